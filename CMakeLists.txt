@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenure VERSION 0.0.0 LANGUAGES CXX
+        DESCRIPTION "Safe ownership of GPU memory, and fast dense networks on top of it")
+
+option(TENURE_CUDA "Build the GPU back end if nvcc is found" ON)
+option(TENURE_WERROR "Treat compiler warnings as errors" OFF)
+option(TENURE_BUILD_SAMPLES "Build the trainer and the samples" ${PROJECT_IS_TOP_LEVEL})
+option(TENURE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TENURE_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+endif()
+
+include(cmake/Cuda.cmake)
+include(cmake/Targets.cmake)
+
+add_library(tenure INTERFACE)
+add_library(tenure::tenure ALIAS tenure)
+foreach(module memory tensor loss nn io)
+  add_subdirectory(${module})
+  target_link_libraries(tenure INTERFACE tenure::${module})
+endforeach()
+
+if(TENURE_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()
+if(TENURE_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+if(TENURE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

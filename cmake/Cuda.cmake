@@ -1,0 +1,35 @@
+# Sets TENURE_HAS_CUDA, and enables the language if it is true.
+set(TENURE_HAS_CUDA OFF)
+set(tenure_no_cuda_reason "TENURE_CUDA is OFF")
+
+if(TENURE_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE) # Look again: nvcc may have been installed since.
+  endif()
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(tenure_no_cuda_reason "no working nvcc was found")
+  if(CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      # Machine code for these two, and PTX that the driver compiles for every other GPU.
+      set(CMAKE_CUDA_ARCHITECTURES 75 90)
+    endif()
+    enable_language(CUDA)
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13.0)
+      set(tenure_no_cuda_reason "nvcc is ${CMAKE_CUDA_COMPILER_VERSION}, and 13.0 is needed")
+    else()
+      find_package(CUDAToolkit REQUIRED)
+      set(TENURE_HAS_CUDA ON)
+      if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION) # Debian 12's CMake predates nvcc's C++20.
+        set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+        set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+      endif()
+    endif()
+  endif()
+endif()
+
+if(TENURE_HAS_CUDA)
+  message(STATUS "Tenure: building for the CPU and CUDA (${CMAKE_CUDA_ARCHITECTURES})")
+else()
+  message(STATUS "Tenure: building for the CPU alone, because ${tenure_no_cuda_reason}")
+endif()

@@ -1,0 +1,45 @@
+# The language level and warnings of everything that Tenure builds.
+function(tenure_set_options target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CUDA_STANDARD 20
+                        CXX_SCAN_FOR_MODULES OFF COMPILE_WARNING_AS_ERROR ${TENURE_WERROR})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Options structs are meant to be initialised in part.
+  set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  list(JOIN warnings "," host_warnings)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic;-Wconversion;-Wno-sign-conversion>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>")
+endfunction()
+
+# tenure_add_module(NAME SOURCES ... [CUDA_SOURCES ...] [NO_CUDA_SOURCES ...]) makes tenure::NAME.
+function(tenure_add_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;NO_CUDA_SOURCES")
+  set(target tenure_${name})
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(tenure::${name} ALIAS ${target})
+  tenure_set_options(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  # Sources reach a lower module's internals as "memory/src/...".
+  target_include_directories(${target} PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE TENURE_HAS_CUDA=$<BOOL:${TENURE_HAS_CUDA}>)
+  # Neither flag changes a result; without them, loops with a root or a choice stay scalar.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
+  if(TENURE_HAS_CUDA)
+    target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})
+    target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+  else()
+    target_sources(${target} PRIVATE ${arg_NO_CUDA_SOURCES})
+  endif()
+endfunction()
+
+# tenure_add_program(TARGET OUTPUT path SOURCES ...) builds a program at `path` in the build folder.
+function(tenure_add_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OUTPUT" "SOURCES")
+  cmake_path(GET arg_OUTPUT PARENT_PATH folder)
+  cmake_path(GET arg_OUTPUT FILENAME name)
+  add_executable(${target} ${arg_SOURCES})
+  tenure_set_options(${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+endfunction()

@@ -1,0 +1,10 @@
+// Devices, streams, graphs, the pool and the three owning pointers.
+#pragma once
+
+#include <tenure/memory/buffer.hpp>
+#include <tenure/memory/device.hpp>
+#include <tenure/memory/error.hpp>
+#include <tenure/memory/graph.hpp>
+#include <tenure/memory/owners.hpp>
+#include <tenure/memory/pool.hpp>
+#include <tenure/memory/stream.hpp>

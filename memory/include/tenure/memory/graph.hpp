@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <tenure/memory/stream.hpp>
+
+namespace tenure {
+
+/// Work recorded once and launched many times: a CUDA graph, or a list of functions on the CPU.
+///
+/// A graph keeps alive every tracked buffer that it uses, and each launch is ordered with the other
+/// work on those buffers. Dropping a graph whose launches are still running is safe.
+class Graph {
+ public:
+  /// Calls `queue_work`, and records what it queues on `stream` instead of running it. Blocking
+  /// calls throw meanwhile. If `queue_work` throws, the stream stays usable.
+  [[nodiscard]] static Graph capture(const Stream& stream, const std::function<void()>& queue_work);
+
+  Graph(Graph&&) noexcept;
+  Graph& operator=(Graph&&) noexcept;
+  ~Graph();
+
+  /// Queues the recorded work on any stream of the device it was captured on. Does not block.
+  void launch(const Stream& stream);
+
+ private:
+  struct State;
+  explicit Graph(std::unique_ptr<State> state) noexcept;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tenure

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <tenure/memory/device.hpp>
+
+struct CUstream_st;  // What a cudaStream_t points to.
+
+namespace tenure {
+
+namespace detail {
+class Marker;
+class StreamState;
+}  // namespace detail
+
+struct EventOptions {
+  /// Keep the time, for `Event::milliseconds_since`. Timed events are slower.
+  bool timed = false;
+};
+
+/// A point in a stream's work, made by `Stream::record`. Copies name the same point.
+class Event {
+ public:
+  /// An event that has already happened.
+  Event() noexcept = default;
+
+  /// Whether the work before the event has finished. Does not block.
+  [[nodiscard]] bool ready() const;
+  /// Blocks until the work before the event has finished.
+  void synchronize() const;
+  /// Blocks until both events have happened. They must be timed, and of one device.
+  [[nodiscard]] double milliseconds_since(const Event& start) const;
+
+ private:
+  friend class Stream;
+
+  std::shared_ptr<const detail::Marker> marker_;
+  Device device_;
+  bool timed_ = false;
+};
+
+/// An in-order queue of work: a non-blocking CUDA stream, or a worker thread on the CPU.
+///
+/// This is a shared handle, and is never empty: moving one copies it. Buffers keep the stream they
+/// were first used on alive. Dropping the last reference waits for the queued work.
+class Stream {
+ public:
+  explicit Stream(Device device);
+  Stream(const Stream&) = default;
+  Stream& operator=(const Stream&) = default;
+  ~Stream() = default;
+
+  [[nodiscard]] Device device() const noexcept;
+  /// The `cudaStream_t`, for kernel launches; null on the CPU.
+  [[nodiscard]] CUstream_st* native() const noexcept;
+  /// Whether `Graph::capture` is recording this stream.
+  [[nodiscard]] bool capturing() const noexcept;
+
+  /// Queues a host function. It may drop owners, but must not wait, allocate or call CUDA.
+  /// If it throws, later work still runs and the next `synchronize` rethrows.
+  void enqueue(std::function<void()> host_function) const;
+  /// Marks the end of the work queued so far. Not allowed during a capture of this stream.
+  [[nodiscard]] Event record(EventOptions options = {}) const;
+  /// Makes later work on this stream follow the event, which must be of the same back end.
+  void wait(const Event& event) const;
+  /// Blocks until the work queued so far has finished.
+  void synchronize() const;
+
+  friend bool operator==(const Stream&, const Stream&) noexcept = default;
+
+  /// For Tenure's own modules.
+  [[nodiscard]] const std::shared_ptr<detail::StreamState>& state() const noexcept {
+    return state_;
+  }
+
+ private:
+  std::shared_ptr<detail::StreamState> state_;
+};
+
+}  // namespace tenure

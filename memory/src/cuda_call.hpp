@@ -1,0 +1,39 @@
+// What every file that calls the CUDA runtime needs.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <tenure/memory/device.hpp>
+
+namespace tenure::detail {
+
+[[noreturn]] void throw_cuda_error(cudaError_t status, const char* operation);
+
+inline void check_cuda(cudaError_t status, const char* operation) {
+  if (status != cudaSuccess) [[unlikely]] {
+    throw_cuda_error(status, operation);
+  }
+}
+
+/// For destructors: leaves no stale last error behind.
+inline void ignore_cuda(cudaError_t status) noexcept {
+  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+/// True once the process is exiting, when CUDA may be unloaded and must not be called.
+bool cuda_is_unloading() noexcept;
+
+/// Makes a GPU current on this thread, and restores the one before it.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(Device device);
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+  ~CurrentDevice();
+
+ private:
+  int previous_ = 0;
+  bool changed_ = false;
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,207 @@
+// CUDA streams, events and graphs, as the back end's queues, markers and recordings.
+#include "queue_cuda.hpp"
+
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <gsl/util>
+
+#include "cuda_call.hpp"
+#include "restrictions.hpp"
+
+namespace tenure::detail {
+namespace {
+
+using HostFunction = std::function<void()>;
+using HostFunctions = std::vector<std::unique_ptr<HostFunction>>;
+
+void CUDART_CB call_kept(void* function) {
+  const HostFunctionScope scope;
+  (*static_cast<HostFunction*>(function))();
+}
+
+void CUDART_CB call_once(void* function) {
+  const HostFunctionScope scope;
+  const std::unique_ptr<HostFunction> owned(static_cast<HostFunction*>(function));
+  (*owned)();
+}
+
+bool finished(cudaError_t status, const char* operation) {
+  if (status == cudaErrorNotReady) return false;
+  check_cuda(status, operation);
+  return true;
+}
+
+class CudaMarker final : public Marker {
+ public:
+  CudaMarker(Device device, bool timed) : device_(device) {
+    const unsigned flags = timed ? cudaEventDefault : cudaEventDisableTiming;
+    check_cuda(cudaEventCreateWithFlags(&event_, flags), "create an event");
+  }
+
+  ~CudaMarker() override {
+    release_or_defer([event = event_] {
+      if (!cuda_is_unloading()) ignore_cuda(cudaEventDestroy(event));
+    });
+  }
+
+  [[nodiscard]] cudaEvent_t native() const noexcept { return event_; }
+
+  [[nodiscard]] bool reached() const override {
+    const CurrentDevice current(device_);
+    return finished(cudaEventQuery(event_), "query an event");
+  }
+
+  void wait() const override {
+    const CurrentDevice current(device_);
+    check_cuda(cudaEventSynchronize(event_), "wait for queued work");
+  }
+
+  [[nodiscard]] double milliseconds_since(const Marker& start) const override {
+    float elapsed = 0;
+    check_cuda(cudaEventElapsedTime(&elapsed, static_cast<const CudaMarker&>(start).event_, event_),
+               "Event::milliseconds_since");
+    return elapsed;
+  }
+
+ private:
+  Device device_;
+  cudaEvent_t event_ = nullptr;
+};
+
+/// An executable graph, with the host functions that its nodes point to.
+class Executable {
+ public:
+  Executable(Device device, cudaGraph_t graph, HostFunctions functions)
+      : device_(device), functions_(std::move(functions)) {
+    check_cuda(cudaGraphInstantiate(&graph_, graph, 0), "Graph::capture");
+  }
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  // CUDA itself keeps a running graph alive, but not our functions.
+  ~Executable() {
+    if (last_launch_) ignoring_errors([this] { last_launch_->wait(); });
+    if (!cuda_is_unloading()) ignore_cuda(cudaGraphExecDestroy(graph_));
+  }
+
+  void launch(Queue& queue) {
+    const CurrentDevice current(device_);
+    check_cuda(cudaGraphLaunch(graph_, queue.native()), "Graph::launch");
+    if (!functions_.empty()) last_launch_ = queue.mark(false);
+  }
+
+ private:
+  Device device_;
+  HostFunctions functions_;
+  cudaGraphExec_t graph_ = nullptr;
+  MarkerPtr last_launch_;
+};
+
+class CudaRecording final : public Recording {
+ public:
+  explicit CudaRecording(std::shared_ptr<Executable> executable)
+      : executable_(std::move(executable)) {}
+
+  void replay(Queue& queue) override { executable_->launch(queue); }
+
+ private:
+  std::shared_ptr<Executable> executable_;
+};
+
+class CudaQueue final : public Queue {
+ public:
+  explicit CudaQueue(Device device) : device_(device) {
+    const CurrentDevice current(device_);
+    check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "Stream");
+  }
+
+  ~CudaQueue() override {
+    if (cuda_is_unloading()) return;
+    ignore_cuda(cudaStreamSynchronize(stream_));
+    ignore_cuda(cudaStreamDestroy(stream_));
+  }
+
+  [[nodiscard]] CUstream_st* native() const noexcept override { return stream_; }
+
+  void call(HostFunction function) override {
+    auto owned = std::make_unique<HostFunction>(std::move(function));
+    const CurrentDevice current(device_);
+    const std::scoped_lock lock(mutex_);
+    if (captured_functions_) {
+      HostFunction* kept = captured_functions_->emplace_back(std::move(owned)).get();
+      check_cuda(cudaLaunchHostFunc(stream_, call_kept, kept), "Stream::enqueue");
+    } else {
+      check_cuda(cudaLaunchHostFunc(stream_, call_once, owned.get()), "Stream::enqueue");
+      std::ignore = owned.release();  // Now call_once's to delete.
+    }
+  }
+
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
+    const CurrentDevice current(device_);
+    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "memcpy_to_async");
+  }
+
+  void fill(std::span<std::byte> to, std::span<const std::byte> element) override {
+    const CurrentDevice current(device_);
+    fill_on_cuda(to, element, stream_);
+  }
+
+  [[nodiscard]] MarkerPtr mark(bool timed) override {
+    const CurrentDevice current(device_);
+    auto marker = std::make_shared<CudaMarker>(device_, timed);
+    check_cuda(cudaEventRecord(marker->native(), stream_), "record an event");
+    return marker;
+  }
+
+  void wait(const MarkerPtr& marker) override {
+    const CurrentDevice current(device_);
+    check_cuda(cudaStreamWaitEvent(stream_, static_cast<const CudaMarker&>(*marker).native(), 0),
+               "order two streams");
+  }
+
+  [[nodiscard]] bool idle() override {
+    const CurrentDevice current(device_);
+    return finished(cudaStreamQuery(stream_), "query a stream");
+  }
+
+  void synchronize() override {
+    const CurrentDevice current(device_);
+    check_cuda(cudaStreamSynchronize(stream_), "Stream::synchronize");
+  }
+
+  // Relaxed, so that the pool may grow during a capture. Tenure refuses waits there by itself.
+  void begin_capture() override {
+    const CurrentDevice current(device_);
+    const std::scoped_lock lock(mutex_);
+    check_cuda(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), "Graph::capture");
+    captured_functions_.emplace();
+  }
+
+  std::unique_ptr<Recording> end_capture() override {
+    const CurrentDevice current(device_);
+    const std::scoped_lock lock(mutex_);
+    HostFunctions functions = std::exchange(captured_functions_, std::nullopt).value();
+    cudaGraph_t graph = nullptr;
+    check_cuda(cudaStreamEndCapture(stream_, &graph), "Graph::capture");
+    const auto destroy = gsl::finally([graph] { ignore_cuda(cudaGraphDestroy(graph)); });
+    return std::make_unique<CudaRecording>(
+        make_deferring<Executable>(device_, graph, std::move(functions)));
+  }
+
+ private:
+  Device device_;
+  cudaStream_t stream_ = nullptr;
+  std::mutex mutex_;
+  std::optional<HostFunctions> captured_functions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Queue> make_cuda_queue(Device device) {
+  return std::make_unique<CudaQueue>(device);
+}
+
+}  // namespace tenure::detail

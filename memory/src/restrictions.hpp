@@ -1,0 +1,55 @@
+// CUDA forbids every call inside a host function, and waiting or freeing during a capture. Both
+// back ends keep these rules: a wait there throws, and a release is put off until it is allowed.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+namespace tenure::detail {
+
+/// Marks this thread as running a stream's host function.
+class HostFunctionScope {
+ public:
+  HostFunctionScope() noexcept;
+  HostFunctionScope(const HostFunctionScope&) = delete;
+  HostFunctionScope& operator=(const HostFunctionScope&) = delete;
+  ~HostFunctionScope();
+};
+
+/// Marks this thread as capturing a graph.
+class CaptureScope {
+ public:
+  CaptureScope() noexcept;
+  CaptureScope(const CaptureScope&) = delete;
+  CaptureScope& operator=(const CaptureScope&) = delete;
+  ~CaptureScope();
+};
+
+[[nodiscard]] bool may_block() noexcept;
+void require_may_block(const char* operation);
+void require_outside_host_function(const char* operation);
+
+/// Runs `release` now if that is allowed, or else in a later `run_deferred`.
+void release_or_defer(std::function<void()> release) noexcept;
+void run_deferred() noexcept;
+
+/// Like `make_shared`, for an object whose destructor waits or calls the driver.
+template <class T, class... Arguments>
+std::shared_ptr<T> make_deferring(Arguments&&... arguments) {
+  return {new T(std::forward<Arguments>(arguments)...),
+          [](T* object) { release_or_defer([object] { delete object; }); }};
+}
+
+/// For destructors. A failed wait means a dead device, which the next ordinary call reports.
+template <class Action>
+bool ignoring_errors(const Action& action) noexcept {
+  try {
+    action();
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,82 @@
+#include <tenure/memory/stream.hpp>
+
+#include "fail.hpp"
+#include "restrictions.hpp"
+#include "stream_state.hpp"
+
+namespace tenure {
+namespace {
+
+void require_not_capturing(const char* operation, const Stream& stream) {
+  detail::require_outside_host_function(operation);
+  if (stream.capturing()) detail::fail(operation, "not allowed while the stream is captured");
+}
+
+}  // namespace
+
+bool Event::ready() const {
+  detail::require_outside_host_function("Event::ready");
+  return !marker_ || marker_->reached();
+}
+
+void Event::synchronize() const {
+  detail::require_may_block("Event::synchronize");
+  if (marker_) marker_->wait();
+}
+
+double Event::milliseconds_since(const Event& start) const {
+  constexpr const char* kOperation = "Event::milliseconds_since";
+  if (!marker_ || !start.marker_ || !timed_ || !start.timed_) {
+    detail::fail(kOperation, "both events must be recorded as timed");
+  }
+  if (device_ != start.device_) {
+    detail::fail(kOperation, "the events are on ", start.device_, " and ", device_);
+  }
+  start.synchronize();
+  synchronize();
+  return marker_->milliseconds_since(*start.marker_);
+}
+
+Stream::Stream(Device device) {
+  detail::require_outside_host_function("Stream");
+  state_ = detail::make_deferring<detail::StreamState>(device);
+}
+
+Device Stream::device() const noexcept { return state_->device(); }
+
+CUstream_st* Stream::native() const noexcept { return state_->queue().native(); }
+
+bool Stream::capturing() const noexcept { return state_->capturing(); }
+
+void Stream::enqueue(std::function<void()> host_function) const {
+  detail::require_outside_host_function("Stream::enqueue");
+  if (!host_function) detail::fail("Stream::enqueue", "the function is empty");
+  state_->enqueue(std::move(host_function));
+}
+
+Event Stream::record(EventOptions options) const {
+  require_not_capturing("Stream::record", *this);
+  Event event;
+  event.marker_ = state_->queue().mark(options.timed);
+  event.device_ = device();
+  event.timed_ = options.timed;
+  return event;
+}
+
+void Stream::wait(const Event& event) const {
+  require_not_capturing("Stream::wait", *this);
+  if (!event.marker_) return;
+  if (event.device_.is_cuda() != device().is_cuda()) {
+    detail::fail("Stream::wait", "a stream on ", device(), " cannot wait for an event on ",
+                 event.device_);
+  }
+  state_->queue().wait(event.marker_);
+}
+
+void Stream::synchronize() const {
+  detail::require_may_block("Stream::synchronize");
+  require_not_capturing("Stream::synchronize", *this);
+  state_->synchronize();
+}
+
+}  // namespace tenure
