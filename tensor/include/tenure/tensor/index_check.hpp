@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <tenure/memory/owners.hpp>
+
+namespace tenure {
+
+namespace detail {
+
+/// One out-of-range index, as a kernel found it.
+struct BadIndex {
+  int found = 0;
+  std::int64_t position = 0;
+  std::int64_t value = 0;
+  std::int64_t limit = 0;
+};
+
+}  // namespace detail
+
+/// Where queued work reports an index that is out of range. Kernels cannot throw, and a device
+/// assert would ruin the process, so they set this flag instead. Copies share the flag.
+class IndexCheck {
+ public:
+  /// `noun` is what messages call an index, such as "label".
+  IndexCheck(const MemoryPool& pool, const Stream& stream, std::string noun = "index");
+
+  /// Blocks for the work that uses the flag. If that found a bad index, clears the flag and throws
+  /// `InvalidArgument` naming one such index and its row.
+  void check();
+
+  /// For Tenure's own modules.
+  Guard<detail::BadIndex> use_on(const Stream& stream) { return flag_.use_on(stream); }
+
+ private:
+  Slice<detail::BadIndex, MemoryKind::device> flag_;
+  std::string noun_;
+};
+
+}  // namespace tenure

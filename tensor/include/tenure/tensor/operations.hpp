@@ -1,0 +1,90 @@
+// Element-wise work. Every operation queues on its stream and returns, takes tensors or views with
+// any strides, and throws `InvalidArgument` unless shapes match exactly: nothing is broadcast.
+// The output may be one of the inputs, but must not otherwise overlap them.
+#pragma once
+
+#include <cstdint>
+
+#include <tenure/tensor/index_check.hpp>
+#include <tenure/tensor/view.hpp>
+
+namespace tenure {
+
+/// Random values depend on these and on the element's position, and on nothing else.
+struct Uniform {
+  double low = 0;
+  double high = 1;  ///< Excluded, but for rounding to the element type.
+  std::uint64_t seed = 0;
+};
+struct Normal {
+  double mean = 0;
+  double deviation = 1;
+  std::uint64_t seed = 0;
+};
+
+namespace detail {
+
+enum class Arithmetic : std::uint8_t { add, subtract, multiply };
+
+// `value` points to one element of the output's type.
+void fill(const TensorOut& out, const void* value, const Stream& stream);
+void fill_random(const TensorOut& out, const Uniform& distribution, const Stream& stream);
+void fill_random(const TensorOut& out, const Normal& distribution, const Stream& stream);
+void combine(Arithmetic arithmetic, const TensorIn& a, const TensorIn& b, const TensorOut& out,
+             const Stream& stream);
+void scale(const TensorIn& in, double factor, const TensorOut& out, const Stream& stream);
+void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& out,
+            IndexCheck& check, const Stream& stream);
+
+}  // namespace detail
+
+template <WritableTensor Out>
+void fill(Out&& out, ValueOf<Out> value, const Stream& stream) {
+  detail::fill(out, &value, stream);
+}
+
+template <WritableTensor Out>
+  requires FloatElement<ValueOf<Out>>
+void fill_random(Out&& out, const Uniform& distribution, const Stream& stream) {
+  detail::fill_random(out, distribution, stream);
+}
+template <WritableTensor Out>
+  requires FloatElement<ValueOf<Out>>
+void fill_random(Out&& out, const Normal& distribution, const Stream& stream) {
+  detail::fill_random(out, distribution, stream);
+}
+
+/// Copies between any two element types, or between two layouts of one. To an integer type, values
+/// are cut toward zero and clamped to its range, and NaN becomes 0.
+void cast(const TensorIn& in, const TensorOut& out, const Stream& stream);
+
+// Integers wrap around in these three.
+template <TensorLike A, TensorOf<ValueOf<A>> B, WritableTensorOf<ValueOf<A>> Out>
+void add(const A& a, const B& b, Out&& out, const Stream& stream) {
+  detail::combine(detail::Arithmetic::add, a, b, out, stream);
+}
+template <TensorLike A, TensorOf<ValueOf<A>> B, WritableTensorOf<ValueOf<A>> Out>
+void subtract(const A& a, const B& b, Out&& out, const Stream& stream) {
+  detail::combine(detail::Arithmetic::subtract, a, b, out, stream);
+}
+template <TensorLike A, TensorOf<ValueOf<A>> B, WritableTensorOf<ValueOf<A>> Out>
+void multiply(const A& a, const B& b, Out&& out, const Stream& stream) {
+  detail::combine(detail::Arithmetic::multiply, a, b, out, stream);
+}
+
+template <TensorLike In, WritableTensorOf<ValueOf<In>> Out>
+  requires FloatElement<ValueOf<In>>
+void scale(const In& in, double factor, Out&& out, const Stream& stream) {
+  detail::scale(in, factor, out, stream);
+}
+
+/// `out[i] = source[indices[i]]`, along the first axis. `out` must not overlap the inputs.
+/// An index that is out of range gives a row of zeros and sets `check`.
+template <TensorLike Source, TensorLike Indices, WritableTensorOf<ValueOf<Source>> Out>
+  requires IndexElement<ValueOf<Indices>>
+void gather(const Source& source, const Indices& indices, Out&& out, IndexCheck& check,
+            const Stream& stream) {
+  detail::gather(source, indices, out, check, stream);
+}
+
+}  // namespace tenure

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <tenure/memory/buffer.hpp>
+#include <tenure/tensor/dtype.hpp>
+#include <tenure/tensor/shape.hpp>
+
+namespace tenure {
+
+/// A read-only view whose element type is a run-time value: the parameter type of functions that
+/// accept several. Every tensor and view converts to it.
+///
+/// A view is tracked with the memory it was made from and keeps it alive, unless that was a span.
+class TensorIn {
+ public:
+  [[nodiscard]] DType dtype() const noexcept { return dtype_; }
+  [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
+  [[nodiscard]] std::int64_t size() const noexcept { return shape_.elements(); }
+  [[nodiscard]] Device device() const noexcept { return region_.device; }
+  /// The distance between neighbours along an axis, in elements.
+  [[nodiscard]] std::int64_t stride(int axis) const;
+  /// Whether the elements are row-major, with no gaps.
+  [[nodiscard]] bool is_contiguous() const noexcept;
+
+  /// `count` entries from `offset` along an axis.
+  [[nodiscard]] TensorIn slice(int axis, std::int64_t offset, std::int64_t count) const;
+  /// The same elements in another shape. Throws unless the view is contiguous.
+  [[nodiscard]] TensorIn reshape(const Shape& shape) const;
+  /// The axes in reverse order.
+  [[nodiscard]] TensorIn transposed() const;
+
+  /// For Tenure's own modules: the memory from the first element to the last.
+  [[nodiscard]] const detail::Region& region() const noexcept { return region_; }
+
+ protected:
+  TensorIn(detail::Region region, DType dtype, const Shape& shape);
+
+  void read_into(void* host) const;
+
+ private:
+  detail::Region region_;
+  DType dtype_;
+  Shape shape_;
+  std::array<std::int64_t, Shape::kMaxRank> strides_{};
+};
+
+/// A strided view of `T`, which may be const.
+template <class T>
+  requires Element<std::remove_const_t<T>>
+class TensorView : public TensorIn {
+ public:
+  using element_type = T;
+  using value_type = std::remove_const_t<T>;
+
+  /// Sees an owner, a slice or a `DeviceSpan` as a row-major array of exactly its size.
+  template <class Memory>
+    requires(WritableBufferOf<Memory, value_type> ||
+             (std::is_const_v<T> &&
+              std::same_as<typename std::remove_cvref_t<Memory>::value_type, value_type>))
+  TensorView(Memory&& memory, const Shape& shape)
+      : TensorIn(on_device(memory).region(), dtype_of<value_type>, shape) {}
+
+  /// A read-only view of a writable one.
+  template <class U>
+    requires std::same_as<const U, T>
+  TensorView(const TensorView<U>& other) : TensorIn(other) {}
+
+  [[nodiscard]] TensorView view() const { return *this; }
+  [[nodiscard]] TensorView slice(int axis, std::int64_t offset, std::int64_t count) const {
+    return TensorView(TensorIn::slice(axis, offset, count));
+  }
+  [[nodiscard]] TensorView reshape(const Shape& shape) const {
+    return TensorView(TensorIn::reshape(shape));
+  }
+  [[nodiscard]] TensorView transposed() const { return TensorView(TensorIn::transposed()); }
+
+  /// The first element. Work queued through it is not tracked; `use_on` and `read_on` track it.
+  [[nodiscard]] T* get() const noexcept { return reinterpret_cast<T*>(region().data); }
+  /// As on a buffer. The guard spans the view from its first element to its last.
+  Guard<T> use_on(const Stream& stream) const
+    requires(!std::is_const_v<T>)
+  {
+    return {{"use_on", region(), stream, detail::Access::write}, get(), region().bytes / sizeof(T)};
+  }
+  Guard<const T> read_on(const Stream& stream) const {
+    return {{"read_on", region(), stream, detail::Access::read}, get(), region().bytes / sizeof(T)};
+  }
+
+  /// The elements in row-major order. Blocks.
+  [[nodiscard]] std::vector<value_type> read_to_vec() const {
+    std::vector<value_type> values(static_cast<std::size_t>(size()));
+    read_into(values.data());
+    return values;
+  }
+
+ private:
+  explicit TensorView(TensorIn erased) : TensorIn(std::move(erased)) {}
+
+  template <class U>
+  static const auto& on_device(const Buffer<U, MemoryKind::device>& memory) {
+    return memory;
+  }
+};
+
+/// A `Tensor` or a `TensorView`.
+template <class X>
+concept TensorLike = requires(X& tensor) {
+  { tensor.view() } -> std::convertible_to<TensorIn>;
+};
+
+template <TensorLike X>
+using ValueOf = typename std::remove_cvref_t<X>::value_type;
+
+template <class X>
+concept WritableTensor =
+    TensorLike<X> && !std::is_const_v<typename decltype(std::declval<X&>().view())::element_type>;
+
+template <class X, class T>
+concept TensorOf = TensorLike<X> && std::same_as<ValueOf<X>, T>;
+template <class X, class T>
+concept WritableTensorOf = WritableTensor<X> && TensorOf<X, T>;
+
+/// The writable counterpart of `TensorIn`. Const tensors and read-only views do not convert to it.
+class TensorOut : public TensorIn {
+ public:
+  template <WritableTensor X>
+  TensorOut(X&& tensor) : TensorIn(tensor.view()) {}
+};
+
+}  // namespace tenure

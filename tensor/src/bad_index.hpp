@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <tenure/tensor/host_device.hpp>
+#include <tenure/tensor/index_check.hpp>
+
+namespace tenure::detail {
+
+/// Sets a flag that many threads may set at once. True for the one that was first.
+TENURE_HOST_DEVICE inline bool raise_flag(int& flag) {
+#ifdef __CUDA_ARCH__
+  return atomicExch(&flag, 1) == 0;
+#else
+  return std::atomic_ref(flag).exchange(1) == 0;
+#endif
+}
+
+/// Whether `value` is in [0, limit). If not, and if it is the first such, `flag` records it.
+TENURE_HOST_DEVICE inline bool check_index(std::int64_t value, std::int64_t limit,
+                                           std::int64_t position, BadIndex* flag) {
+  if (value >= 0 && value < limit) return true;
+  if (raise_flag(flag->found)) {
+    flag->position = position;
+    flag->value = value;
+    flag->limit = limit;
+  }
+  return false;
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,91 @@
+// Matrix products on OpenBLAS. It fuses no epilogue.
+#include <algorithm>
+#include <vector>
+
+#include <cblas.h>
+
+#include "gemm.hpp"
+#include "visit_dtype.hpp"
+
+namespace tenure::detail {
+namespace {
+
+template <class Real>
+void multiply(const Gemm& gemm) {
+  const auto how = [](const Factor& factor) {
+    return factor.transposed ? CblasTrans : CblasNoTrans;
+  };
+  const auto size = [](std::int64_t count) { return static_cast<int>(count); };
+  const auto call = [&](auto routine) {
+    routine(CblasRowMajor, how(gemm.a), how(gemm.b), size(gemm.m), size(gemm.n), size(gemm.k),
+            static_cast<Real>(gemm.alpha), static_cast<const Real*>(gemm.a.data),
+            size(gemm.a.pitch), static_cast<const Real*>(gemm.b.data), size(gemm.b.pitch),
+            static_cast<Real>(gemm.beta), static_cast<Real*>(gemm.c), size(gemm.c_pitch));
+  };
+  if constexpr (std::is_same_v<Real, float>) {
+    call(cblas_sgemm);
+  } else {
+    call(cblas_dgemm);
+  }
+}
+
+/// Copies a `rows` by `columns` factor into `floats`, and describes the copy.
+template <class T>
+Factor widen(const Factor& factor, std::int64_t rows, std::int64_t columns, float* floats) {
+  if (factor.transposed) std::swap(rows, columns);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const T* from = static_cast<const T*>(factor.data) + (row * factor.pitch);
+    std::copy_n(from, columns, floats + (row * columns));
+  }
+  return {floats, columns, factor.transposed};
+}
+
+/// BLAS has no 16-bit types, so those go through float and are rounded once, at the end.
+template <class T>
+void multiply_widened(const Gemm& gemm, float* floats) {
+  float* b = floats + (gemm.m * gemm.k);
+  float* c = b + (gemm.k * gemm.n);
+  Gemm wide = gemm;
+  wide.a = widen<T>(gemm.a, gemm.m, gemm.k, floats);
+  wide.b = widen<T>(gemm.b, gemm.k, gemm.n, b);
+  if (gemm.beta != 0) widen<T>({gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n, c);
+  wide.c = c;
+  wide.c_pitch = gemm.n;
+  multiply<float>(wide);
+  for (std::int64_t row = 0; row < gemm.m; ++row) {
+    std::transform(c + (row * gemm.n), c + ((row + 1) * gemm.n),
+                   static_cast<T*>(gemm.c) + (row * gemm.c_pitch),
+                   [](float value) { return T(value); });
+  }
+}
+
+class CpuGemmPlan final : public GemmPlan {
+ public:
+  explicit CpuGemmPlan(const Gemm& gemm) : gemm_(gemm) {}
+
+  [[nodiscard]] std::size_t scratch_bytes() const noexcept override { return 0; }
+
+  void launch(void* /*scratch*/, const Stream& stream) const override {
+    visit_float(gemm_.type, [&]<class T>(T /*zero*/) {
+      if constexpr (std::is_floating_point_v<T>) {
+        stream.enqueue([gemm = gemm_] { multiply<T>(gemm); });
+      } else {
+        std::vector<float> floats((gemm_.m * gemm_.k) + (gemm_.k * gemm_.n) + (gemm_.m * gemm_.n));
+        stream.enqueue([gemm = gemm_, floats = std::move(floats)]() mutable {
+          multiply_widened<T>(gemm, floats.data());
+        });
+      }
+    });
+  }
+
+ private:
+  Gemm gemm_;
+};
+
+}  // namespace
+
+std::unique_ptr<GemmPlan> plan_gemm_on_cpu(const Gemm& gemm) {
+  return gemm.epilogue == Epilogue::none ? std::make_unique<CpuGemmPlan>(gemm) : nullptr;
+}
+
+}  // namespace tenure::detail

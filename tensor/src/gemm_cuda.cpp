@@ -1,0 +1,201 @@
+// Matrix products on cuBLASLt. That is column-major, and reads a row-major matrix as its transpose,
+// so C = A B is asked for as C' = B' A': our B is its "A", and our A is its "B".
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include <cublasLt.h>
+
+#include "gemm.hpp"
+#include "memory/src/cuda_call.hpp"
+#include "memory/src/fail.hpp"
+
+namespace tenure::detail {
+namespace {
+
+/// What NVIDIA recommends for Hopper. A plan takes only what its algorithm needs.
+constexpr std::uint64_t kMaxScratchBytes = 32 << 20;
+
+/// The heuristic often splits a short sum into more parts than it has terms. That costs a second
+/// kernel, and up to ten times the time, so a split must leave each part at least this many.
+constexpr std::int64_t kMinTermsPerSplit = 64;
+
+void check(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  ignore_cuda(cudaPeekAtLastError());
+  const std::string message = text("matmul: cuBLASLt failed (", cublasLtGetStatusName(status), ")");
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory(message);
+  throw DeviceError(message, status);
+}
+
+/// One for each GPU, and never destroyed: that would wait for the whole device.
+cublasLtHandle_t handle_of(Device device) {
+  static std::mutex mutex;
+  static auto* const handles = new std::map<int, cublasLtHandle_t>;
+  const std::scoped_lock lock(mutex);
+  cublasLtHandle_t& handle = (*handles)[device.index()];
+  if (handle == nullptr) check(cublasLtCreate(&handle));
+  return handle;
+}
+
+cudaDataType_t cuda_type(DType type) {
+  constexpr std::array kTypes{CUDA_R_32F, CUDA_R_64F, CUDA_R_16F, CUDA_R_16BF};
+  return kTypes.at(static_cast<std::size_t>(type));
+}
+
+cublasLtEpilogue_t cuda_epilogue(Epilogue epilogue) {
+  switch (epilogue) {
+    case Epilogue::bias:
+      return CUBLASLT_EPILOGUE_BIAS;
+    case Epilogue::relu:
+      return CUBLASLT_EPILOGUE_RELU_AUX;
+    case Epilogue::bias_relu:
+      return CUBLASLT_EPILOGUE_RELU_AUX_BIAS;
+    case Epilogue::relu_gradient:
+      return CUBLASLT_EPILOGUE_DRELU;
+    case Epilogue::sum_a:
+      return CUBLASLT_EPILOGUE_BGRADB;
+    case Epilogue::none:
+      break;
+  }
+  return CUBLASLT_EPILOGUE_DEFAULT;
+}
+
+/// The alignment that every row of a matrix has, up to the 256 bytes that the heuristic assumes.
+std::uint32_t alignment_of(const void* data, std::int64_t pitch, DType type) {
+  const std::uintptr_t bits =
+      reinterpret_cast<std::uintptr_t>(data) | (pitch * size_of(type)) | 256;
+  return static_cast<std::uint32_t>(bits & -bits);
+}
+
+std::int64_t splits_of(const cublasLtMatmulAlgo_t& algorithm) {
+  std::int32_t splits = 0;
+  check(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits,
+                                             sizeof(splits), nullptr));
+  return splits;
+}
+
+class CudaGemmPlan final : public GemmPlan {
+ public:
+  CudaGemmPlan(const Gemm& gemm, Device device)
+      : gemm_(gemm), device_(device), handle_(handle_of(device)) {
+    describe_operation();
+    describe_matrix(a_, gemm.a, gemm.m, gemm.k);
+    describe_matrix(b_, gemm.b, gemm.k, gemm.n);
+    describe_matrix(c_, {gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n);
+  }
+
+  /// False if cuBLASLt has no algorithm for this product.
+  bool choose_algorithm() {
+    auto choice = gemm_.may_use_scratch ? first_sensible(kMaxScratchBytes) : std::nullopt;
+    if (!choice) choice = first_sensible(0);
+    if (choice) choice_ = *choice;
+    return choice.has_value();
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const noexcept override {
+    return choice_.workspaceSize;
+  }
+
+  void launch(void* scratch, const Stream& stream) const override {
+    const CurrentDevice current(device_);
+    const auto call = [&](auto alpha, auto beta) {
+      check(cublasLtMatmul(handle_, &operation_, &alpha, gemm_.b.data, &b_, gemm_.a.data, &a_,
+                           &beta, gemm_.c, &c_, gemm_.c, &c_, &choice_.algo, scratch,
+                           scratch_bytes(), stream.native()));
+    };
+    if (gemm_.type == DType::float64) {
+      call(gemm_.alpha, gemm_.beta);
+    } else {
+      call(static_cast<float>(gemm_.alpha), static_cast<float>(gemm_.beta));
+    }
+  }
+
+ private:
+  void describe_operation() {
+    if (gemm_.type == DType::float64) {
+      check(cublasLtMatmulDescInit(&operation_, CUBLAS_COMPUTE_64F, CUDA_R_64F));
+    } else {
+      const bool tf32 = gemm_.type == DType::float32 && gemm_.precision == Precision::tf32;
+      check(cublasLtMatmulDescInit(
+          &operation_, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    }
+    const auto set = [this](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
+      check(cublasLtMatmulDescSetAttribute(&operation_, attribute, std::addressof(value),
+                                           sizeof(value)));
+    };
+    set(CUBLASLT_MATMUL_DESC_TRANSA, gemm_.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(CUBLASLT_MATMUL_DESC_TRANSB, gemm_.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, cuda_epilogue(gemm_.epilogue));
+    if (gemm_.vector != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm_.vector);
+    if (gemm_.mask != nullptr) {
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, gemm_.mask);
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, round_up(gemm_.n, kMaskRowBits));
+    }
+  }
+
+  void describe_matrix(cublasLtMatrixLayoutOpaque_t& layout, const Factor& matrix,
+                       std::int64_t rows, std::int64_t columns) const {
+    if (matrix.transposed) std::swap(rows, columns);
+    check(cublasLtMatrixLayoutInit(&layout, cuda_type(gemm_.type), columns, rows, matrix.pitch));
+  }
+
+  std::optional<cublasLtMatmulHeuristicResult_t> first_sensible(std::uint64_t scratch_limit) {
+    cublasLtMatmulPreferenceOpaque_t preference{};
+    check(cublasLtMatmulPreferenceInit(&preference));
+    const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+      check(cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof(value)));
+    };
+    set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, scratch_limit);
+    // Partial sums are added in float and in a fixed order, never rounded to 16 bits in place.
+    set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+        std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    const std::uint32_t c_alignment = alignment_of(gemm_.c, gemm_.c_pitch, gemm_.type);
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
+        alignment_of(gemm_.b.data, gemm_.b.pitch, gemm_.type));
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        alignment_of(gemm_.a.data, gemm_.a.pitch, gemm_.type));
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, c_alignment);
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, c_alignment);
+
+    std::array<cublasLtMatmulHeuristicResult_t, 16> results{};
+    int count = 0;
+    const cublasStatus_t status =
+        cublasLtMatmulAlgoGetHeuristic(handle_, &operation_, &b_, &a_, &c_, &c_, &preference,
+                                       static_cast<int>(results.size()), results.data(), &count);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return std::nullopt;
+    check(status);
+    for (const auto& result : std::span(results).first(count)) {
+      const std::int64_t splits = splits_of(result.algo);
+      if (splits <= 1 || gemm_.k / splits >= kMinTermsPerSplit) return result;
+    }
+    return std::nullopt;
+  }
+
+  Gemm gemm_;
+  Device device_;
+  cublasLtHandle_t handle_;
+  // cuBLASLt only reads these once they are set, but its signatures do not say so.
+  mutable cublasLtMatmulDescOpaque_t operation_{};
+  mutable cublasLtMatrixLayoutOpaque_t a_{};
+  mutable cublasLtMatrixLayoutOpaque_t b_{};
+  mutable cublasLtMatrixLayoutOpaque_t c_{};
+  cublasLtMatmulHeuristicResult_t choice_{};
+};
+
+}  // namespace
+
+std::unique_ptr<GemmPlan> plan_gemm_on_cuda(const Gemm& gemm, Device device) {
+  const CurrentDevice current(device);
+  auto plan = std::make_unique<CudaGemmPlan>(gemm, device);
+  if (plan->choose_algorithm()) return plan;
+  if (gemm.epilogue != Epilogue::none) return nullptr;
+  throw DeviceError(text("matmul: cuBLASLt has no ", gemm.type, " algorithm for [", gemm.m, ", ",
+                         gemm.k, "] by [", gemm.k, ", ", gemm.n, "] on ", device.name()),
+                    CUBLAS_STATUS_NOT_SUPPORTED);
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include <tenure/memory/owners.hpp>
+#include <tenure/tensor/matmul.hpp>
+#include <tenure/tensor/operations.hpp>
+
+#include "gemm.hpp"
+#include "launch.hpp"
+#include "memory/src/fail.hpp"
+#include "operands.hpp"
+
+namespace tenure::detail {
+namespace {
+
+constexpr const char* kOperation = "matmul";
+
+Factor factor_of(const TensorIn& matrix) {
+  const std::int64_t rows = matrix.shape()[0];
+  const std::int64_t columns = matrix.shape()[1];
+  // An axis of one entry is never stepped along, so its stride says nothing.
+  if (columns == 1 || matrix.stride(1) == 1) {
+    return {matrix.region().data, rows == 1 ? columns : matrix.stride(0), false};
+  }
+  // Views are slices of row-major arrays, so a matrix that is not row-major is a transposed one.
+  return {matrix.region().data, matrix.stride(1), true};
+}
+
+Factor transposed(Factor factor) {
+  factor.transposed = !factor.transposed;
+  return factor;
+}
+
+}  // namespace
+
+std::unique_ptr<GemmPlan> plan_gemm(const Gemm& gemm, [[maybe_unused]] Device device) {
+  const std::int64_t longest =
+      std::max({gemm.m, gemm.n, gemm.k, gemm.a.pitch, gemm.b.pitch, gemm.c_pitch});
+  if (longest > std::numeric_limits<std::int32_t>::max()) {
+    fail(kOperation, "a side or stride of ", longest, " is more than BLAS's limit of 2^31 - 1");
+  }
+  if constexpr (kHasCuda) {
+    if (device.is_cuda()) return plan_gemm_on_cuda(gemm, device);
+  }
+  return plan_gemm_on_cpu(gemm);
+}
+
+void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out, const Stream& stream,
+            const MatmulOptions& options) {
+  require_rank(kOperation, "a", a, 2);
+  require_rank(kOperation, "b", b, 2);
+  const TensorIn left = options.transpose_a ? a.transposed() : a;
+  const TensorIn right = options.transpose_b ? b.transposed() : b;
+  if (left.shape()[1] != right.shape()[0]) {
+    fail(kOperation, "cannot multiply ", left.shape(), " by ", right.shape());
+  }
+  require_shape(kOperation, "the output", out, {left.shape()[0], right.shape()[1]});
+  require_apart(kOperation, a, out);
+  require_apart(kOperation, b, out);
+  const std::array leases{reading(kOperation, a, stream), reading(kOperation, b, stream),
+                          writing(kOperation, out, stream)};
+  if (out.size() == 0) return;
+  if (left.shape()[1] == 0) {
+    const double zero = 0;  // All bits clear, which is zero in every float type.
+    options.beta == 0 ? fill(out, &zero, stream) : scale(out, options.beta, out, stream);
+    return;
+  }
+
+  const Factor c = factor_of(out);
+  Gemm gemm{.type = out.dtype(),
+            .precision = options.precision,
+            .m = left.shape()[0],
+            .n = right.shape()[1],
+            .k = left.shape()[1],
+            .a = factor_of(left),
+            .b = factor_of(right),
+            .c = out.region().data,
+            .c_pitch = c.pitch,
+            .alpha = options.alpha,
+            .beta = options.beta,
+            .may_use_scratch = options.scratch.has_value()};
+  if (c.transposed) {  // (A B)' = B' A'
+    std::swap(gemm.m, gemm.n);
+    gemm.a = transposed(std::exchange(gemm.b, transposed(gemm.a)));
+  }
+
+  const auto plan = plan_gemm(gemm, stream.device());
+  PoolPtr<std::byte> scratch;
+  if (options.scratch) scratch = {*options.scratch, plan->scratch_bytes(), stream};
+  plan->launch(scratch.use_on(stream).data(), stream);
+}
+
+}  // namespace tenure::detail

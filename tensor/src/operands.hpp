@@ -1,0 +1,28 @@
+// Checks that operations make on their tensors, before either back end sees them.
+#pragma once
+
+#include <tenure/tensor/view.hpp>
+
+namespace tenure::detail {
+
+/// The leases throw if the stream is on another device.
+[[nodiscard]] inline Lease reading(const char* operation, const TensorIn& in,
+                                   const Stream& stream) {
+  return {operation, in.region(), stream, Access::read};
+}
+[[nodiscard]] inline Lease writing(const char* operation, const TensorOut& out,
+                                   const Stream& stream) {
+  return {operation, out.region(), stream, Access::write};
+}
+
+// `name` is a noun for messages, such as "the logits".
+void require_shape(const char* operation, const char* name, const TensorIn& view,
+                   const Shape& shape);
+void require_rank(const char* operation, const char* name, const TensorIn& view, int rank);
+void require_dtype(const char* operation, const char* name, const TensorIn& view, DType dtype);
+
+void require_apart(const char* operation, const TensorIn& in, const TensorOut& out);
+/// Also allows `out` to be exactly `in`.
+void require_same_or_apart(const char* operation, const TensorIn& in, const TensorOut& out);
+
+}  // namespace tenure::detail

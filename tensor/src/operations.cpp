@@ -1,0 +1,119 @@
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include <tenure/tensor/operations.hpp>
+
+#include "kernels.hpp"
+#include "launch.hpp"
+#include "memory/src/fail.hpp"
+#include "operands.hpp"
+
+namespace tenure {
+namespace detail {
+namespace {
+
+/// Checks an element-wise operation, and holds its leases while it is queued.
+template <std::size_t Inputs>
+class Elementwise {
+ public:
+  template <class... In>
+  Elementwise(const char* operation, const Stream& stream, const TensorOut& out, const In&... in)
+      : leases_{writing(operation, out, stream), reading(operation, in, stream)...},
+        flat_((out.is_contiguous() && ... && in.is_contiguous())),
+        grid_(grid_of(out.shape(), flat_)) {
+    (require_shape(operation, "like the output, each input", in, out.shape()), ...);
+    (require_same_or_apart(operation, in, out), ...);
+  }
+
+  [[nodiscard]] Grid grid() const { return grid_; }
+  [[nodiscard]] Walk walk(const TensorIn& view) const { return walk_of(view, flat_); }
+
+ private:
+  std::array<Lease, Inputs + 1> leases_;
+  bool flat_;
+  Grid grid_;
+};
+
+void draw(const TensorOut& out, bool is_normal, double offset, double spread, std::uint64_t seed,
+          const Stream& stream) {
+  const Elementwise<0> job("fill_random", stream, out);
+  launch(RandomKernel{job.grid(), out.dtype(), job.walk(out), is_normal, offset, spread, seed},
+         stream);
+}
+
+/// A vector's entries are single elements, so it is walked as a column.
+Walk walk_by_entry(const TensorIn& view) {
+  if (view.shape().rank() > 1) return walk_of(view, false);
+  return {view.region().data, 1, 1, {view.shape()[0]}, {view.stride(0)}};
+}
+
+}  // namespace
+
+void fill(const TensorOut& out, const void* value, const Stream& stream) {
+  const Elementwise<0> job("fill", stream, out);
+  FillKernel kernel{job.grid(), out.dtype(), job.walk(out), {}};
+  std::memcpy(kernel.value, value, size_of(out.dtype()));
+  launch(kernel, stream);
+}
+
+void fill_random(const TensorOut& out, const Uniform& distribution, const Stream& stream) {
+  const auto [low, high, seed] = distribution;
+  if (!std::isfinite(high - low) || high < low) {
+    fail("fill_random", "[", low, ", ", high, ") is not a finite range");
+  }
+  draw(out, false, low, high - low, seed, stream);
+}
+
+void fill_random(const TensorOut& out, const Normal& distribution, const Stream& stream) {
+  const auto [mean, deviation, seed] = distribution;
+  if (!std::isfinite(mean) || !std::isfinite(deviation) || deviation < 0) {
+    fail("fill_random", "no normal distribution has mean ", mean, " and deviation ", deviation);
+  }
+  draw(out, true, mean, deviation, seed, stream);
+}
+
+void combine(Arithmetic arithmetic, const TensorIn& a, const TensorIn& b, const TensorOut& out,
+             const Stream& stream) {
+  constexpr std::array kNames{"add", "subtract", "multiply"};
+  const Elementwise<2> job(kNames.at(static_cast<std::size_t>(arithmetic)), stream, out, a, b);
+  launch(ArithmeticKernel{job.grid(), out.dtype(), arithmetic, job.walk(a), job.walk(b),
+                          job.walk(out)},
+         stream);
+}
+
+void scale(const TensorIn& in, double factor, const TensorOut& out, const Stream& stream) {
+  const Elementwise<1> job("scale", stream, out, in);
+  launch(ScaleKernel{job.grid(), out.dtype(), factor, job.walk(in), job.walk(out)}, stream);
+}
+
+void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& out,
+            IndexCheck& check, const Stream& stream) {
+  constexpr const char* kOperation = "gather";
+  require_rank(kOperation, "the indices", indices, 1);
+  if (source.shape().rank() == 0) fail(kOperation, "the source is a scalar");
+  require_shape(kOperation, "the output", out, source.shape().with(0, indices.size()));
+  require_apart(kOperation, source, out);
+  require_apart(kOperation, indices, out);
+  const std::array leases{reading(kOperation, source, stream), reading(kOperation, indices, stream),
+                          writing(kOperation, out, stream)};
+  if (out.size() == 0) return;
+
+  const auto flag = check.use_on(stream);
+  const Grid grid = out.shape().rank() > 1 ? grid_of(out.shape(), false) : Grid{out.size(), 1};
+  launch(GatherKernel{grid,
+                      out.dtype(),
+                      {grid.rows / indices.size(), source.shape()[0], walk_by_entry(source),
+                       indices_of(indices), walk_by_entry(out), flag.data()}},
+         stream);
+}
+
+}  // namespace detail
+
+void cast(const TensorIn& in, const TensorOut& out, const Stream& stream) {
+  const detail::Elementwise<1> job("cast", stream, out, in);
+  detail::launch(
+      detail::CastKernel{job.grid(), in.dtype(), out.dtype(), job.walk(in), job.walk(out)}, stream);
+}
+
+}  // namespace tenure

@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+
+#include <tenure/tensor/view.hpp>
+
+#include "memory/src/fail.hpp"
+#include "walk.hpp"
+
+namespace tenure {
+
+TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape)
+    : region_(std::move(region)), dtype_(dtype), shape_(shape) {
+  const std::size_t held = region_.bytes / size_of(dtype);
+  if (std::cmp_not_equal(held, shape.elements())) {
+    detail::fail("TensorView", "the shape ", shape, " has ", shape.elements(),
+                 " elements but the memory has ", held);
+  }
+  if (reinterpret_cast<std::uintptr_t>(region_.data) % size_of(dtype) != 0) {
+    detail::fail("TensorView", "the memory is not aligned for ", dtype);
+  }
+  std::int64_t stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    strides_[axis] = stride;
+    stride *= std::max<std::int64_t>(shape[axis], 1);
+  }
+}
+
+std::int64_t TensorIn::stride(int axis) const {
+  std::ignore = shape_[axis];  // Checks the axis.
+  return strides_[axis];
+}
+
+bool TensorIn::is_contiguous() const noexcept {
+  std::int64_t expected = 1;
+  for (int axis = shape_.rank() - 1; axis >= 0 && size() > 0; --axis) {
+    const std::int64_t extent = shape_.extents()[axis];
+    if (extent != 1 && strides_[axis] != expected) return false;
+    expected *= extent;
+  }
+  return true;
+}
+
+TensorIn TensorIn::slice(int axis, std::int64_t offset, std::int64_t count) const {
+  if (offset < 0 || count < 0 || count > shape_[axis] - offset) {
+    detail::fail("slice", count, " entries from offset ", offset, " do not fit axis ", axis, " of ",
+                 shape_);
+  }
+  TensorIn part = *this;
+  part.shape_ = shape_.with(axis, count);
+  if (part.size() == 0) {
+    part.region_.bytes = 0;
+  } else {
+    const std::size_t entry_bytes = strides_[axis] * size_of(dtype_);
+    part.region_.data += offset * entry_bytes;
+    part.region_.bytes -= (shape_[axis] - count) * entry_bytes;
+  }
+  return part;
+}
+
+TensorIn TensorIn::reshape(const Shape& shape) const {
+  if (shape.elements() != size()) detail::fail("reshape", shape_, " cannot become ", shape);
+  if (!is_contiguous()) {
+    detail::fail("reshape", "this view of ", shape_, " is not contiguous; copy it with cast first");
+  }
+  return {region_, dtype_, shape};
+}
+
+TensorIn TensorIn::transposed() const {
+  std::array<std::int64_t, Shape::kMaxRank> extents{};
+  std::ranges::reverse_copy(shape_.extents(), extents.begin());
+  TensorIn flipped = *this;
+  flipped.shape_ = Shape(std::span(extents).first(shape_.extents().size()));
+  std::reverse(flipped.strides_.begin(), flipped.strides_.begin() + shape_.rank());
+  return flipped;
+}
+
+void TensorIn::read_into(void* host) const {
+  const auto download = [this](void* to) {
+    const auto target = detail::untracked(to, region_.bytes, 1, {}, MemoryKind::pageable);
+    detail::copy("read_to_vec", region_, target, {}, 1, nullptr);
+  };
+  if (is_contiguous()) {
+    download(host);
+    return;
+  }
+
+  std::vector<std::byte> spanned(region_.bytes);
+  download(spanned.data());
+  const std::size_t bytes = size_of(dtype_);
+  const detail::Grid grid = detail::grid_of(shape_, false);
+  const detail::Walk walk = detail::walk_of(*this, false);
+  auto* next = static_cast<std::byte*>(host);
+  for (std::int64_t row = 0; row < grid.rows; ++row) {
+    const std::int64_t start = walk.offset_of(row);
+    for (std::int64_t column = 0; column < grid.columns; ++column, next += bytes) {
+      std::memcpy(next, &spanned[(start + (column * walk.step)) * bytes], bytes);
+    }
+  }
+}
+
+}  // namespace tenure
