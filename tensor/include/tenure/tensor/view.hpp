@@ -131,6 +131,13 @@ class TensorOut : public TensorIn {
  public:
   template <WritableTensor X>
   TensorOut(X&& tensor) : TensorIn(tensor.view()) {}
+
+  [[nodiscard]] TensorOut slice(int axis, std::int64_t offset, std::int64_t count) const {
+    return TensorOut(TensorIn::slice(axis, offset, count));
+  }
+
+ private:
+  explicit TensorOut(const TensorIn& erased) : TensorIn(erased) {}
 };
 
 }  // namespace tenure
