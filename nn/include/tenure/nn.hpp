@@ -1,0 +1,11 @@
+// Dense networks: models on the host, and sessions that train and run them on a device.
+#pragma once
+
+#include <tenure/loss.hpp>
+#include <tenure/nn/activation.hpp>
+#include <tenure/nn/dataset.hpp>
+#include <tenure/nn/model.hpp>
+#include <tenure/nn/parameter.hpp>
+#include <tenure/nn/session.hpp>
+#include <tenure/nn/session_options.hpp>
+#include <tenure/nn/train_mode.hpp>

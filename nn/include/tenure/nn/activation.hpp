@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace tenure {
+
+/// Every activation passes NaN on.
+enum class Activation : std::uint8_t {
+  linear,
+  relu,
+  silu,
+  gelu,  ///< In its tanh form.
+  tanh,
+  sigmoid,
+  leaky_relu,  ///< With the slope 0.01 below zero.
+  relu2,       ///< ReLU, squared.
+};
+
+inline constexpr std::array kActivations{
+    Activation::linear, Activation::relu,    Activation::silu,       Activation::gelu,
+    Activation::tanh,   Activation::sigmoid, Activation::leaky_relu, Activation::relu2};
+
+/// The name that model files use, such as "LeakyReLU".
+[[nodiscard]] std::string_view name_of(Activation activation);
+
+}  // namespace tenure
