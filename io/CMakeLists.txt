@@ -1,0 +1,12 @@
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(Microsoft.GSL CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+tenure_add_module(io
+  SOURCES
+    src/array_file.cpp src/data.cpp src/entity_blobs.cpp src/entity_load.cpp src/entity_save.cpp
+    src/file.cpp src/idx.cpp src/json_header.cpp src/npy.cpp)
+target_link_libraries(tenure_io
+  PUBLIC tenure::nn
+  PRIVATE fmt::fmt-header-only Microsoft.GSL::GSL nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -1,0 +1,76 @@
+// What IDX and .npy have in common: a header, then one array of numbers to the end of the file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <tenure/tensor/shape.hpp>
+
+#include "file.hpp"
+
+struct gzFile_s;
+
+namespace tenure::detail {
+
+/// A file's bytes in order, unpacked if it is gzipped. It may be a pipe.
+class ByteStream {
+ public:
+  explicit ByteStream(std::filesystem::path path);
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  /// Fills `bytes` as far as the file goes, and returns how far that is.
+  std::size_t read_some(std::span<std::byte> bytes);
+  /// Fills all of `bytes`, or throws.
+  void read_header(std::span<std::byte> bytes);
+  /// The most bytes that the file could hold; 0 if that is unknown.
+  [[nodiscard]] std::uint64_t size_bound() const;
+
+ private:
+  std::filesystem::path path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+};
+
+enum class NumberKind : std::uint8_t { signed_integer, unsigned_integer, real };
+
+struct ArrayHeader {
+  std::vector<std::int64_t> extents;
+  NumberKind kind = NumberKind::real;
+  /// 1, 2, 4 or 8; not 1 for a real.
+  std::size_t number_bytes = 4;
+  bool big_endian = false;
+  bool column_major = false;
+  /// Whether the numbers are brightness from 0 to 255.
+  bool is_image = false;
+};
+
+// Each is given the first four bytes, and reads the rest of its header.
+bool is_idx(std::span<const std::byte, 4> start);
+ArrayHeader read_idx_header(std::span<const std::byte, 4> start, ByteStream& stream);
+bool is_npy(std::span<const std::byte, 4> start);
+ArrayHeader read_npy_header(ByteStream& stream);
+
+class ArrayFile {
+ public:
+  /// Reads the header.
+  explicit ArrayFile(const std::filesystem::path& path);
+
+  [[nodiscard]] const ArrayHeader& header() const noexcept { return header_; }
+  [[nodiscard]] std::int64_t rows() const { return shape_[0]; }
+  [[nodiscard]] std::int64_t columns() const { return shape_.elements() / rows(); }
+
+  /// All the numbers in row-major order, as float or std::int64_t. Memory grows with what the file
+  /// really holds, whatever its header claims.
+  template <class T>
+  std::vector<T> read();
+
+ private:
+  ByteStream stream_;
+  ArrayHeader header_;
+  Shape shape_;
+};
+
+}  // namespace tenure::detail

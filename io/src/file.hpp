@@ -1,0 +1,72 @@
+// The system calls of io/.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+
+#include <tenure/io/file.hpp>
+
+#include "memory/src/fail.hpp"
+
+namespace tenure::detail {
+
+template <class... Parts>
+[[noreturn]] void fail_file(const std::filesystem::path& path, const Parts&... cause) {
+  fail<FileError>(path.empty() ? "\"\"" : path.string(), cause...);
+}
+
+/// Throws with the system's text for `errno`.
+[[noreturn]] void fail_system(const std::filesystem::path& path, const char* action);
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) noexcept : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  [[nodiscard]] int number() const noexcept { return number_; }
+  [[nodiscard]] bool is_open() const noexcept { return number_ >= 0; }
+
+ private:
+  int number_;
+};
+
+/// A regular file, read at any offset.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
+  /// Fills all of `bytes`, or throws.
+  void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+
+ private:
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  std::uint64_t size_ = 0;
+};
+
+/// Writes beside the destination, and takes its place in `commit`. Without that, nothing remains.
+/// A symbolic link is followed, and an existing file's permissions are kept.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path destination_;
+  std::filesystem::path temporary_;
+  Descriptor descriptor_;
+};
+
+}  // namespace tenure::detail
