@@ -1,0 +1,172 @@
+#include "examples.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/format.h>
+
+namespace trainer {
+namespace {
+
+using namespace tenure;
+namespace fs = std::filesystem;
+
+/// A larger label is surely a quantity, and would ask for an enormous last layer.
+constexpr std::int64_t kMaxClasses = 1 << 20;
+
+template <class... Parts>
+[[noreturn]] void fail(const fs::path& file, fmt::format_string<Parts...> cause, Parts&&... parts) {
+  throw FileError(file.string() + ": " + fmt::format(cause, std::forward<Parts>(parts)...));
+}
+
+void require_labels_below(std::int64_t classes, const Labels& labels, const fs::path& file,
+                          const char* reason) {
+  const auto bad = std::ranges::find_if(
+      labels, [classes](std::int64_t label) { return label < 0 || label >= classes; });
+  if (bad == labels.end()) return;
+  fail(file, "the label {} in row {} is outside 0 to {}, {}", *bad, bad - labels.begin(),
+       classes - 1, reason);
+}
+
+void require_probabilities(const HostMatrix& targets, const fs::path& file, LossKind loss) {
+  for (std::int64_t row = 0; row < targets.rows; ++row) {
+    const auto values = std::span(targets.values).subspan(row * targets.columns, targets.columns);
+    const auto [least, most] = std::ranges::minmax(values);
+    if (least < 0 || most > 1) {
+      fail(file, "row {} holds {}, but {} needs targets from 0 to 1", row, least < 0 ? least : most,
+           name_of(loss));
+    }
+    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+    if (loss == LossKind::cross_entropy && std::abs(sum - 1) > 0.01) {
+      fail(file, "row {} sums to {:.6}, but cross_entropy needs probabilities that sum to 1", row,
+           sum);
+    }
+  }
+}
+
+template <class T>
+std::vector<T> rows_of(const std::vector<T>& all, std::int64_t columns,
+                       std::span<const std::int64_t> rows) {
+  std::vector<T> some;
+  some.reserve(rows.size() * columns);
+  for (const std::int64_t row : rows) {
+    some.insert(some.end(), all.begin() + (row * columns), all.begin() + ((row + 1) * columns));
+  }
+  return some;
+}
+
+HostMatrix rows_of(const HostMatrix& all, std::span<const std::int64_t> rows) {
+  return {std::ssize(rows), all.columns, rows_of(all.values, all.columns, rows)};
+}
+
+}  // namespace
+
+MnistFolder locate(const DataFlags& flags) {
+  std::error_code error;
+  const fs::file_status status = fs::status(flags.data, error);
+  if (error) fail(flags.data, "cannot open: {}", error.message());
+  if (fs::is_directory(status)) {
+    if (flags.labels) throw UsageError("--labels goes with a data file; a folder has its own");
+    return find_mnist(flags.data);
+  }
+  if (!flags.labels) throw UsageError("--labels is required when --data is a file");
+  return {.train = DataFiles{flags.data, *flags.labels}};
+}
+
+DataFiles set_to_apply(const MnistFolder& sets) {
+  return sets.test ? *sets.test : sets.train.value();
+}
+
+void require_inputs_fit(const HostMatrix& inputs, const fs::path& file, const Model& model) {
+  if (inputs.columns != model.inputs()) {
+    fail(file, "the rows have {} features but the model takes {}", inputs.columns, model.inputs());
+  }
+}
+
+Examples::Examples(DataFiles files, HostMatrix inputs, Targets targets)
+    : files_(std::move(files)), inputs_(std::move(inputs)), targets_(std::move(targets)) {}
+
+Examples::Examples(const DataFiles& files)
+    : files_(files), inputs_(read_inputs(files.inputs)), targets_(read_targets(files.targets)) {
+  const auto* labels = std::get_if<Labels>(&targets_);
+  const std::int64_t count =
+      labels != nullptr ? std::ssize(*labels) : get<HostMatrix>(targets_).rows;
+  if (count != rows()) {
+    fail(files.targets, "there are {} rows here, but {} in {}", count, rows(),
+         files.inputs.string());
+  }
+  if (labels != nullptr) {
+    require_labels_below(kMaxClasses, *labels, files.targets,
+                         "the range of classes; to predict a quantity, save it as floats");
+  }
+}
+
+std::int64_t Examples::outputs() const {
+  if (!has_labels()) return get<HostMatrix>(targets_).columns;
+  return std::max<std::int64_t>(std::ranges::max(get<Labels>(targets_)) + 1, 2);
+}
+
+LossKind Examples::usual_loss(const Model& model) const {
+  if (!has_labels()) return LossKind::mse;
+  return model.outputs() == 1 ? LossKind::bce : LossKind::cross_entropy;
+}
+
+void Examples::require_fit(const Model& model, LossKind loss) const {
+  require_inputs_fit(inputs_, files_.inputs, model);
+  if (const auto* labels = std::get_if<Labels>(&targets_)) {
+    require_labels_below(std::max<std::int64_t>(model.outputs(), 2), *labels, files_.targets,
+                         "the model's classes");
+    return;
+  }
+  const auto& targets = get<HostMatrix>(targets_);
+  if (loss == LossKind::cross_entropy && targets.columns == 1) {
+    fail(files_.targets, "cross_entropy needs class labels as integers, and these are floats");
+  }
+  if (targets.columns != model.outputs()) {
+    fail(files_.targets, "the rows have {} targets but the model gives {}", targets.columns,
+         model.outputs());
+  }
+  if (loss != LossKind::mse) require_probabilities(targets, files_.targets, loss);
+}
+
+Examples Examples::select(std::span<const std::int64_t> rows) const {
+  return {files_, rows_of(inputs_, rows),
+          has_labels() ? Targets(rows_of(get<Labels>(targets_), 1, rows))
+                       : Targets(rows_of(get<HostMatrix>(targets_), rows))};
+}
+
+Examples Examples::hold_out(double share, std::uint64_t seed) {
+  const std::int64_t count = std::llround(share * static_cast<double>(rows()));
+  if (count == 0 || count == rows()) {
+    fail(files_.inputs, "--validation {} of {} rows leaves none for {}", share, rows(),
+         count == 0 ? "validation" : "training");
+  }
+  std::vector<std::int64_t> order = random_order(rows(), seed);
+  const auto held = std::span(order).first(count);
+  const auto kept = std::span(order).subspan(count);
+  std::ranges::sort(held);
+  std::ranges::sort(kept);
+  Examples part = select(held);
+  *this = select(kept);
+  return part;
+}
+
+Dataset Examples::upload(const Session& session) const {
+  const Tensor<float> inputs = trainer::upload(inputs_, session);
+  if (!has_labels()) return {inputs, trainer::upload(get<HostMatrix>(targets_), session)};
+  return {inputs, Tensor<std::int64_t>::from_values(session.pool(), {rows()}, get<Labels>(targets_),
+                                                    session.stream())};
+}
+
+Tensor<float> upload(const HostMatrix& matrix, const Session& session) {
+  return Tensor<float>::from_values(session.pool(), {matrix.rows, matrix.columns}, matrix.values,
+                                    session.stream());
+}
+
+Evaluation evaluate(const Model& model, const Examples& examples, LossKind loss, Device device) {
+  Session session(model, device, {.objective = objective_of(loss)});
+  return session.evaluate(examples.upload(session));
+}
+
+}  // namespace trainer

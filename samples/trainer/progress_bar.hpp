@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+namespace trainer {
+
+/// A line on stderr that is redrawn in place, and wiped when the bar goes. It is shown on a
+/// terminal alone, so logs stay clean.
+class ProgressBar {
+ public:
+  static constexpr int kCells = 30;
+
+  explicit ProgressBar(std::string label);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  [[nodiscard]] bool is_shown() const { return is_shown_; }
+  /// `done` is from 0 to 1.
+  void draw(double done, double loss) const;
+
+ private:
+  std::string label_;
+  bool is_shown_;
+};
+
+}  // namespace trainer

@@ -1,0 +1,39 @@
+#include "task.hpp"
+
+#include <algorithm>
+
+namespace trainer {
+
+const std::map<std::string, LossKind>& losses_by_name() {
+  static const std::map<std::string, LossKind> losses{
+      {"cross_entropy", LossKind::cross_entropy}, {"mse", LossKind::mse}, {"bce", LossKind::bce}};
+  return losses;
+}
+
+std::string name_of(LossKind loss) {
+  const auto is_it = [loss](const auto& entry) { return entry.second == loss; };
+  return std::ranges::find_if(losses_by_name(), is_it)->first;
+}
+
+tenure::Objective objective_of(LossKind loss, float label_smoothing) {
+  if (loss == LossKind::mse) return tenure::Mse{};
+  if (loss == LossKind::bce) return tenure::BceWithLogits{};
+  return tenure::CrossEntropy{label_smoothing};
+}
+
+std::optional<Task> Task::of(const tenure::Model& model) {
+  const auto note = [&](const char* key) {
+    const auto found = model.metadata.find(key);
+    return found == model.metadata.end() ? "" : found->second;
+  };
+  const auto known = losses_by_name().find(note("loss"));
+  if (known == losses_by_name().end()) return std::nullopt;
+  return Task{known->second, note("outputs") == "classes"};
+}
+
+void Task::store_in(tenure::Model& model) const {
+  model.metadata["loss"] = name_of(loss);
+  model.metadata["outputs"] = classifies ? "classes" : "values";
+}
+
+}  // namespace trainer
