@@ -1,0 +1,55 @@
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_library(tenure_testing OBJECT support/main.cpp support/testing.cpp support/files.cpp)
+tenure_set_options(tenure_testing)
+target_include_directories(tenure_testing PUBLIC .)
+target_link_libraries(tenure_testing PUBLIC tenure::memory Boost::unit_test_framework)
+# Tests spend their time in the library, and Boost's macros are slow to optimise.
+target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Og>)
+
+# The programs find these beside themselves, so the build folder works wherever it is copied.
+add_custom_target(tenure_fixtures
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/fixtures
+          ${PROJECT_BINARY_DIR}/tests/fixtures)
+
+# Builds the folder NAME into tests/NAME_test, which CTest runs as NAME.cpu and NAME.cuda.
+function(tenure_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LIBRARIES")
+  if(TENURE_HAS_CUDA)
+    list(APPEND arg_SOURCES ${arg_CUDA_SOURCES})
+  endif()
+  list(TRANSFORM arg_SOURCES PREPEND ${name}/)
+  set(target tenure_${name}_test)
+  tenure_add_program(${target} OUTPUT tests/${name}_test SOURCES ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE tenure_testing ${arg_LIBRARIES})
+  add_dependencies(${target} tenure_fixtures)
+  add_test(NAME ${name}.cpu COMMAND ${target} --run_test=!@cuda)
+  add_test(NAME ${name}.cuda COMMAND ${target} --run_test=@cuda)
+  set_tests_properties(${name}.cpu ${name}.cuda PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
+endfunction()
+
+tenure_add_tests(memory
+  SOURCES copy_test.cpp graph_test.cpp ordering_test.cpp owners_test.cpp pool_test.cpp
+          stream_test.cpp
+  CUDA_SOURCES user_kernel.cu user_kernel_test.cpp)
+tenure_add_tests(tensor
+  SOURCES half_test.cpp matmul_test.cpp operations_test.cpp tensor_test.cpp
+  LIBRARIES tenure::tensor)
+tenure_add_tests(loss
+  SOURCES cross_entropy_test.cpp elementwise_test.cpp
+  LIBRARIES tenure::loss)
+tenure_add_tests(nn
+  SOURCES dataset_test.cpp model_test.cpp reference.cpp session_test.cpp training_test.cpp
+  LIBRARIES tenure::nn)
+tenure_add_tests(io
+  SOURCES data_test.cpp entity_load_test.cpp entity_save_test.cpp welvet_test.cpp
+  LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
+if(TENURE_BUILD_SAMPLES)
+  tenure_add_tests(samples
+    SOURCES ownership_test.cpp program.cpp trainer_errors_test.cpp trainer_test.cpp
+    LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  add_dependencies(tenure_samples_test tenure_trainer tenure_ownership)
+endif()

@@ -1,0 +1,132 @@
+#include <csignal>
+#include <limits>
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <zlib.h>
+
+#include <tenure/io.hpp>
+
+#include "support/files.hpp"
+#include "support/testing.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+
+namespace {
+
+/// Makes writes fail past a size, as on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    ::getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit limit{bytes, before_.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit() {
+    ::setrlimit(RLIMIT_FSIZE, &before_);
+    std::ignore = std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit before_{};
+};
+
+struct Saver {
+  [[nodiscard]] Model round_trip(const Model& model) const {
+    save_entity(model, file);
+    return load_entity(file);
+  }
+
+  Scratch folder;
+  fs::path file = folder / "model.entity";
+};
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(entity_saving, Saver)
+
+BOOST_AUTO_TEST_CASE(keeps_every_part_of_a_model) {
+  using Limits = std::numeric_limits<float>;
+  const std::vector<float> odd{-0.0F, Limits::denorm_min(), Limits::infinity(),
+                               Limits::quiet_NaN()};
+  Model model = make_mlp({3, 2}, {.bias = false});
+  model.root.children.emplace_back(
+      Stack{{Dense{Parameter({2, 2}, odd), Parameter({2}, {0.1F, 0.2F}), Activation::gelu}},
+            {TrainMode(), TrainMode("Tween")},
+            3});
+  model.train_mode = TrainMode("MeshBP");
+  model.metadata = {{"größe", "\"quoted\"\n"}, {"", ""}};
+
+  const Model loaded = round_trip(model);
+  BOOST_CHECK(loaded == model);
+  BOOST_CHECK(bytes_of(loaded.weights().at("1.0.weight").to_floats()) == bytes_of(odd));
+}
+
+BOOST_AUTO_TEST_CASE(ends_with_the_crc32_of_all_before_it) {
+  save_entity(make_mlp({3, 2}), file);
+  const std::string bytes = read_file(file);
+  const std::size_t end = bytes.size() - 4;
+  const auto crc = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), end);
+  BOOST_CHECK(bytes.substr(end) == bytes_of<std::uint32_t>({static_cast<std::uint32_t>(crc)}));
+}
+
+BOOST_AUTO_TEST_CASE(writes_scales_as_welvet_does) {
+  const std::map<float, std::string> spellings{
+      {0.0060679717F, "0.0060679717"},  {1e-6F, "0.000001"}, {1e-7F, "1e-7"}, {-12.5F, "-12.5"},
+      {1e20F, "100000000000000000000"}, {1.5e21F, "1.5e+21"}};
+  for (const auto& [scale, spelling] : spellings) {
+    const Model model{Stack{{Dense{Parameter({1, 1}, Storage::int8, {std::byte{1}}, scale)}}}};
+    BOOST_CHECK(round_trip(model) == model);
+    check_contains(read_file(file), fmt::format(R"("scale":{},)", spelling));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_deepest_valid_model_can_be_read_back) {
+  Model model = make_mlp({1, 1});
+  const auto nest = [&] { model.root = Stack{{Layer(model.root)}}; };
+  for (int depth = 1; depth < Model::kMaxDepth; ++depth) nest();
+  BOOST_CHECK(round_trip(model) == model);
+  nest();
+  check_throws([&] { save_entity(model, file); }, "64");
+}
+
+BOOST_AUTO_TEST_CASE(a_failure_leaves_the_old_file_and_no_litter) {
+  Model model = make_mlp({2, 2});
+  save_entity(model, file);
+  const std::string before = read_file(file);
+
+  check_throws<FileError>(
+      [&] {
+        const FileSizeLimit limit(10'000);
+        save_entity(make_mlp({100, 100}), file);
+      },
+      "model.entity: cannot write: File too large");
+  check_throws([&] { save_entity(Model(), file); }, "no layers");
+  model.metadata["note"] = "\xFF";
+  check_throws([&] { save_entity(model, file); }, "must be UTF-8");
+  BOOST_CHECK(read_file(file) == before);
+  BOOST_CHECK_EQUAL(folder.file_count(), 1);
+}
+
+BOOST_AUTO_TEST_CASE(keeps_a_files_links_and_permissions) {
+  constexpr auto kPrivate = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(folder.write("real", "old"), kPrivate);
+  fs::create_symlink("real", file);
+  save_entity(make_mlp({2, 2}), file);
+  BOOST_CHECK(fs::is_symlink(file));
+  BOOST_CHECK(load_entity(folder / "real") == make_mlp({2, 2}));
+  BOOST_CHECK(fs::status(file).permissions() == kPrivate);
+}
+
+BOOST_AUTO_TEST_CASE(a_destination_can_be_checked_beforehand) {
+  require_writable(file);
+  BOOST_CHECK_EQUAL(folder.file_count(), 0);
+  check_throws<FileError>([&] { require_writable(folder / "absent/model"); }, "No such file");
+  check_throws<FileError>([&] { require_writable(folder.path()); }, "is a folder");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,97 @@
+#include <stdexcept>
+
+#include "owners.hpp"
+#include "support/stall.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+
+BOOST_AUTO_TEST_SUITE(graphs)
+
+DEVICE_TEST(run_at_each_launch_and_not_before) {
+  auto source = DevicePtr<int>::from_value(device, 1);
+  auto target = DevicePtr<int>::from_value(device, 0);
+  int calls = 0;
+  Graph graph = Graph::capture(stream, [&] {
+    BOOST_CHECK(stream.capturing());
+    source.memcpy_to_async(target, stream);
+    stream.enqueue([&] { ++calls; });
+  });
+  check_equal(target.read_to_vec(), {0});
+
+  for (const int value : {5, 6}) {
+    source.fill(value);
+    graph.launch(stream);
+    BOOST_CHECK_EQUAL(target.read_to_vec().front(), value);
+  }
+  stream.synchronize();
+  BOOST_CHECK_EQUAL(calls, 2);
+}
+
+DEVICE_TEST(launches_are_ordered_with_other_streams) {
+  const Stream other(device);
+  auto source = PoolPtr<int>::from_value(pool, 1, stream);
+  PoolPtr<int> target(pool, 1, stream);
+  Graph graph = Graph::capture(stream, [&] { source.memcpy_to_async(target, stream); });
+  delay(stream);
+  source.fill_async(2, stream);
+  graph.launch(other);
+  source.fill_async(3, stream);
+  check_equal(target.read_to_vec(), {2});
+}
+
+DEVICE_TEST(keep_their_buffers_alive) {
+  for_each_owner(*this, [&](const auto& make) {
+    DevicePtr<int> target(device, 1);
+    auto source = make(1);
+    source.fill(1);
+    Graph graph = Graph::capture(stream, [&] {
+      source.memcpy_to_async(target, stream);
+      source.reset();
+    });
+    auto next = make(1);
+    next.fill(2);
+    graph.launch(stream);
+    check_equal(target.read_to_vec(), {1});
+  });
+}
+
+DEVICE_TEST(may_allocate_from_a_pool) {
+  DevicePtr<int> target(device, 1);
+  Graph graph = Graph::capture(
+      stream, [&] { PoolPtr<int>::from_value(pool, 7, stream).memcpy_to_async(target, stream); });
+  const auto later = PoolPtr<int>::from_value(pool, 8, stream);
+  graph.launch(stream);
+  check_equal(target.read_to_vec(), {7});
+  check_equal(later.read_to_vec(), {8});
+}
+
+DEVICE_TEST(may_be_dropped_while_they_run) {
+  bool ran = false;
+  delay(stream);
+  Graph::capture(stream, [&] { stream.enqueue([&] { ran = true; }); }).launch(stream);
+  stream.synchronize();
+  BOOST_CHECK(ran);
+}
+
+DEVICE_TEST(a_failed_capture_leaves_the_stream_usable) {
+  auto memory = DevicePtr<int>::from_value(device, 1);
+  const auto capturing = [&](const std::function<void()>& last_call) {
+    return [&, last_call] {
+      std::ignore = Graph::capture(stream, [&] {
+        memory.fill_async(2, stream);
+        last_call();
+      });
+    };
+  };
+  check_throws<std::logic_error>(capturing([] { throw std::logic_error("mine"); }), "mine");
+  check_throws(capturing([&] { stream.synchronize(); }), "cannot block during a graph capture");
+  check_throws(capturing([&] { std::ignore = memory.read_to_vec(); }), "cannot block");
+  check_throws(capturing(capturing([] {})), "already being captured");
+
+  check_equal(memory.read_to_vec(), {1});
+  memory.fill_async(3, stream);
+  check_equal(memory.read_to_vec(), {3});
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <tenure/memory.hpp>
+
+namespace tenure::testing {
+
+/// Queues `out[i] = in[i] + 1` as a user's own, slow kernel. True if CUDA has no last error.
+bool slowly_add_one(const PoolPtr<int>& in, PoolPtr<int>& out, const Stream& stream);
+
+}  // namespace tenure::testing

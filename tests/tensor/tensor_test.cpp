@@ -1,0 +1,75 @@
+#include <utility>
+
+#include "support/stall.hpp"
+#include "support/tensors.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+
+static_assert(!std::is_copy_constructible_v<Tensor<float>>);
+static_assert(std::is_convertible_v<Tensor<float>&, TensorOut>);
+static_assert(!std::is_convertible_v<const Tensor<float>&, TensorOut>);
+static_assert(!std::is_convertible_v<TensorView<const float>, TensorView<float>>);
+
+BOOST_AUTO_TEST_SUITE(tensors)
+
+BOOST_AUTO_TEST_CASE(shapes_count_in_64_bits_and_never_wrap) {
+  constexpr std::int64_t kBig = std::int64_t{1} << 32;
+  BOOST_CHECK_EQUAL(Shape().elements(), 1);
+  BOOST_CHECK_EQUAL(Shape({3, 0}).elements(), 0);
+  BOOST_CHECK_EQUAL(Shape({kBig, 3}).elements(), 3 * kBig);
+  check_throws([] { Shape({kBig, kBig}); }, "too many elements");
+  check_throws([] { Shape({0, kBig, kBig}); }, "too many elements");
+  check_throws([] { Shape({2, -1}); }, "[2, -1] has a negative extent");
+  check_throws([] { Shape({1, 1, 1, 1, 1, 1, 1, 1, 1}); }, "9 axes");
+  check_throws([] { std::ignore = Shape({2, 3})[2]; }, "[2, 3] has no axis 2");
+}
+
+DEVICE_TEST(own_a_block_of_the_pool) {
+  Tensor<float> first = upload(*this, {2, 3}, {1, 2, 3, 4, 5, 6});
+  const Tensor<float> clone = first.clone();
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, 48);
+  Tensor<float> second = std::move(first);
+  BOOST_CHECK_EQUAL(first.shape(), Shape{0});  // NOLINT(bugprone-use-after-move): it is promised.
+  second = {};
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, 24);
+  BOOST_CHECK_EQUAL(clone.shape(), Shape({2, 3}));
+  check_equal(clone.read_to_vec(), {1, 2, 3, 4, 5, 6});
+  check_throws([&] { upload(*this, {2, 2}, {1, 2, 3}); }, "3 elements but the destination has 4");
+}
+
+DEVICE_TEST(views_slice_transpose_and_reshape) {
+  const Tensor<float> tensor = upload(*this, {2, 3}, {1, 2, 3, 4, 5, 6});
+  check_equal(tensor.slice(0, 1, 1).read_to_vec(), {4, 5, 6});
+  check_equal(tensor.slice(1, 1, 2).read_to_vec(), {2, 3, 5, 6});
+  check_equal(tensor.transposed().read_to_vec(), {1, 4, 2, 5, 3, 6});
+  check_equal(tensor.reshape({3, 2}).slice(1, 0, 1).read_to_vec(), {1, 3, 5});
+  BOOST_CHECK(tensor.slice(1, 3, 0).read_to_vec().empty());
+  BOOST_CHECK_EQUAL(tensor.slice(1, 1, 2).stride(0), 3);
+
+  check_throws([&] { std::ignore = tensor.slice(1, 2, 2); }, "do not fit axis 1 of [2, 3]");
+  check_throws([&] { std::ignore = tensor.reshape({4}); }, "[2, 3] cannot become [4]");
+  check_throws([&] { std::ignore = tensor.transposed().reshape({6}); }, "not contiguous");
+}
+
+DEVICE_TEST(views_are_tracked_with_their_memory) {
+  const Stream other(device);
+  Tensor<float> tensor = upload(*this, {2, 2}, {0, 0, 0, 0});
+  const TensorView<float> column = tensor.slice(1, 1, 1);
+  delay(other);
+  fill(column, 1, other);
+  check_equal(tensor.read_to_vec(), {0, 1, 0, 1});
+  tensor = {};
+  check_equal(column.read_to_vec(), {1, 1});
+}
+
+DEVICE_TEST(views_wrap_owners_and_spans) {
+  DevicePtr<double> memory(device, 4);
+  fill(TensorView<double>(memory, {2, 2}), 1, stream);
+  fill(TensorView<double>(DeviceSpan<double>(device, memory.get(), 2), {2}), 2, stream);
+  stream.synchronize();
+  check_equal(memory.read_to_vec(), {2, 2, 1, 1});
+  check_throws([&] { TensorView<double>(memory, {3}); }, "3 elements but the memory has 4");
+}
+
+BOOST_AUTO_TEST_SUITE_END()
