@@ -61,7 +61,7 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, Value& value
   const auto store = [choices, &value](const std::string& name) { value = choices.at(name); };
   return command.add_option_function<std::string>(flag, store, help)
       ->transform(CLI::IsMember(choices, CLI::ignore_case, CLI::ignore_underscore))
-      ->type_name("");
+      ->type_name("NAME");
 }
 
 template <class Path>

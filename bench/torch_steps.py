@@ -1,0 +1,96 @@
+"""Times PyTorch's training step for bench/run, and prints a JSON line for each mode.
+
+usage: torch_steps.py CASE_NAME
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from cases import CASES, StepCase
+
+Step = Callable[[], torch.Tensor]
+"""Trains on one batch and returns its loss."""
+
+
+class CapturedStep:
+    """A whole step as one CUDA graph. It reads its batch in place, which favours PyTorch."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step  # Owns the model and the batch that the graph points into.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                step()
+        torch.cuda.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, stream=stream):
+            self._loss = step()
+
+    def __call__(self) -> torch.Tensor:
+        self._graph.replay()
+        return self._loss
+
+
+def make_step(case: StepCase, mode: str) -> Step:
+    torch.manual_seed(0)
+    layers: list[torch.nn.Module] = []
+    for inputs, outputs in pairwise(case.widths):
+        layers += [torch.nn.Linear(inputs, outputs), torch.nn.ReLU()]
+    model = torch.nn.Sequential(*layers[:-1]).to(case.device)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True, capturable="graph" in mode)
+    features = torch.rand(case.batch, case.widths[0], device=case.device)
+    labels = torch.randint(case.widths[-1], (case.batch,), device=case.device)
+
+    def forward() -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(model(features), labels)
+
+    loss_of_batch: Step = torch.compile(forward) if "compile" in mode else forward
+
+    def step() -> torch.Tensor:
+        optimizer.zero_grad(set_to_none=True)
+        loss = loss_of_batch()
+        torch.autograd.backward(loss)
+        optimizer.step()
+        return loss.detach()
+
+    return CapturedStep(step) if "graph" in mode else step
+
+
+def median_microseconds(case: StepCase, step: Step) -> float:
+    def take_steps(count: int) -> float:
+        for _ in range(count - 1):
+            step()
+        return float(step().item())  # Waits for the device.
+
+    first_loss = take_steps(1)
+    if not take_steps(case.warm_up_steps) < first_loss:
+        raise RuntimeError("the loss did not fall")
+
+    times = []
+    for _ in range(case.repeats):
+        start = time.perf_counter()
+        take_steps(case.steps_per_repeat)
+        times.append((time.perf_counter() - start) * 1e6 / case.steps_per_repeat)
+    return statistics.median(times)
+
+
+def main(case: StepCase) -> None:
+    if case.device == "cuda" and not torch.cuda.is_available():
+        print(json.dumps({"missing": "this PyTorch sees no GPU"}))
+        return
+    torch.backends.cuda.matmul.allow_tf32 = case.precision == "tf32"
+    # Adam's moments decay into subnormal numbers, which are slow on a CPU. Tenure flushes them too.
+    torch.set_flush_denormal(True)
+    for mode in case.torch_modes:
+        microseconds = median_microseconds(case, make_step(case, mode))
+        print(json.dumps({"us": microseconds, "mode": mode, "version": torch.__version__}))
+
+
+if __name__ == "__main__":
+    main(CASES[sys.argv[1]])
