@@ -8,7 +8,9 @@ function(tenure_set_options target)
   list(JOIN warnings "," host_warnings)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic;-Wconversion;-Wno-sign-conversion>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>"
+    # Kernels for every element type and architecture would add 12 MB to each program.
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;--compress-mode=size>")
 endfunction()
 
 # tenure_add_module(NAME SOURCES ... [CUDA_SOURCES ...] [NO_CUDA_SOURCES ...]) makes tenure::NAME.
