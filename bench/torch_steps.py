@@ -11,6 +11,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import torch
+
 from cases import CASES, StepCase
 
 Step = Callable[[], torch.Tensor]

@@ -19,7 +19,7 @@ std::optional<fs::path> find_file(const fs::path& folder, const std::string& ste
   // Some unpackers turn the dash before "idx" into a dot.
   for (const char* joint : {"-", "."}) {
     for (const char* ending : {"", ".gz"}) {
-      const fs::path path = folder / (stem + joint + kind + ending);
+      fs::path path = folder / (stem + joint + kind + ending);
       std::error_code absent;
       if (fs::exists(path, absent) && !fs::is_directory(path, absent)) return path;
     }

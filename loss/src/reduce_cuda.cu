@@ -108,6 +108,7 @@ void launch_teams(const Kernel& kernel, const Stream& stream) {
 }  // namespace
 
 template <class Kernel>
+// NOLINTNEXTLINE(misc-use-internal-linkage): reduce.hpp declares it.
 void reduce_on_cuda(const Kernel& kernel, const Stream& stream) {
   const CurrentDevice current(stream.device());
   if constexpr (!Kernel::kSharesItems) {

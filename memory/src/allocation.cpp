@@ -90,7 +90,9 @@ Lease::Lease(std::shared_ptr<Allocation> allocation, const Stream& stream, Acces
 
 namespace {
 
-const Region& reachable(const char* operation, const Region& region, const Stream& stream) {
+/// What must be tracked if `stream` uses the region. Throws if it cannot reach it.
+std::shared_ptr<Allocation> tracked_part(const char* operation, const Region& region,
+                                         const Stream& stream) {
   require_outside_host_function(operation);
   // Pinned memory serves every GPU.
   const bool reaches = region.kind == MemoryKind::pinned
@@ -100,14 +102,13 @@ const Region& reachable(const char* operation, const Region& region, const Strea
     fail(operation, "the memory belongs to ", region.device, " but the stream is on ",
          stream.device());
   }
-  return region;
+  return region.bytes > 0 ? region.allocation : nullptr;
 }
 
 }  // namespace
 
 Lease::Lease(const char* operation, const Region& region, const Stream& stream, Access access)
-    : Lease(reachable(operation, region, stream).bytes > 0 ? region.allocation : nullptr, stream,
-            access) {}
+    : Lease(tracked_part(operation, region, stream), stream, access) {}
 
 Lease::~Lease() {
   if (allocation_) allocation_->end_use(*stream_, access_);

@@ -112,7 +112,7 @@ void PoolState::trim() {
       unused.push_back(slab);
       stats_.reserved_bytes -= bytes;
     }
-    for (std::byte* slab : unused) slabs_.erase(slab);
+    std::ranges::for_each(unused, [this](std::byte* slab) { slabs_.erase(slab); });
   }
   for (std::byte* slab : unused) {
     release_or_defer(
@@ -147,13 +147,13 @@ void PoolState::insert(Block block, const StreamPtr& home) {
 
 void PoolState::collect_parked() {
   // Asked first, and moved second, so that a driver error leaves the lists whole.
-  const auto done = std::partition(parked_.begin(), parked_.end(), [](const Parked& parked) {
+  const auto done = std::ranges::partition(parked_, [](const Parked& parked) {
     return !std::ranges::all_of(parked.markers, &Marker::reached);
   });
-  std::for_each(done, parked_.end(), [this](const Parked& parked) {
+  for (const Parked& parked : done) {
     for (const Block& block : parked.blocks) insert(block, parked.home);
-  });
-  parked_.erase(done, parked_.end());
+  }
+  parked_.erase(done.begin(), done.end());
 }
 
 void PoolState::collect_from_idle_streams() {

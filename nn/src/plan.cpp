@@ -37,11 +37,11 @@ Plan::Plan(Mount& mount, const PlanKey& key)
 
 TensorIn Plan::allocate_targets() {
   if (key_.keeps_labels) {
-    const auto labels = program_.allocate<std::int64_t>({key_.rows});
+    auto labels = program_.allocate<std::int64_t>({key_.rows});
     staged_.labels = labels.get();
     return labels;
   }
-  const auto rows = program_.allocate_matrix(key_.rows, mount_.weights.outputs());
+  auto rows = program_.allocate_matrix(key_.rows, mount_.weights.outputs());
   staged_.rows = matrix_of(rows);
   return rows;
 }
@@ -125,7 +125,7 @@ void Plan::run(const TensorIn& inputs, const TensorIn* targets, const RowRange& 
   if (!graph_) graph_ = Graph::capture(stream, [this] { program_.queue(mount_.side); });
   // Staging stays outside the graph, because its source changes from run to run.
   stage(inputs, targets, range);
-  graph_->launch(stream);
+  graph_.value().launch(stream);
 }
 
 // Not `Loss::read`: the caller checks the labels, once.

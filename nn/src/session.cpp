@@ -161,7 +161,7 @@ Evaluation Session::evaluate(const Dataset& data) {
   std::int64_t hits = 0;
   for (std::int64_t first = 0; first < data.rows(); first += kInferenceRows) {
     const RowRange range{first, std::min(kInferenceRows, data.rows() - first), data.rows()};
-    Plan& plan = self.run(kOperation, Purpose::evaluate, data, range);
+    const Plan& plan = self.run(kOperation, Purpose::evaluate, data, range);
     loss_sum += static_cast<double>(range.count) * plan.read_loss();
     hits += plan.read_hits();
   }

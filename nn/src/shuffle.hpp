@@ -27,7 +27,8 @@ class RowOrder {
     auto row = static_cast<std::uint64_t>(range_.first + index);
     if (range_.shuffled) {
       row = permuted(row);
-      while (row >= static_cast<std::uint64_t>(range_.total)) row = permuted(row);
+      const auto total = static_cast<std::uint64_t>(range_.total);
+      while (row >= total) row = permuted(row);
     }
     return static_cast<std::int64_t>(row);
   }

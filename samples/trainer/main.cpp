@@ -23,7 +23,7 @@ constexpr int kWrongUsage = 2;
 
 /// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
 template <class T>
-std::optional<T> parse_number(std::string_view text) {
+std::optional<T> parse_number(const std::string& text) {
   T number{};
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);

@@ -124,7 +124,7 @@ class CudaGemmPlan final : public GemmPlan {
           &operation_, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
     }
     const auto set = [this](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
-      check(cublasLtMatmulDescSetAttribute(&operation_, attribute, std::addressof(value),
+      check(cublasLtMatmulDescSetAttribute(&operation_, attribute, static_cast<const void*>(&value),
                                            sizeof(value)));
     };
     set(CUBLASLT_MATMUL_DESC_TRANSA, gemm_.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
@@ -139,8 +139,9 @@ class CudaGemmPlan final : public GemmPlan {
 
   void describe_matrix(cublasLtMatrixLayoutOpaque_t& layout, const Factor& matrix,
                        std::int64_t rows, std::int64_t columns) const {
-    if (matrix.transposed) std::swap(rows, columns);
-    check(cublasLtMatrixLayoutInit(&layout, cuda_type(gemm_.type), columns, rows, matrix.pitch));
+    const std::int64_t inner = matrix.transposed ? rows : columns;
+    const std::int64_t outer = matrix.transposed ? columns : rows;
+    check(cublasLtMatrixLayoutInit(&layout, cuda_type(gemm_.type), inner, outer, matrix.pitch));
   }
 
   std::optional<cublasLtMatmulHeuristicResult_t> first_sensible(std::uint64_t scratch_limit) {

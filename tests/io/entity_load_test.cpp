@@ -58,8 +58,9 @@ struct Loader {
 BOOST_FIXTURE_TEST_SUITE(entity_loading, Loader)
 
 BOOST_AUTO_TEST_CASE(takes_what_welvet_tolerates) {
-  Model expected{Stack{{Dense{Parameter({1, 2}, {1, 2}), Parameter({1}, {3}), Activation::relu}}},
-                 TrainMode()};
+  const Model expected{
+      Stack{{Dense{Parameter({1, 2}, {1, 2}), Parameter({1}, {3}), Activation::relu}}},
+      TrainMode()};
   BOOST_CHECK(load(file_with(small_header())) == expected);
   BOOST_CHECK(load(file_with(small_header() + " \n") + "trailing bytes") == expected);
   BOOST_CHECK(load(edited(R"("blobs":[)", R"("new":[1],"blobs":[{"path":"x","offset":999},)")) ==

@@ -116,7 +116,7 @@ DEVICE_TEST(an_owner_may_be_dropped_in_a_host_function) {
   for_each_owner(*this, [&](const auto& make) {
     const auto owner = std::make_shared<decltype(make(1))>(make(1));
     owner->fill_async(1, stream);
-    stream.enqueue([owner] { owner->reset(); });
+    stream.enqueue([owner] { (*owner).reset(); });
     stream.synchronize();
     BOOST_CHECK(owner->empty());
   });

@@ -88,7 +88,7 @@ DEVICE_TEST(moving_hands_over_the_memory) {
     const int* address = first.get();
     auto second = std::move(first);
     BOOST_CHECK_EQUAL(second.get(), address);
-    // NOLINTNEXTLINE(bugprone-use-after-move): the state after a move is promised.
+    // NOLINTNEXTLINE(*-use-after-move,*.Move): the state after a move is promised.
     BOOST_CHECK(first.empty() && first.get() == nullptr && first.clone().read_to_vec().empty());
 
     auto& itself = second;

@@ -29,7 +29,7 @@ class Scratch {
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] fs::path operator/(const fs::path& name) const { return path_ / name; }
   /// Writes a file in the folder, and returns its path.
-  fs::path write(const fs::path& name, std::string_view bytes) const;  // NOLINT(*-nodiscard)
+  fs::path write(const fs::path& name, std::string_view bytes) const;
   [[nodiscard]] std::size_t file_count() const;
 
  private:

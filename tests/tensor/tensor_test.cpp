@@ -30,7 +30,7 @@ DEVICE_TEST(own_a_block_of_the_pool) {
   const Tensor<float> clone = first.clone();
   BOOST_CHECK_EQUAL(pool.stats().live_bytes, 48);
   Tensor<float> second = std::move(first);
-  BOOST_CHECK_EQUAL(first.shape(), Shape{0});  // NOLINT(bugprone-use-after-move): it is promised.
+  BOOST_CHECK_EQUAL(first.shape(), Shape{0});  // NOLINT(*-use-after-move,*.Move): it is promised.
   second = {};
   BOOST_CHECK_EQUAL(pool.stats().live_bytes, 24);
   BOOST_CHECK_EQUAL(clone.shape(), Shape({2, 3}));

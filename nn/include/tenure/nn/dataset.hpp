@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <tenure/tensor/view.hpp>
@@ -62,7 +63,7 @@ class Batch {
  private:
   friend class Dataset;
   friend class Session;
-  Batch(const Dataset& data, detail::RowRange range) : data_(data), range_(range) {}
+  Batch(Dataset data, detail::RowRange range) : data_(std::move(data)), range_(range) {}
 
   Dataset data_;
   detail::RowRange range_;

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Checks the format and lints of all C++, Python and shell code. Run scripts/build.sh first.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/install.sh git python3-venv shellcheck
+tools=build/lint
+if ! cmp --silent scripts/lint-requirements.txt $tools/installed; then
+  python3 -m venv --clear $tools
+  $tools/bin/pip install --quiet --disable-pip-version-check -r scripts/lint-requirements.txt
+  cp scripts/lint-requirements.txt $tools/installed
+fi
+PATH=$PWD/$tools/bin:$PATH
+
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck
+ruff check --quiet
+ruff format --check --quiet
+files '*.py' bench/run ':!tests' | xargs -0 mypy --scripts-are-modules
+
+tidy() { xargs -0 --max-procs="$(nproc)" -I{} clang-tidy --quiet {} "$@"; }
+if ! grep --quiet 'DTENURE_HAS_CUDA=1' build/compile_commands.json; then
+  echo "This build has no CUDA, so clang-tidy leaves the CUDA code out." >&2
+  files '*.cpp' ':!*_cuda.cpp' | tidy -p build
+  exit
+fi
+files '*.cpp' | tidy -p build
+# Clang does not take nvcc's flags. Its host pass reads the kernels too.
+nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)
+toolkit=$(dirname "$(realpath "$nvcc")")/..
+files '*.cu' | tidy -- -std=c++20 --cuda-host-only --cuda-path="$toolkit" \
+  -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 -I. \
+  -I{memory,tensor,loss,nn}/include
