@@ -90,6 +90,15 @@ Dense Dense::random(std::int64_t inputs, std::int64_t outputs, const DenseOption
 
 bool operator==(const Stack&, const Stack&) = default;
 
+// Clang 22 crashes on the variant's own comparison, which is recursive here.
+bool operator==(const Layer& a, const Layer& b) {
+  const auto equals_b = [&b]<class Kind>(const Kind& layer) {
+    const Kind* other = std::get_if<Kind>(&b);
+    return other != nullptr && layer == *other;
+  };
+  return std::visit(equals_b, a);
+}
+
 void Model::validate() const { checked_widths(root); }
 
 std::int64_t Model::inputs() const { return checked_widths(root).inputs; }

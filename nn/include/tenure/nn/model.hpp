@@ -47,6 +47,8 @@ struct Stack {
 
 struct Layer : std::variant<Dense, Stack> {
   using variant::variant;
+
+  friend bool operator==(const Layer& a, const Layer& b);
 };
 
 struct Model {
