@@ -1,117 +1,114 @@
 #include "allocation.hpp"
 
 #include <algorithm>
-#include <cstdint>
 
 #include "fail.hpp"
 #include "restrictions.hpp"
 
 namespace tenure::detail {
 
-Allocation::Allocation(std::shared_ptr<StreamState> home)
-    : home_(std::move(home)), uses_{{home_.get(), Access::write, 0, nullptr}} {}
+MarkerPtr Allocation::Use::end() const {
+  if (open > 0) return stream->mark_use();
+  return marker ? marker : stream->mark();
+}
+
+// Put off until the first use, so that making and dropping a block stays cheap.
+void Allocation::list_inherited_work() {
+  if (!inherits_home_work_) return;
+  uses_.push_back({home_->id(), home_, Access::write, 0, nullptr});
+  inherits_home_work_ = false;
+}
 
 std::vector<Allocation::Use>::iterator Allocation::find(const StreamState& stream, Access access) {
   return std::ranges::find_if(
-      uses_, [&](const Use& use) { return use.stream == &stream && use.access == access; });
+      uses_, [&](const Use& use) { return use.stream_id == stream.id() && use.access == access; });
 }
 
-void Allocation::begin_use(const std::shared_ptr<StreamState>& stream, Access access) {
+void Allocation::begin_use(const StreamPtr& stream, Access access) {
   const std::scoped_lock lock(mutex_);
-  if (!home_) home_ = stream;
-  if (stream != home_) marks_each_use_ = true;
+  list_inherited_work();
+  if (home_ == nullptr && !marks_each_use_ && !stream->is_borrowed()) {
+    found_home_ = stream;
+    home_ = stream.get();
+  }
+  if (stream.get() != home_) marks_each_use_ = true;
 
   for (Use& use : uses_) {
-    if (use.stream == stream.get() || !use.conflicts_with(access)) continue;
+    if (use.stream_id == stream->id() || !use.conflicts_with(access)) continue;
     const MarkerPtr end = use.end();
     if (use.open == 0) use.marker = end;
-    stream->queue().wait(end);
+    if (end) stream->queue().wait(end);
   }
-
-  // A write follows everything before it, so it stands in for all of that. Reads pile up, one for
-  // each stream, until they finish.
-  std::erase_if(uses_, [&](const Use& use) {
-    return use.open == 0 && (access == Access::write ||
-                             (use.access == Access::read && use.marker && use.marker->reached()));
-  });
 
   if (const auto use = find(*stream, access); use != uses_.end()) {
     ++use->open;
     use->marker.reset();
   } else {
-    uses_.push_back({stream.get(), access, 1, nullptr});
+    uses_.push_back({stream->id(), stream.get(), access, 1, nullptr});
   }
+
+  // A write follows everything before it, so it stands in for all of that. Reads pile up, one for
+  // each stream, until they finish. Nothing may throw now that the use is open.
+  std::erase_if(uses_, [access](const Use& use) {
+    bool is_needless = access == Access::write;
+    if (!is_needless && use.access == Access::read && use.marker) {
+      ignoring_errors([&] { is_needless = use.marker->reached(); });
+    }
+    return use.open == 0 && is_needless;
+  });
 }
 
 void Allocation::end_use(StreamState& stream, Access access) noexcept {
   const std::scoped_lock lock(mutex_);
   const auto use = find(stream, access);
   if (--use->open > 0 || !marks_each_use_) return;
-  if (!ignoring_errors([&] { use->marker = stream.mark(); })) {
+  if (!ignoring_errors([&] { use->marker = stream.mark_use(); })) {
     ignoring_errors([&] { stream.queue().synchronize(); });
-    uses_.erase(use);
   }
+  if (!use->marker) uses_.erase(use);
 }
 
 void Allocation::wait(Access access) {
   std::vector<MarkerPtr> ends;
   {
     const std::scoped_lock lock(mutex_);
+    list_inherited_work();
     for (const Use& use : uses_) {
       if (use.conflicts_with(access)) ends.push_back(use.end());
     }
   }
-  for (const MarkerPtr& end : ends) end->wait();
+  std::ranges::for_each(ends, wait_for_marker);
 }
 
-std::vector<MarkerPtr> Allocation::foreign_markers() const {
-  std::vector<MarkerPtr> markers;
+void Allocation::finish_all_work() noexcept {
+  if (std::exchange(inherits_home_work_, false)) home_->finish();
   for (const Use& use : uses_) {
-    if (use.stream != home_.get()) markers.push_back(use.marker);
+    if (use.marker) {
+      ignoring_errors([&] { use.marker->wait(); });
+    } else {
+      use.stream->finish();
+    }
   }
-  return markers;
+  uses_.clear();
 }
 
-std::size_t checked_bytes(const char* operation, std::size_t count, std::size_t element_size) {
-  if (count > PTRDIFF_MAX / element_size) {
-    fail<OutOfMemory>(operation, count, " elements of ", element_size,
-                      " bytes exceed the address space");
-  }
-  return count * element_size;
+bool Allocation::keep_uses_outside(std::uint64_t stream_id) noexcept {
+  std::erase_if(uses_, [stream_id](const Use& use) { return use.stream_id == stream_id; });
+  return !uses_.empty();
 }
 
-Lease::Lease(std::shared_ptr<Allocation> allocation, const Stream& stream, Access access)
-    : access_(access) {
-  if (!allocation || stream.state()->add_to_capture(allocation, access)) return;
-  allocation->begin_use(stream.state(), access);
-  allocation_ = std::move(allocation);
-  stream_ = stream.state();
+void Allocation::append_markers(std::vector<MarkerPtr>& markers) const {
+  for (const Use& use : uses_) markers.push_back(use.marker);
 }
 
-namespace {
-
-/// What must be tracked if `stream` uses the region. Throws if it cannot reach it.
-std::shared_ptr<Allocation> tracked_part(const char* operation, const Region& region,
-                                         const Stream& stream) {
-  require_outside_host_function(operation);
-  // Pinned memory serves every GPU.
-  const bool reaches = region.kind == MemoryKind::pinned
-                           ? region.device.is_cuda() == stream.device().is_cuda()
-                           : region.device == stream.device();
-  if (!reaches && region.bytes > 0) {
-    fail(operation, "the memory belongs to ", region.device, " but the stream is on ",
-         stream.device());
-  }
-  return region.bytes > 0 ? region.allocation : nullptr;
+bool Allocation::forget_finished_uses() {
+  while (!uses_.empty() && uses_.back().marker->reached()) uses_.pop_back();
+  return uses_.empty();
 }
 
-}  // namespace
-
-Lease::Lease(const char* operation, const Region& region, const Stream& stream, Access access)
-    : Lease(tracked_part(operation, region, stream), stream, access) {}
-
-Lease::~Lease() {
-  if (allocation_) allocation_->end_use(*stream_, access_);
+void fail_size(const char* operation, std::size_t count, std::size_t element_size) {
+  fail<OutOfMemory>(operation, count, " elements of ", element_size,
+                    " bytes exceed the address space");
 }
 
 }  // namespace tenure::detail

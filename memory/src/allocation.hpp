@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <cstdint>
 #include <mutex>
 #include <vector>
 
@@ -9,35 +9,54 @@
 
 namespace tenure::detail {
 
+class PoolState;
+
 /// The work queued on one piece of memory. Subclasses own the memory itself.
 ///
-/// While all of that work is on one stream, the *home*, nothing is recorded: "whatever the home has
-/// queued" stands in for it. Once a second stream appears, and always for pinned memory, each use
-/// ends with a marker, so that others wait for that use and for nothing queued after it.
-class Allocation {
+/// While all of that work is on one stream of Tenure's, the *home*, nothing is recorded: "whatever
+/// the home has queued" stands in for it. Once a second stream appears, and always for pinned
+/// memory and borrowed streams, each use ends with a marker, so that others wait for that use and
+/// for nothing queued after it.
+class Allocation : public Counted {
  public:
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
+  struct Origin {
+    PoolState* pool = nullptr;  ///< Null if the memory is not a pool's.
+    StreamPtr stream;           ///< Null unless it is a `MemoryPool`'s.
+  };
+  [[nodiscard]] virtual Origin origin() const = 0;
+  [[nodiscard]] std::byte* data() const noexcept { return data_; }
 
   /// Makes `stream` follow the earlier work that conflicts with `access`.
-  void begin_use(const std::shared_ptr<StreamState>& stream, Access access);
+  void begin_use(const StreamPtr& stream, Access access);
   void end_use(StreamState& stream, Access access) noexcept;
   /// Blocks until the earlier work that conflicts with `access` has finished.
   void wait(Access access);
 
  protected:
-  explicit Allocation(MemoryKind kind) noexcept : marks_each_use_(kind == MemoryKind::pinned) {}
-  /// Memory that earlier work on `home` may still be using.
-  explicit Allocation(std::shared_ptr<StreamState> home);
+  Allocation() noexcept = default;
   ~Allocation() = default;
 
-  /// The ends of the uses on other streams than the home. For destructors: calls no driver.
-  [[nodiscard]] std::vector<MarkerPtr> foreign_markers() const;
+  /// Begins a life with no uses. Earlier work on `home`, if there is one, may still touch the
+  /// memory; the subclass keeps it alive.
+  void start(std::byte* data, MemoryKind kind, StreamState* home) noexcept {
+    data_ = data;
+    home_ = home;
+    inherits_home_work_ = home != nullptr;
+    marks_each_use_ = kind == MemoryKind::pinned || (home != nullptr && home->is_borrowed());
+  }
+
+  // These are for after the last reference is gone, and need no lock.
+  /// Leaves the uses on other streams than `stream_id`, and says if there are any. Calls no driver.
+  bool keep_uses_outside(std::uint64_t stream_id) noexcept;
+  void append_markers(std::vector<MarkerPtr>& markers) const;
+  void finish_all_work() noexcept;
+  /// Forgets the uses that have finished, and says if that was all.
+  bool forget_finished_uses();
 
  private:
   struct Use {
-    /// Alive while `open > 0` or there is no marker; otherwise only compared. A new stream at the
-    /// same address does no harm, since a stream's work ends before the stream does.
+    std::uint64_t stream_id;
+    /// Alive while `open > 0` or there is no marker.
     StreamState* stream;
     Access access;
     int open;  ///< Leases that may still queue work.
@@ -46,18 +65,33 @@ class Allocation {
     [[nodiscard]] bool conflicts_with(Access next) const noexcept {
       return access == Access::write || next == Access::write;
     }
-    [[nodiscard]] MarkerPtr end() const { return marker ? marker : stream->mark(); }
+    /// Null if there is nothing to wait for.
+    [[nodiscard]] MarkerPtr end() const;
   };
 
+  void list_inherited_work();
   std::vector<Use>::iterator find(const StreamState& stream, Access access);
 
-  std::mutex mutex_;
-  std::shared_ptr<StreamState> home_;
-  std::vector<Use> uses_;
+  std::byte* data_ = nullptr;
+  StreamState* home_ = nullptr;
+  bool inherits_home_work_ = false;
   bool marks_each_use_ = false;
+  std::vector<Use> uses_;
+  /// Holds a home that was found by first use.
+  StreamPtr found_home_;
+  std::mutex mutex_;
 };
 
-/// `count * element_size`. Throws unless that can be rounded up to any slab size without wrapping.
-std::size_t checked_bytes(const char* operation, std::size_t count, std::size_t element_size);
+/// Throws `OutOfMemory` for a size that no memory has.
+[[noreturn]] void fail_size(const char* operation, std::size_t count, std::size_t element_size);
+
+/// `count * element_size`. Throws unless that can be rounded up to any page size without wrapping.
+inline std::size_t checked_bytes(const char* operation, std::size_t count,
+                                 std::size_t element_size) {
+  std::ptrdiff_t bytes = 0;
+  if (__builtin_mul_overflow(count, element_size, &bytes))
+    fail_size(operation, count, element_size);
+  return static_cast<std::size_t>(bytes);
+}
 
 }  // namespace tenure::detail

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 
 #include <tenure/memory/detail/region.hpp>
 
@@ -22,6 +24,26 @@ class Marker {
 };
 using MarkerPtr = std::shared_ptr<const Marker>;
 
+/// A null marker has been reached.
+inline void wait_for_marker(const MarkerPtr& marker) {
+  if (marker) marker->wait();
+}
+
+/// A copy of `rows` runs of bytes. Pitches count only if there are several.
+struct Transfer {
+  std::byte* to;
+  const std::byte* from;
+  std::size_t row_bytes;
+  std::size_t rows = 1;
+  std::size_t to_pitch = 0;
+  std::size_t from_pitch = 0;
+  /// The CPU stands for all host memory.
+  Device to_device;
+  Device from_device;
+
+  void run_on_host() const noexcept;
+};
+
 class Queue;
 
 /// Captured work. Its replays never overlap each other.
@@ -31,7 +53,7 @@ class Recording {
   virtual void replay(Queue& queue) = 0;
 };
 
-/// A bare in-order queue. Destroying it waits for its work.
+/// A bare in-order queue. Destroying it waits for its work, unless it is borrowed.
 class Queue {
  public:
   virtual ~Queue() = default;
@@ -39,7 +61,7 @@ class Queue {
 
   /// `function` must not throw.
   virtual void call(std::function<void()> function) = 0;
-  virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes) = 0;
+  virtual void copy(const Transfer& transfer) = 0;
   virtual void fill(std::span<std::byte> to, std::span<const std::byte> element) = 0;
 
   [[nodiscard]] virtual MarkerPtr mark(bool timed) = 0;
@@ -47,24 +69,58 @@ class Queue {
   [[nodiscard]] virtual bool idle() = 0;
   virtual void synchronize() = 0;
 
+  [[nodiscard]] virtual bool can_capture() const noexcept { return true; }
   virtual void begin_capture() = 0;
   /// Leaves the queue usable even when it throws.
   virtual std::unique_ptr<Recording> end_capture() = 0;
+
+  /// Whether the lender of a borrowed queue is capturing it.
+  [[nodiscard]] virtual bool captured_by_lender() { return false; }
+  /// Keeps `object` until the lender's graph, its copies and their launches are all gone.
+  virtual void keep_for_lender(const std::shared_ptr<void>& /*object*/) {}
+};
+
+/// Reserved addresses, behind which memory is put and removed page by page.
+class AddressRange {
+ public:
+  virtual ~AddressRange() = default;
+  [[nodiscard]] virtual std::span<std::byte> addresses() const noexcept = 0;
+  [[nodiscard]] virtual std::size_t page_bytes() const noexcept = 0;
+  /// False if memory has run out.
+  [[nodiscard]] virtual bool map(std::span<std::byte> pages) = 0;
+  /// Takes exactly what one `map` was given.
+  virtual void unmap(std::span<std::byte> pages) noexcept = 0;
+};
+
+/// A stream of someone else's.
+struct Loan {
+  /// The stream's own number or, while it is captured, the capture's. Neither is ever reused.
+  std::pair<bool, std::uint64_t> identity;
+  /// The handle names another stream on each thread.
+  bool per_thread;
+  std::unique_ptr<Queue> queue;
 };
 
 class Backend {
  public:
   [[nodiscard]] virtual std::string name(Device device) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue(Device device) const = 0;
+  [[nodiscard]] virtual Loan borrow_queue(Device device, CUstream_st* native) const = 0;
 
   /// Aligned to `kAlignment`; null if memory has run out.
   [[nodiscard]] virtual std::byte* allocate(Device device, MemoryKind kind,
                                             std::size_t bytes) const = 0;
   virtual void release(Device device, MemoryKind kind, std::byte* data) const noexcept = 0;
+  /// All of the device's memory, in use or not.
+  [[nodiscard]] virtual std::size_t capacity(Device device) const = 0;
+  /// At least `bytes`; null if the system cannot do that.
+  [[nodiscard]] virtual std::unique_ptr<AddressRange> reserve_addresses(
+      Device device, std::size_t bytes) const = 0;
+  /// Whether host memory is page-locked, so that a copy needs no staging.
+  [[nodiscard]] virtual bool is_pinned(Device device, const std::byte* data) const = 0;
 
   /// These two are complete when they return.
-  virtual void copy(Device device, std::byte* to, const std::byte* from,
-                    std::size_t bytes) const = 0;
+  virtual void copy(Device device, const Transfer& transfer) const = 0;
   virtual void fill(Device device, std::span<std::byte> to,
                     std::span<const std::byte> element) const = 0;
 
@@ -81,6 +137,10 @@ struct CudaSupport {
 
 const Backend& cpu_backend() noexcept;
 const CudaSupport& cuda_support() noexcept;
+
+constexpr std::size_t round_up_to(std::size_t unit, std::size_t bytes) noexcept {
+  return (bytes + unit - 1) / unit * unit;
+}
 
 inline const Backend& backend_of(Device device) noexcept {
   return device.is_cuda() ? *cuda_support().backend : cpu_backend();

@@ -1,193 +1,43 @@
-// The CPU back end: aligned host memory, and queues that each run on a worker thread.
-#include <algorithm>
-#include <chrono>
-#include <condition_variable>
-#include <cstdint>
+// The CPU back end's memory. This is the one file of the module that calls the operating system.
 #include <cstdlib>
-#include <cstring>
-#include <deque>
 #include <fstream>
-#include <mutex>
-#include <optional>
-#include <thread>
-#include <vector>
 
-#include <tenure/memory/owners.hpp>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "backend.hpp"
-#include "restrictions.hpp"
+#include "fail.hpp"
+#include "queue_cpu.hpp"
 
 namespace tenure::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Task = std::function<void()>;
-
-void fill_bytes(std::span<std::byte> to, std::span<const std::byte> element) {
-  std::memmove(to.data(), element.data(), element.size());
-  for (std::size_t done = element.size(); done < to.size(); done *= 2) {
-    std::memcpy(to.data() + done, to.data(), std::min(done, to.size() - done));
-  }
-}
-
-/// How many of a queue's tasks have finished. Markers share it, and may outlive the queue.
-class Progress {
+class CpuAddressRange final : public AddressRange {
  public:
-  [[nodiscard]] bool reached(std::uint64_t tasks) const {
-    const std::scoped_lock lock(mutex_);
-    return finished_ >= tasks;
+  /// A GPU's, so that pools behave alike on both back ends.
+  static constexpr std::size_t kPageBytes = std::size_t{2} << 20;
+
+  explicit CpuAddressRange(std::size_t bytes) noexcept {
+    void* data = ::mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data != MAP_FAILED) addresses_ = {static_cast<std::byte*>(data), bytes};
+  }
+  ~CpuAddressRange() override {
+    if (!addresses_.empty()) ::munmap(addresses_.data(), addresses_.size());
   }
 
-  void wait(std::uint64_t tasks) {
-    std::unique_lock lock(mutex_);
-    while (finished_ < tasks) {
-      earliest_awaited_ = std::min(earliest_awaited_, tasks);
-      changed_.wait(lock);
-    }
-  }
+  [[nodiscard]] std::span<std::byte> addresses() const noexcept override { return addresses_; }
+  [[nodiscard]] std::size_t page_bytes() const noexcept override { return kPageBytes; }
 
-  void advance() {
-    const std::scoped_lock lock(mutex_);
-    // Waking a waiter after every task would take a core from the tasks themselves.
-    if (++finished_ < earliest_awaited_) return;
-    earliest_awaited_ = UINT64_MAX;
-    changed_.notify_all();
+  [[nodiscard]] bool map(std::span<std::byte> pages) override {
+    return ::mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE) == 0;
+  }
+  void unmap(std::span<std::byte> pages) noexcept override {
+    // New, inaccessible pages take the place of the old ones.
+    std::ignore = ::mmap(pages.data(), pages.size(), PROT_NONE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  std::uint64_t finished_ = 0;
-  std::uint64_t earliest_awaited_ = UINT64_MAX;
-};
-
-class CpuMarker final : public Marker {
- public:
-  CpuMarker(std::shared_ptr<Progress> progress, std::uint64_t tasks,
-            std::shared_ptr<const Clock::time_point> time)
-      : progress_(std::move(progress)), tasks_(tasks), time_(std::move(time)) {}
-
-  [[nodiscard]] bool reached() const override { return progress_->reached(tasks_); }
-  void wait() const override { progress_->wait(tasks_); }
-  [[nodiscard]] double milliseconds_since(const Marker& start) const override {
-    const auto elapsed = *time_ - *static_cast<const CpuMarker&>(start).time_;
-    return std::chrono::duration<double, std::milli>(elapsed).count();
-  }
-
- private:
-  std::shared_ptr<Progress> progress_;
-  std::uint64_t tasks_;
-  std::shared_ptr<const Clock::time_point> time_;
-};
-
-class CpuRecording final : public Recording {
- public:
-  explicit CpuRecording(std::vector<Task> tasks)
-      : tasks_(std::make_shared<const std::vector<Task>>(std::move(tasks))) {}
-
-  void replay(Queue& queue) override {
-    queue.call([tasks = tasks_, previous = last_replay_] {
-      if (previous) previous->wait();
-      for (const Task& task : *tasks) task();
-    });
-    last_replay_ = queue.mark(false);
-  }
-
- private:
-  std::shared_ptr<const std::vector<Task>> tasks_;
-  MarkerPtr last_replay_;
-};
-
-class CpuQueue final : public Queue {
- public:
-  ~CpuQueue() override {
-    {
-      const std::scoped_lock lock(mutex_);
-      closing_ = true;
-    }
-    has_work_.notify_one();
-    worker_.join();
-  }
-
-  [[nodiscard]] CUstream_st* native() const noexcept override { return nullptr; }
-
-  void call(Task function) override {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (captured_) {
-        captured_->push_back(std::move(function));
-        return;
-      }
-      tasks_.push_back(std::move(function));
-      ++submitted_;
-    }
-    has_work_.notify_one();
-  }
-
-  void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
-    call([=] { std::memcpy(to, from, bytes); });
-  }
-
-  void fill(std::span<std::byte> to, std::span<const std::byte> element) override {
-    call([to, element = std::vector(element.begin(), element.end())] { fill_bytes(to, element); });
-  }
-
-  [[nodiscard]] MarkerPtr mark(bool timed) override {
-    const auto time = timed ? std::make_shared<Clock::time_point>() : nullptr;
-    if (timed) call([time] { *time = Clock::now(); });
-    return std::make_shared<CpuMarker>(progress_, submitted(), time);
-  }
-
-  void wait(const MarkerPtr& marker) override {
-    if (!marker->reached()) call([marker] { marker->wait(); });
-  }
-
-  [[nodiscard]] bool idle() override { return progress_->reached(submitted()); }
-  void synchronize() override { progress_->wait(submitted()); }
-
-  void begin_capture() override {
-    const std::scoped_lock lock(mutex_);
-    captured_.emplace();
-  }
-
-  std::unique_ptr<Recording> end_capture() override {
-    const std::scoped_lock lock(mutex_);
-    return std::make_unique<CpuRecording>(std::exchange(captured_, std::nullopt).value());
-  }
-
- private:
-  std::uint64_t submitted() {
-    const std::scoped_lock lock(mutex_);
-    return submitted_;
-  }
-
-  /// Empty once the queue is closing and has no work left.
-  Task next_task() {
-    std::unique_lock lock(mutex_);
-    has_work_.wait(lock, [this] { return closing_ || !tasks_.empty(); });
-    if (tasks_.empty()) return {};
-    Task task = std::move(tasks_.front());
-    tasks_.pop_front();
-    return task;
-  }
-
-  void work() {
-    const HostFunctionScope scope;
-    while (Task task = next_task()) {
-      task();
-      task = nullptr;  // What it captured is dropped before anyone sees it as finished.
-      progress_->advance();
-    }
-  }
-
-  std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
-  std::mutex mutex_;
-  std::condition_variable has_work_;
-  std::deque<Task> tasks_;
-  std::optional<std::vector<Task>> captured_;
-  std::uint64_t submitted_ = 0;
-  bool closing_ = false;
-  std::thread worker_{[this] { work(); }};  // Last: it uses all of the above.
+  std::span<std::byte> addresses_;
 };
 
 class CpuBackend final : public Backend {
@@ -204,23 +54,40 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] std::unique_ptr<Queue> make_queue(Device /*device*/) const override {
-    return std::make_unique<CpuQueue>();
+    return make_cpu_queue();
+  }
+
+  [[nodiscard]] Loan borrow_queue(Device device, CUstream_st* /*native*/) const override {
+    fail("Stream::borrow", "a CUDA stream cannot be on the ", device);
   }
 
   [[nodiscard]] std::byte* allocate(Device /*device*/, MemoryKind /*kind*/,
                                     std::size_t bytes) const override {
-    return static_cast<std::byte*>(
-        ::operator new(bytes, std::align_val_t{kAlignment}, std::nothrow));
+    void* data = nullptr;
+    return ::posix_memalign(&data, kAlignment, bytes) == 0 ? static_cast<std::byte*>(data)
+                                                           : nullptr;
   }
 
   void release(Device /*device*/, MemoryKind /*kind*/, std::byte* data) const noexcept override {
-    ::operator delete(data, std::align_val_t{kAlignment});
+    std::free(data);
   }
 
-  void copy(Device /*device*/, std::byte* to, const std::byte* from,
-            std::size_t bytes) const override {
-    std::memcpy(to, from, bytes);
+  [[nodiscard]] std::size_t capacity(Device /*device*/) const override {
+    return static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   }
+
+  [[nodiscard]] std::unique_ptr<AddressRange> reserve_addresses(Device /*device*/,
+                                                                std::size_t bytes) const override {
+    auto range = std::make_unique<CpuAddressRange>(round_up_to(CpuAddressRange::kPageBytes, bytes));
+    if (range->addresses().empty()) return nullptr;
+    return range;
+  }
+
+  [[nodiscard]] bool is_pinned(Device /*device*/, const std::byte* /*data*/) const override {
+    return true;
+  }
+
+  void copy(Device /*device*/, const Transfer& transfer) const override { transfer.run_on_host(); }
 
   void fill(Device /*device*/, std::span<std::byte> to,
             std::span<const std::byte> element) const override {

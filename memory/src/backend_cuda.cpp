@@ -1,7 +1,10 @@
 // The CUDA back end: finding GPUs, their memory, and blocking copies.
 #include <atomic>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
+#include "address_range_cuda.hpp"
 #include "cuda_call.hpp"
 #include "fail.hpp"
 #include "queue_cuda.hpp"
@@ -11,6 +14,40 @@ namespace tenure::detail {
 namespace {
 
 std::atomic<bool> unloading = false;
+
+/// A queue for one blocking call. cudaMemcpy and cudaMemset may return early, and their default
+/// stream may be busy or captured.
+class SpareQueue {
+ public:
+  explicit SpareQueue(Device device) : index_(device.index()) {
+    const std::scoped_lock lock(spares().mutex);
+    node_ = spares().queues.extract(index_);
+    if (!node_)
+      node_ = spares().queues.extract(spares().queues.emplace(index_, make_cuda_queue(device)));
+  }
+  SpareQueue(const SpareQueue&) = delete;
+  SpareQueue& operator=(const SpareQueue&) = delete;
+  ~SpareQueue() {
+    const std::scoped_lock lock(spares().mutex);
+    spares().queues.insert(std::move(node_));
+  }
+
+  Queue* operator->() const noexcept { return node_.mapped().get(); }
+
+ private:
+  using Queues = std::multimap<int, std::unique_ptr<Queue>>;
+  struct Spares {
+    std::mutex mutex;
+    Queues queues;
+  };
+  static Spares& spares() {
+    static auto* const all = new Spares;  // Never destroyed: static owners use it during exit.
+    return *all;
+  }
+
+  int index_;
+  Queues::node_type node_;
+};
 
 class CudaBackend final : public Backend {
  public:
@@ -22,6 +59,10 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] std::unique_ptr<Queue> make_queue(Device device) const override {
     return make_cuda_queue(device);
+  }
+
+  [[nodiscard]] Loan borrow_queue(Device device, CUstream_st* native) const override {
+    return borrow_cuda_queue(device, native);
   }
 
   [[nodiscard]] std::byte* allocate(Device device, MemoryKind kind,
@@ -46,18 +87,37 @@ class CudaBackend final : public Backend {
     });
   }
 
-  // cudaMemcpy and cudaMemset may return early, and non-blocking streams do not wait for them.
-  void copy(Device device, std::byte* to, const std::byte* from, std::size_t bytes) const override {
+  [[nodiscard]] std::size_t capacity(Device device) const override {
     const CurrentDevice current(device);
-    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread), "copy");
-    check_cuda(cudaStreamSynchronize(cudaStreamPerThread), "copy");
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check_cuda(cudaMemGetInfo(&free, &total), "MemoryPool");
+    return total;
+  }
+
+  [[nodiscard]] std::unique_ptr<AddressRange> reserve_addresses(Device device,
+                                                                std::size_t bytes) const override {
+    return reserve_cuda_addresses(device, bytes);
+  }
+
+  [[nodiscard]] bool is_pinned(Device device, const std::byte* data) const override {
+    const CurrentDevice current(device);
+    cudaPointerAttributes attributes{};
+    check_cuda(cudaPointerGetAttributes(&attributes, data), "copy");
+    return attributes.type != cudaMemoryTypeUnregistered;
+  }
+
+  void copy(Device device, const Transfer& transfer) const override {
+    const SpareQueue queue(device);
+    queue->copy(transfer);
+    queue->synchronize();
   }
 
   void fill(Device device, std::span<std::byte> to,
             std::span<const std::byte> element) const override {
-    const CurrentDevice current(device);
-    fill_on_cuda(to, element, cudaStreamPerThread);
-    check_cuda(cudaStreamSynchronize(cudaStreamPerThread), "fill");
+    const SpareQueue queue(device);
+    queue->fill(to, element);
+    queue->synchronize();
   }
 };
 
@@ -98,9 +158,11 @@ CurrentDevice::CurrentDevice(Device device) {
   check_cuda(cudaGetDevice(&previous_), "select a device");
   changed_ = previous_ != device.index();
   if (changed_) check_cuda(cudaSetDevice(device.index()), "select a device");
+  ignore_cuda(cudaThreadExchangeStreamCaptureMode(&mode_));
 }
 
 CurrentDevice::~CurrentDevice() {
+  ignore_cuda(cudaThreadExchangeStreamCaptureMode(&mode_));
   if (changed_) ignore_cuda(cudaSetDevice(previous_));
 }
 

@@ -23,7 +23,8 @@ inline void ignore_cuda(cudaError_t status) noexcept {
 /// True once the process is exiting, when CUDA may be unloaded and must not be called.
 bool cuda_is_unloading() noexcept;
 
-/// Makes a GPU current on this thread, and restores the one before it.
+/// Makes a GPU current on this thread, and restores the one before it. Meanwhile the thread's
+/// capture mode is relaxed, so that allocating or waiting does not spoil someone's graph capture.
 class CurrentDevice {
  public:
   explicit CurrentDevice(Device device);
@@ -34,6 +35,7 @@ class CurrentDevice {
  private:
   int previous_ = 0;
   bool changed_ = false;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 }  // namespace tenure::detail

@@ -19,6 +19,9 @@ Graph::~Graph() = default;
 
 Graph Graph::capture(const Stream& stream, const std::function<void()>& queue_work) {
   detail::require_outside_host_function("Graph::capture");
+  if (!stream.state()->queue().can_capture()) {
+    detail::fail("Graph::capture", "CUDA cannot capture the legacy stream");
+  }
   auto state = std::make_unique<State>();
   state->device = stream.device();
 

@@ -1,77 +1,79 @@
+#include <ostream>
+
 #include <tenure/memory/pool.hpp>
 
-#include "allocation.hpp"
+#include "arena_pool.hpp"
+#include "debug_pool.hpp"
 #include "fail.hpp"
-#include "pool_state.hpp"
 #include "restrictions.hpp"
 
 namespace tenure {
-
-MemoryPool::MemoryPool(Device device, PoolOptions options) {
-  detail::require_outside_host_function("MemoryPool");
-  state_ = detail::make_deferring<detail::PoolState>(device, options);
-}
-
-Device MemoryPool::device() const noexcept { return state_->device(); }
-
-PoolStats MemoryPool::stats() const { return state_->stats(); }
-
-void MemoryPool::trim() const {
-  detail::require_may_block("MemoryPool::trim");
-  state_->trim();
-}
-
-namespace detail {
 namespace {
 
-class PoolAllocation final : public Allocation {
- public:
-  PoolAllocation(const MemoryPool& pool, const Stream& stream, std::size_t bytes)
-      : Allocation(stream.state()),
-        pool_(pool),
-        stream_(stream),
-        bytes_(bytes),
-        block_(bytes > 0 ? pool.state()->allocate(bytes, *stream.state()) : Block{}) {}
+using namespace detail;
 
-  ~PoolAllocation() {
-    if (bytes_ == 0) return;
-    ignoring_errors(
-        [this] { pool_.state()->deallocate(block_, bytes_, stream_.state(), foreign_markers()); });
+std::shared_ptr<PoolState> make_pool(const char* operation, Device device, MemoryKind kind,
+                                     const PoolOptions& options) {
+  require_outside_host_function(operation);
+  if (options.initial_bytes > options.limit_bytes) {
+    fail(operation, "initial_bytes ", options.initial_bytes, " exceeds limit_bytes ",
+         options.limit_bytes);
   }
-
-  [[nodiscard]] const MemoryPool& pool() const noexcept { return pool_; }
-  [[nodiscard]] const Stream& stream() const noexcept { return stream_; }
-  [[nodiscard]] std::byte* data() const noexcept { return block_.data; }
-
- private:
-  MemoryPool pool_;
-  Stream stream_;
-  std::size_t bytes_;
-  Block block_;
-};
-
-const PoolAllocation& pooled(const Region& region) {
-  if (!region.allocation) fail("PoolPtr", "an empty owner has no pool and no stream");
-  return static_cast<const PoolAllocation&>(*region.allocation);
+  if (options.debug) return make_debug_pool(device, kind, options);
+  return make_deferring<ArenaPool>(operation, device, kind, options);
 }
 
 }  // namespace
 
-Region allocate(const MemoryPool& pool, const Stream& stream, std::size_t count,
-                std::size_t element_size) {
-  require_outside_host_function("PoolPtr");
-  if (pool.device() != stream.device()) {
-    fail("PoolPtr", "the pool is on ", pool.device(), " but the stream is on ", stream.device());
-  }
-  const std::size_t bytes = checked_bytes("PoolPtr", count, element_size);
-  auto allocation = std::make_shared<PoolAllocation>(pool, stream, bytes);
-  std::byte* data = allocation->data();
-  return {data, bytes, pool.device(), MemoryKind::device, std::move(allocation)};
+std::ostream& operator<<(std::ostream& out, const LiveBlock& block) {
+  return out << block.bytes << " bytes made at " << block.made_at.file << ':' << block.made_at.line;
 }
 
-const MemoryPool& pool_of(const Region& region) { return pooled(region).pool(); }
+Pool::Pool(PoolState& state) : state_(state.make_handle()) {}
 
-const Stream& stream_of(const Region& region) { return pooled(region).stream(); }
+Device Pool::device() const noexcept { return state_->device(); }
 
-}  // namespace detail
+PoolStats Pool::stats() const { return state_->stats(); }
+
+void Pool::trim() const {
+  require_may_block("Pool::trim");
+  run_deferred();
+  state_->trim();
+}
+
+void Pool::check() const {
+  require_may_block("Pool::check");
+  run_deferred();
+  state_->check();
+}
+
+std::vector<LiveBlock> Pool::live_blocks() const {
+  run_deferred();
+  return state_->live_blocks();
+}
+
+MemoryPool::MemoryPool(Device device, PoolOptions options)
+    : Pool(*make_pool("MemoryPool", device, MemoryKind::device, options)) {}
+
+void* MemoryPool::allocate(std::size_t bytes, const Stream& stream, CallSite site) const {
+  const Region region = detail::allocate(*this, stream, bytes, 1, site);
+  if (bytes == 0) return nullptr;
+  stream.state()->add_to_capture(region.allocation, Access::write);
+  state().hand_out_raw(region.allocation);
+  return region.data;
+}
+
+void MemoryPool::deallocate(void* pointer, const Stream& stream) const {
+  constexpr const char* kOperation = "MemoryPool::deallocate";
+  if (pointer == nullptr) return;
+  require_outside_host_function(kOperation);
+  if (device() != stream.device()) {
+    fail(kOperation, "the pool is on ", device(), " but the stream is on ", stream.device());
+  }
+  std::ignore = state().take_back_raw(pointer, stream);
+}
+
+PinnedPool::PinnedPool(Device device, PoolOptions options)
+    : Pool(*make_pool("PinnedPool", device, MemoryKind::pinned, options)) {}
+
 }  // namespace tenure

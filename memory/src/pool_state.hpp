@@ -1,66 +1,63 @@
 #pragma once
 
-#include <map>
+#include <atomic>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include <tenure/memory/pool.hpp>
 
-#include "free_blocks.hpp"
-#include "stream_state.hpp"
+#include "allocation.hpp"
 
 namespace tenure::detail {
 
-/// What the handles of one `MemoryPool` share.
+/// What the handles of one pool share. `ArenaPool` and `DebugPool` do the allocating.
 ///
-/// A dropped block goes back to its home stream, which reuses it in stream order with no driver
-/// call. If other streams used it too, it is *parked* until they are done, so that no stream is
-/// ever made to wait for another's stale work. The lock is never held while waiting for a stream.
-class PoolState {
+/// Handles are counted apart from the references that blocks hold, so that a pool can cache the
+/// latter for as long as a handle exists, and spare its threads a shared counter.
+class PoolState : public std::enable_shared_from_this<PoolState> {
  public:
-  PoolState(Device device, PoolOptions options);
+  PoolState(Device device, MemoryKind kind, std::size_t limit_bytes) noexcept
+      : device_(device), kind_(kind), limit_bytes_(limit_bytes) {}
   PoolState(const PoolState&) = delete;
   PoolState& operator=(const PoolState&) = delete;
-  ~PoolState();
+  virtual ~PoolState() = default;
 
   [[nodiscard]] Device device() const noexcept { return device_; }
-  [[nodiscard]] PoolStats stats() const;
+  [[nodiscard]] MemoryKind kind() const noexcept { return kind_; }
+  /// What messages call an allocation.
+  [[nodiscard]] const char* operation() const noexcept {
+    return kind_ == MemoryKind::pinned ? "HostPinnedPtr" : "PoolPtr";
+  }
 
-  Block allocate(std::size_t bytes, const StreamState& stream);
-  /// `bytes` is what `allocate` was asked for. Calls no driver.
-  void deallocate(Block block, std::size_t bytes, const std::shared_ptr<StreamState>& home,
-                  std::vector<MarkerPtr> foreign_uses);
-  void trim();
+  [[nodiscard]] std::shared_ptr<PoolState> make_handle();
+  [[nodiscard]] bool has_handles() const noexcept { return handles_ > 0; }
+
+  /// `stream` is null for pinned memory.
+  virtual AllocationPtr allocate(std::size_t bytes, const StreamPtr& stream, CallSite site) = 0;
+  [[nodiscard]] virtual PoolStats stats() = 0;
+  virtual void trim() = 0;
+  virtual void check();
+  [[nodiscard]] virtual std::vector<LiveBlock> live_blocks();
+
+  /// Blocks that are out as raw pointers.
+  void hand_out_raw(const AllocationPtr& allocation);
+  [[nodiscard]] AllocationPtr take_back_raw(const void* pointer, const Stream& stream);
+
+ protected:
+  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
+  [[noreturn]] void fail_out_of_memory(const char* operation, std::size_t bytes);
 
  private:
-  using StreamPtr = std::shared_ptr<StreamState>;
-
-  struct Parked {
-    std::vector<Block> blocks;
-    std::vector<MarkerPtr> markers;
-    StreamPtr home;  ///< Null if the blocks are idle once the markers are reached.
-  };
-
-  std::optional<Block> try_allocate(std::size_t bytes, const StreamState& stream);
-  void wait_for_parked();
-  [[noreturn]] void fail_out_of_memory(const char* operation, std::size_t bytes) const;
-
-  // These need the lock.
-  void insert(Block block, const StreamPtr& home);
-  void collect_parked();
-  void collect_from_idle_streams();
-  bool grow(std::size_t bytes);
+  virtual void last_handle_dropped() noexcept {}
 
   const Device device_;
+  const MemoryKind kind_;
   const std::size_t limit_bytes_;
-  mutable std::mutex mutex_;
-  PoolStats stats_;
-  FreeBlocks free_;
-  std::vector<Parked> parked_;
-  std::map<FreeBlocks::Holder, StreamPtr> holders_;
-  std::map<std::byte*, std::size_t> slabs_;
+  std::atomic<int> handles_ = 0;
+  std::mutex raw_mutex_;
+  std::unordered_map<const void*, AllocationPtr> raw_;
 };
 
 }  // namespace tenure::detail

@@ -1,6 +1,8 @@
 // CUDA streams, events and graphs, as the back end's queues, markers and recordings.
 #include "queue_cuda.hpp"
 
+#include <algorithm>
+#include <limits>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -9,10 +11,14 @@
 #include <gsl/util>
 
 #include "cuda_call.hpp"
+#include "fail.hpp"
 #include "restrictions.hpp"
 
 namespace tenure::detail {
 namespace {
+
+/// Of cudaMemcpy2D.
+constexpr std::size_t kMaxPitch = std::numeric_limits<int>::max();
 
 using HostFunction = std::function<void()>;
 using HostFunctions = std::vector<std::unique_ptr<HostFunction>>;
@@ -26,6 +32,11 @@ void CUDART_CB call_once(void* function) {
   const HostFunctionScope scope;
   const std::unique_ptr<HostFunction> owned(static_cast<HostFunction*>(function));
   (*owned)();
+}
+
+void CUDART_CB drop_kept(void* object) {
+  const HostFunctionScope scope;
+  delete static_cast<std::shared_ptr<void>*>(object);
 }
 
 bool finished(cudaError_t status, const char* operation) {
@@ -42,9 +53,7 @@ class CudaMarker final : public Marker {
   }
 
   ~CudaMarker() override {
-    release_or_defer([event = event_] {
-      if (!cuda_is_unloading()) ignore_cuda(cudaEventDestroy(event));
-    });
+    if (!cuda_is_unloading()) ignore_cuda(cudaEventDestroy(event_));
   }
 
   [[nodiscard]] cudaEvent_t native() const noexcept { return event_; }
@@ -118,9 +127,12 @@ class CudaQueue final : public Queue {
     check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "Stream");
   }
 
+  CudaQueue(Device device, cudaStream_t borrowed)
+      : device_(device), stream_(borrowed), is_borrowed_(true) {}
+
   ~CudaQueue() override {
-    if (cuda_is_unloading()) return;
-    ignore_cuda(cudaStreamSynchronize(stream_));
+    if (is_borrowed_ || cuda_is_unloading()) return;
+    ignoring_errors([this] { CudaQueue::synchronize(); });
     ignore_cuda(cudaStreamDestroy(stream_));
   }
 
@@ -133,15 +145,35 @@ class CudaQueue final : public Queue {
     if (captured_functions_) {
       HostFunction* kept = captured_functions_->emplace_back(std::move(owned)).get();
       check_cuda(cudaLaunchHostFunc(stream_, call_kept, kept), "Stream::enqueue");
+    } else if (captured_by_lender()) {
+      const std::shared_ptr<HostFunction> kept = std::move(owned);
+      keep_for_lender(kept);
+      check_cuda(cudaLaunchHostFunc(stream_, call_kept, kept.get()), "Stream::enqueue");
     } else {
       check_cuda(cudaLaunchHostFunc(stream_, call_once, owned.get()), "Stream::enqueue");
       std::ignore = owned.release();  // Now call_once's to delete.
     }
   }
 
-  void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
+  void copy(const Transfer& transfer) override {
     const CurrentDevice current(device_);
-    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "memcpy_to_async");
+    const auto& [to, from, bytes, rows, to_pitch, from_pitch, to_device, from_device] = transfer;
+    // Between GPUs, only the peer call reaches mapped memory.
+    const bool peers = to_device.is_cuda() && from_device.is_cuda() && to_device != from_device;
+    if (rows > 1 && !peers && std::max(to_pitch, from_pitch) <= kMaxPitch) {
+      check_cuda(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, rows, cudaMemcpyDefault,
+                                   stream_),
+                 "copy");
+      return;
+    }
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::byte* target = to + (row * to_pitch);
+      const std::byte* source = from + (row * from_pitch);
+      check_cuda(peers ? cudaMemcpyPeerAsync(target, to_device.index(), source, from_device.index(),
+                                             bytes, stream_)
+                       : cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream_),
+                 "copy");
+    }
   }
 
   void fill(std::span<std::byte> to, std::span<const std::byte> element) override {
@@ -151,7 +183,7 @@ class CudaQueue final : public Queue {
 
   [[nodiscard]] MarkerPtr mark(bool timed) override {
     const CurrentDevice current(device_);
-    auto marker = std::make_shared<CudaMarker>(device_, timed);
+    auto marker = make_deferring<CudaMarker>(device_, timed);
     check_cuda(cudaEventRecord(marker->native(), stream_), "record an event");
     return marker;
   }
@@ -169,8 +201,10 @@ class CudaQueue final : public Queue {
 
   void synchronize() override {
     const CurrentDevice current(device_);
-    check_cuda(cudaStreamSynchronize(stream_), "Stream::synchronize");
+    check_cuda(cudaStreamSynchronize(stream_), "wait for a stream");
   }
+
+  [[nodiscard]] bool can_capture() const noexcept override { return stream_ != cudaStreamLegacy; }
 
   // Relaxed, so that the pool may grow during a capture. Tenure refuses waits there by itself.
   void begin_capture() override {
@@ -191,9 +225,37 @@ class CudaQueue final : public Queue {
         make_deferring<Executable>(device_, graph, std::move(functions)));
   }
 
+  [[nodiscard]] bool captured_by_lender() override {
+    if (!is_borrowed_) return false;
+    const CurrentDevice current(device_);
+    cudaStreamCaptureStatus status{};
+    check_cuda(cudaStreamIsCapturing(stream_, &status), "use a borrowed stream");
+    return status != cudaStreamCaptureStatusNone;
+  }
+
+  void keep_for_lender(const std::shared_ptr<void>& object) override {
+    constexpr const char* kOperation = "use a captured stream";
+    const CurrentDevice current(device_);
+    cudaStreamCaptureStatus status{};
+    cudaGraph_t graph = nullptr;
+    check_cuda(cudaStreamGetCaptureInfo(stream_, &status, nullptr, &graph), kOperation);
+    if (status != cudaStreamCaptureStatusActive) {
+      throw_cuda_error(cudaErrorStreamCaptureInvalidated, kOperation);
+    }
+    auto kept = std::make_unique<std::shared_ptr<void>>(object);
+    cudaUserObject_t holder = nullptr;
+    check_cuda(
+        cudaUserObjectCreate(&holder, kept.get(), drop_kept, 1, cudaUserObjectNoDestructorSync),
+        kOperation);
+    std::ignore = kept.release();  // Now drop_kept's to delete.
+    const auto let_go = gsl::finally([holder] { ignore_cuda(cudaUserObjectRelease(holder)); });
+    check_cuda(cudaGraphRetainUserObject(graph, holder), kOperation);
+  }
+
  private:
   Device device_;
   cudaStream_t stream_ = nullptr;
+  bool is_borrowed_ = false;
   std::mutex mutex_;
   std::optional<HostFunctions> captured_functions_;
 };
@@ -202,6 +264,25 @@ class CudaQueue final : public Queue {
 
 std::unique_ptr<Queue> make_cuda_queue(Device device) {
   return std::make_unique<CudaQueue>(device);
+}
+
+Loan borrow_cuda_queue(Device device, cudaStream_t stream) {
+  constexpr const char* kOperation = "Stream::borrow";
+  const CurrentDevice current(device);
+  cudaStreamCaptureStatus status{};
+  unsigned long long number = 0;
+  check_cuda(cudaStreamGetCaptureInfo(stream, &status, &number), kOperation);
+  const bool captured = status != cudaStreamCaptureStatusNone;
+  if (!captured) {  // These two would spoil a capture.
+    check_cuda(cudaStreamGetId(stream, &number), kOperation);
+    int index = 0;
+    check_cuda(cudaStreamGetDevice(stream, &index), kOperation);
+    if (index != device.index())
+      fail(kOperation, "the stream is on cuda:", index, ", not ", device);
+  }
+  return {{captured, number},
+          stream == cudaStreamPerThread,
+          std::make_unique<CudaQueue>(device, stream)};
 }
 
 }  // namespace tenure::detail

@@ -7,6 +7,7 @@
 namespace tenure::detail {
 
 std::unique_ptr<Queue> make_cuda_queue(Device device);
+Loan borrow_cuda_queue(Device device, cudaStream_t stream);
 
 /// Queues a fill of device or pinned memory with copies of `element`, on the current device.
 void fill_on_cuda(std::span<std::byte> to, std::span<const std::byte> element, cudaStream_t stream);

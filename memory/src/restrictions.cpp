@@ -1,8 +1,6 @@
 #include "restrictions.hpp"
 
 #include <atomic>
-#include <mutex>
-#include <vector>
 
 #include "fail.hpp"
 
@@ -13,16 +11,7 @@ thread_local int host_function_depth = 0;
 thread_local int captures_on_this_thread = 0;
 std::atomic<int> captures_in_process = 0;
 
-struct Deferred {
-  std::mutex mutex;
-  std::vector<std::function<void()>> releases;
-  std::atomic<bool> any = false;
-};
-
-Deferred& deferred() {
-  static auto* const list = new Deferred;  // Never destroyed: static owners use it during exit.
-  return *list;
-}
+std::atomic<Deferrable*> deferred = nullptr;
 
 // cudaFree acts on the whole device, so a capture on any thread holds it back.
 bool may_release() noexcept { return host_function_depth == 0 && captures_in_process == 0; }
@@ -54,29 +43,21 @@ void require_may_block(const char* operation) {
   if (captures_on_this_thread > 0) fail(operation, "cannot block during a graph capture");
 }
 
-void release_or_defer(std::function<void()> release) noexcept {
+void Deferrable::delete_or_defer() noexcept {
   if (may_release()) {
-    release();
+    delete this;
     return;
   }
-  ignoring_errors([&] {
-    Deferred& list = deferred();
-    const std::scoped_lock lock(list.mutex);
-    list.releases.push_back(std::move(release));
-    list.any = true;
-  });
+  next_ = deferred.load();
+  while (!deferred.compare_exchange_weak(next_, this)) {
+  }
 }
 
 void run_deferred() noexcept {
-  Deferred& list = deferred();
-  if (!list.any || !may_release()) return;
-  std::vector<std::function<void()>> releases;
-  {
-    const std::scoped_lock lock(list.mutex);
-    releases.swap(list.releases);
-    list.any = false;
+  if (deferred.load(std::memory_order_relaxed) == nullptr || !may_release()) return;
+  for (Deferrable* next = deferred.exchange(nullptr); next != nullptr;) {
+    std::exchange(next, next->next_)->delete_or_defer();
   }
-  for (auto& release : releases) release_or_defer(std::move(release));
 }
 
 }  // namespace tenure::detail

@@ -2,7 +2,6 @@
 // back ends keep these rules: a wait there throws, and a release is put off until it is allowed.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <utility>
 
@@ -30,15 +29,33 @@ class CaptureScope {
 void require_may_block(const char* operation);
 void require_outside_host_function(const char* operation);
 
-/// Runs `release` now if that is allowed, or else in a later `run_deferred`.
-void release_or_defer(std::function<void()> release) noexcept;
+/// Something whose destructor waits or calls the driver.
+class Deferrable {
+ public:
+  Deferrable() noexcept = default;
+  Deferrable(const Deferrable&) = delete;
+  Deferrable& operator=(const Deferrable&) = delete;
+  virtual ~Deferrable() = default;
+
+  /// Deletes this now if that is allowed, or else in a later `run_deferred`. Allocates nothing.
+  void delete_or_defer() noexcept;
+
+ private:
+  friend void run_deferred() noexcept;
+  Deferrable* next_ = nullptr;
+};
+
 void run_deferred() noexcept;
 
 /// Like `make_shared`, for an object whose destructor waits or calls the driver.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_deferring(Arguments&&... arguments) {
-  return {new T(std::forward<Arguments>(arguments)...),
-          [](T* object) { release_or_defer([object] { delete object; }); }};
+  struct Box final : Deferrable {
+    explicit Box(Arguments&&... parts) : value(std::forward<Arguments>(parts)...) {}
+    T value;
+  };
+  auto* box = new Box(std::forward<Arguments>(arguments)...);
+  return {&box->value, [box](T* /*value*/) { box->delete_or_defer(); }};
 }
 
 /// For destructors. A failed wait means a dead device, which the next ordinary call reports.

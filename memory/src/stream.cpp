@@ -1,5 +1,6 @@
 #include <tenure/memory/stream.hpp>
 
+#include "borrowed_streams.hpp"
 #include "fail.hpp"
 #include "restrictions.hpp"
 #include "stream_state.hpp"
@@ -39,19 +40,32 @@ double Event::milliseconds_since(const Event& start) const {
 
 Stream::Stream(Device device) {
   detail::require_outside_host_function("Stream");
-  state_ = detail::make_deferring<detail::StreamState>(device);
+  state_ = detail::StreamState::open(device);
+}
+
+Stream Stream::borrow(Device device, CUstream_st* native) {
+  constexpr const char* kOperation = "Stream::borrow";
+  detail::require_outside_host_function(kOperation);
+  if (native == nullptr && device.is_cuda()) {
+    detail::fail(kOperation, "stream 0 is ambiguous; name cudaStreamLegacy or cudaStreamPerThread");
+  }
+  return Stream(detail::borrow_stream(device, native));
+}
+
+const std::shared_ptr<detail::StreamState>& Stream::state() const {
+  return state_->is_per_thread() ? detail::this_threads_stream(device(), native()) : state_;
 }
 
 Device Stream::device() const noexcept { return state_->device(); }
 
 CUstream_st* Stream::native() const noexcept { return state_->queue().native(); }
 
-bool Stream::capturing() const noexcept { return state_->capturing(); }
+bool Stream::capturing() const { return state()->capturing(); }
 
 void Stream::enqueue(std::function<void()> host_function) const {
   detail::require_outside_host_function("Stream::enqueue");
   if (!host_function) detail::fail("Stream::enqueue", "the function is empty");
-  state_->enqueue(std::move(host_function));
+  state()->enqueue(std::move(host_function));
 }
 
 Event Stream::record(EventOptions options) const {
@@ -76,7 +90,7 @@ void Stream::wait(const Event& event) const {
 void Stream::synchronize() const {
   detail::require_may_block("Stream::synchronize");
   require_not_capturing("Stream::synchronize", *this);
-  state_->synchronize();
+  state()->synchronize();
 }
 
 }  // namespace tenure

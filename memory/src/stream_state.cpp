@@ -9,9 +9,46 @@
 #include "restrictions.hpp"
 
 namespace tenure::detail {
+namespace {
 
-StreamState::StreamState(Device device)
-    : device_(device), queue_(backend_of(device).make_queue(device)) {}
+std::atomic<std::uint64_t> streams_made = 0;
+
+}  // namespace
+
+StreamPtr StreamState::open(Device device) {
+  struct Handle {
+    explicit Handle(Device device)
+        : state(std::make_shared<StreamState>(device, backend_of(device).make_queue(device))) {}
+    ~Handle() { state->close(); }
+    StreamPtr state;
+  };
+  const auto handle = make_deferring<Handle>(device);
+  return {handle, handle->state.get()};
+}
+
+StreamState::StreamState(Device device, std::unique_ptr<Queue> queue)
+    : id_(++streams_made), device_(device), queue_(std::move(queue)) {}
+
+StreamState::StreamState(Device device, Loan loan)
+    : id_(++streams_made),
+      device_(device),
+      is_borrowed_(true),
+      thread_(loan.per_thread ? std::this_thread::get_id() : std::thread::id()),
+      queue_(std::move(loan.queue)) {}
+
+void StreamState::close() noexcept {
+  ignoring_errors([this] { queue_->synchronize(); });
+  {
+    const std::scoped_lock lock(mutex_);
+    last_marker_.reset();
+    is_closed_ = true;
+  }
+  queue_.reset();
+}
+
+bool StreamState::capturing() const {
+  return capturing_ || (is_borrowed_ && queue_->captured_by_lender());
+}
 
 void StreamState::enqueue(std::function<void()> function) {
   queue_->call([function = std::move(function), failure = failure_] {
@@ -31,28 +68,50 @@ void StreamState::synchronize() {
   if (failure_->exception) std::rethrow_exception(std::exchange(failure_->exception, nullptr));
 }
 
+bool StreamState::may_ask_queue() const noexcept {
+  return !is_borrowed_ && !capturing_ && !is_closed_;
+}
+
+MarkerPtr StreamState::mark_use() {
+  if (!is_borrowed_) return mark();
+  const std::scoped_lock lock(mutex_);
+  const bool is_ours = !is_per_thread() || thread_ == std::this_thread::get_id();
+  if (is_ours && !capturing()) last_marker_ = queue_->mark(false);
+  return last_marker_;
+}
+
 MarkerPtr StreamState::mark() {
   const std::scoped_lock lock(mutex_);
-  return capturing_ ? before_capture_ : queue_->mark(false);
+  return may_ask_queue() ? queue_->mark(false) : last_marker_;
 }
 
 bool StreamState::idle() {
   const std::scoped_lock lock(mutex_);
-  return capturing_ ? before_capture_->reached() : queue_->idle();
+  return may_ask_queue() ? queue_->idle() : !last_marker_ || last_marker_->reached();
+}
+
+void StreamState::finish() noexcept {
+  if (ignoring_errors([this] { wait_for_marker(mark()); })) return;
+  ignoring_errors([this] {
+    while (!idle()) std::this_thread::yield();
+  });
 }
 
 void StreamState::begin_capture() {
   const std::scoped_lock lock(mutex_);
-  if (capturing_) fail("Graph::capture", "the stream is already being captured");
-  before_capture_ = queue_->mark(false);
+  if (capturing()) fail("Graph::capture", "the stream is already being captured");
+  last_marker_ = queue_->mark(false);
   queue_->begin_capture();
   capturing_ = true;
 }
 
-bool StreamState::add_to_capture(const std::shared_ptr<Allocation>& allocation, Access access) {
-  if (!capturing_) return false;
+bool StreamState::add_to_capture(const AllocationPtr& allocation, Access access) {
+  if (!capturing()) return false;
   const std::scoped_lock lock(mutex_);
-  if (!capturing_) return false;
+  if (!capturing_) {
+    if (is_borrowed_) queue_->keep_for_lender(std::make_shared<AllocationPtr>(allocation));
+    return is_borrowed_;
+  }
   const auto known = std::ranges::find(captured_uses_, allocation, &CapturedUse::allocation);
   if (known == captured_uses_.end()) {
     captured_uses_.push_back({allocation, access});
@@ -65,10 +124,7 @@ bool StreamState::add_to_capture(const std::shared_ptr<Allocation>& allocation, 
 Capture StreamState::end_capture() {
   Capture capture;  // Before the lock: if this throws, the buffers are dropped outside it.
   const std::scoped_lock lock(mutex_);
-  const auto reopen = gsl::finally([this] {
-    capturing_ = false;
-    before_capture_.reset();
-  });
+  const auto reopen = gsl::finally([this] { capturing_ = false; });
   capture.uses.swap(captured_uses_);
   capture.recording = queue_->end_capture();
   return capture;

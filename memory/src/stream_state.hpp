@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "backend.hpp"
@@ -11,7 +13,7 @@
 namespace tenure::detail {
 
 struct CapturedUse {
-  std::shared_ptr<Allocation> allocation;
+  AllocationPtr allocation;
   Access access;
 };
 
@@ -20,25 +22,47 @@ struct Capture {
   std::vector<CapturedUse> uses;
 };
 
+class StreamState;
+using StreamPtr = std::shared_ptr<StreamState>;
+
 /// What the handles of one `Stream` share.
-class StreamState {
+///
+/// When the last handle goes, the queue finishes and is destroyed. A pool may remember the state
+/// for longer, through `shared_from_this`, and finds it idle from then on.
+class StreamState : public std::enable_shared_from_this<StreamState> {
  public:
-  explicit StreamState(Device device);
+  /// The first handle of a new stream.
+  static StreamPtr open(Device device);
 
+  StreamState(Device device, std::unique_ptr<Queue> queue);
+  StreamState(Device device, Loan loan);
+
+  /// Never reused, and never 0.
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] Device device() const noexcept { return device_; }
-  [[nodiscard]] Queue& queue() const noexcept { return *queue_; }
-  [[nodiscard]] bool capturing() const noexcept { return capturing_; }
+  [[nodiscard]] bool is_borrowed() const noexcept { return is_borrowed_; }
+  /// Whether this is cudaStreamPerThread, as one thread sees it.
+  [[nodiscard]] bool is_per_thread() const noexcept { return thread_ != std::thread::id(); }
+  [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
 
+  // These need a handle.
+  [[nodiscard]] Queue& queue() const noexcept { return *queue_; }
+  [[nodiscard]] bool capturing() const;
   void enqueue(std::function<void()> function);
   void synchronize();
+  /// The end of the work queued so far, for a caller who is using the stream.
+  [[nodiscard]] MarkerPtr mark_use();
 
-  /// These two speak of the work that really runs, so they are safe during a capture.
+  // These three are safe at any time: they leave out captured work, and never touch a borrowed
+  // stream, which its lender may have destroyed.
   [[nodiscard]] MarkerPtr mark();
   [[nodiscard]] bool idle();
+  /// Blocks until `mark()` is reached, even if there is no memory for a marker.
+  void finish() noexcept;
 
   void begin_capture();
   /// False if the stream is not capturing.
-  bool add_to_capture(const std::shared_ptr<Allocation>& allocation, Access access);
+  bool add_to_capture(const AllocationPtr& allocation, Access access);
   Capture end_capture();
 
  private:
@@ -48,13 +72,21 @@ class StreamState {
     std::exception_ptr exception;
   };
 
-  Device device_;
+  void close() noexcept;
+  [[nodiscard]] bool may_ask_queue() const noexcept;
+
+  const std::uint64_t id_;
+  const Device device_;
+  const bool is_borrowed_ = false;
+  const std::thread::id thread_;
   std::shared_ptr<Failure> failure_ = std::make_shared<Failure>();
   std::mutex mutex_;
   std::atomic<bool> capturing_ = false;
-  MarkerPtr before_capture_;
+  std::atomic<bool> is_closed_ = false;
+  /// The end of the known work, while the queue may not be asked for it.
+  MarkerPtr last_marker_;
   std::vector<CapturedUse> captured_uses_;
-  std::unique_ptr<Queue> queue_;  // Last, so that its work ends before the rest is destroyed.
+  std::unique_ptr<Queue> queue_;
 };
 
 }  // namespace tenure::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/src/stream_state.hpp"
 #include "objective.hpp"
 #include "tensor/src/operands.hpp"
 
@@ -117,7 +118,7 @@ void Plan::stage(const TensorIn& inputs, const TensorIn* targets, const RowRange
 
 void Plan::run(const TensorIn& inputs, const TensorIn* targets, const RowRange& range) {
   const Stream& stream = mount_.stream;
-  if (!mount_.options.use_graphs || stream.capturing()) {
+  if (!mount_.options.use_graphs || !stream.state()->queue().can_capture() || stream.capturing()) {
     stage(inputs, targets, range);
     program_.queue(mount_.side);
     return;

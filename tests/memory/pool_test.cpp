@@ -22,7 +22,7 @@ DEVICE_TEST(stats_follow_the_blocks) {
   BOOST_CHECK_EQUAL(stats.allocations, 2);
   BOOST_CHECK_GE(stats.reserved_bytes, 1040);
   BOOST_CHECK(second.pool() == pool && second.stream() == stream);
-  check_throws([&] { std::ignore = first.pool(); }, "an empty owner has no pool");
+  check_throws([&] { std::ignore = first.pool(); }, "default-made, reset or moved from");
 }
 
 DEVICE_TEST(reserved_memory_stays_level_until_it_is_trimmed) {

@@ -1,4 +1,4 @@
-// Devices, streams, graphs, the pool and the three owning pointers.
+// Devices, streams, graphs, pools and the three owning pointers.
 #pragma once
 
 #include <tenure/memory/buffer.hpp>
@@ -7,4 +7,5 @@
 #include <tenure/memory/graph.hpp>
 #include <tenure/memory/owners.hpp>
 #include <tenure/memory/pool.hpp>
+#include <tenure/memory/staging.hpp>
 #include <tenure/memory/stream.hpp>

@@ -150,6 +150,25 @@ class Buffer {
     return detail::copy("memcpy_to_async", region_, to.region(), count, sizeof(T), &stream);
   }
 
+  /// These copy a rectangle that starts at the first element of each side; slices start elsewhere.
+  std::size_t memcpy_2d(std::span<const value_type> values, const Copy2D& rectangle)
+    requires kWritable
+  {
+    return detail::copy_2d("memcpy_2d", on_host(values), region_, rectangle, sizeof(T), nullptr);
+  }
+  std::size_t memcpy_2d_to(std::span<value_type> to, const Copy2D& rectangle) const {
+    return detail::copy_2d("memcpy_2d_to", region_, on_host(to), rectangle, sizeof(T), nullptr);
+  }
+  template <WritableBufferOf<value_type> To>
+  std::size_t memcpy_2d_to(To&& to, const Copy2D& rectangle) const {
+    return detail::copy_2d("memcpy_2d_to", region_, to.region(), rectangle, sizeof(T), nullptr);
+  }
+  template <WritableBufferOf<value_type> To>
+  std::size_t memcpy_2d_to_async(To&& to, const Copy2D& rectangle, const Stream& stream) const {
+    return detail::copy_2d("memcpy_2d_to_async", region_, to.region(), rectangle, sizeof(T),
+                           &stream);
+  }
+
   [[nodiscard]] std::vector<value_type> read_to_vec() const { return read_to_vec(size()); }
   /// The first `count` elements.
   [[nodiscard]] std::vector<value_type> read_to_vec(std::size_t count) const {

@@ -23,6 +23,12 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
+/// A debug pool found a write outside a block, or to one that had been dropped.
+class MemoryCorruption : public Error {
+ public:
+  using Error::Error;
+};
+
 /// CUDA or cuBLASLt reported a failure.
 class DeviceError : public Error {
  public:

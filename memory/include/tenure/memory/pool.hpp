@@ -1,10 +1,14 @@
+// The pools of device memory and of pinned memory.
 #pragma once
 
 #include <cstddef>
+#include <iosfwd>
 #include <limits>
 #include <memory>
+#include <vector>
 
 #include <tenure/memory/device.hpp>
+#include <tenure/memory/stream.hpp>
 
 namespace tenure {
 
@@ -12,11 +16,31 @@ namespace detail {
 class PoolState;
 }
 
+/// Every owner's memory starts at a multiple of this, unless it was adopted.
+inline constexpr std::size_t kAlignment = 256;
+
+/// A place in the source code. As a default argument, `here()` is that of the caller.
+struct CallSite {
+  const char* file = "";
+  int line = 0;
+
+  static constexpr CallSite here(const char* file = __builtin_FILE(),
+                                 int line = __builtin_LINE()) noexcept {
+    return {file, line};
+  }
+};
+
 struct PoolOptions {
   /// Memory to reserve at once. The pool grows on demand either way.
   std::size_t initial_bytes = 0;
   /// The most that the pool may reserve.
   std::size_t limit_bytes = std::numeric_limits<std::size_t>::max();
+  /// Maps device memory into one range of addresses, so that any free pages can serve any request.
+  /// Without it the pool takes slabs from cudaMalloc, which allow peer access and IPC.
+  bool virtual_memory = true;
+  /// Finds overruns and writes after free, and knows where each block was made. Every allocation
+  /// and drop then calls the driver, and blocks.
+  bool debug = false;
 };
 
 struct PoolStats {
@@ -26,32 +50,71 @@ struct PoolStats {
   std::size_t peak_bytes = 0;
   /// What the pool holds of the device's memory, in use or not.
   std::size_t reserved_bytes = 0;
+  /// The highest `reserved_bytes` so far.
+  std::size_t peak_reserved_bytes = 0;
   /// Blocks handed out so far.
   std::size_t allocations = 0;
 };
 
-/// Stream-ordered device memory for `PoolPtr`. Thread-safe.
-///
-/// This is a shared handle, and is never empty: moving one copies it. Blocks keep their pool alive.
-class MemoryPool {
- public:
-  explicit MemoryPool(Device device, PoolOptions options = {});
-  MemoryPool(const MemoryPool&) = default;
-  MemoryPool& operator=(const MemoryPool&) = default;
-  ~MemoryPool() = default;
+struct LiveBlock {
+  const void* address = nullptr;
+  std::size_t bytes = 0;
+  CallSite made_at;
+};
 
+/// Prints "400 bytes made at main.cpp:12".
+std::ostream& operator<<(std::ostream& out, const LiveBlock& block);
+
+/// What `MemoryPool` and `PinnedPool` have in common. Every call is thread-safe.
+///
+/// A pool is a shared handle, and is never empty: moving one copies it. Blocks keep it alive.
+class Pool {
+ public:
   [[nodiscard]] Device device() const noexcept;
   [[nodiscard]] PoolStats stats() const;
-  /// Blocks until dropped blocks are idle, then gives back every slab that has no block in use.
+  /// Blocks until dropped blocks are idle, then gives back all the memory that it can.
   void trim() const;
 
-  friend bool operator==(const MemoryPool&, const MemoryPool&) noexcept = default;
+  /// These two need the `debug` option. `check` blocks, and throws `MemoryCorruption` if a block
+  /// has been overrun or written after its drop since the last check.
+  void check() const;
+  [[nodiscard]] std::vector<LiveBlock> live_blocks() const;
+
+  friend bool operator==(const Pool&, const Pool&) noexcept = default;
 
   /// For Tenure's own modules.
-  [[nodiscard]] const std::shared_ptr<detail::PoolState>& state() const noexcept { return state_; }
+  [[nodiscard]] detail::PoolState& state() const noexcept { return *state_; }
+
+ protected:
+  explicit Pool(detail::PoolState& state);
+  Pool(const Pool&) = default;
+  Pool& operator=(const Pool&) = default;
+  ~Pool() = default;
 
  private:
   std::shared_ptr<detail::PoolState> state_;
+};
+
+/// Stream-ordered device memory, for `PoolPtr`.
+class MemoryPool : public Pool {
+ public:
+  explicit MemoryPool(Device device, PoolOptions options = {});
+  /// For Tenure's own modules.
+  explicit MemoryPool(detail::PoolState& state) : Pool(state) {}
+
+  /// As cudaMallocAsync: untracked memory that `stream` may use at once, and which keeps the pool
+  /// alive. Null for 0 bytes. Throws `OutOfMemory`.
+  [[nodiscard]] void* allocate(std::size_t bytes, const Stream& stream,
+                               CallSite site = CallSite::here()) const;
+  /// As cudaFreeAsync: the memory is reused after the work queued on `stream` so far. Ignores null,
+  /// and throws `InvalidArgument` for any other pointer that this pool has not handed out raw.
+  void deallocate(void* pointer, const Stream& stream) const;
+};
+
+/// Page-locked host memory, for `HostPinnedPtr`, kept for reuse because locking pages is slow.
+class PinnedPool : public Pool {
+ public:
+  explicit PinnedPool(Device device, PoolOptions options = {});
 };
 
 }  // namespace tenure

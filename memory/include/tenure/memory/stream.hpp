@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include <tenure/memory/device.hpp>
 
@@ -51,11 +52,19 @@ class Stream {
   Stream& operator=(const Stream&) = default;
   ~Stream() = default;
 
+  /// Uses a `cudaStream_t` that stays yours. Tenure touches it only in calls that you pass it to,
+  /// so you may destroy it while its buffers live. For that, each use of a buffer records an event.
+  ///
+  /// Stream 0 means two things, so it is refused: name cudaStreamLegacy or cudaStreamPerThread.
+  /// If you capture the stream yourself, your graph keeps the buffers that it uses alive, and you
+  /// order its launches with their other work.
+  [[nodiscard]] static Stream borrow(Device device, CUstream_st* native);
+
   [[nodiscard]] Device device() const noexcept;
   /// The `cudaStream_t`, for kernel launches; null on the CPU.
   [[nodiscard]] CUstream_st* native() const noexcept;
-  /// Whether `Graph::capture` is recording this stream.
-  [[nodiscard]] bool capturing() const noexcept;
+  /// Whether the stream's work is being recorded into a graph.
+  [[nodiscard]] bool capturing() const;
 
   /// Queues a host function. It may drop owners, but must not wait, allocate or call CUDA.
   /// If it throws, later work still runs and the next `synchronize` rethrows.
@@ -70,9 +79,8 @@ class Stream {
   friend bool operator==(const Stream&, const Stream&) noexcept = default;
 
   /// For Tenure's own modules.
-  [[nodiscard]] const std::shared_ptr<detail::StreamState>& state() const noexcept {
-    return state_;
-  }
+  explicit Stream(std::shared_ptr<detail::StreamState> state) noexcept : state_(std::move(state)) {}
+  [[nodiscard]] const std::shared_ptr<detail::StreamState>& state() const;
 
  private:
   std::shared_ptr<detail::StreamState> state_;

@@ -19,13 +19,15 @@ class Tensor {
 
   Tensor() = default;
   /// Uninitialised.
-  Tensor(const MemoryPool& pool, const Shape& shape, const Stream& stream)
-      : memory_(pool, static_cast<std::size_t>(shape.elements()), stream), shape_(shape) {}
+  Tensor(const MemoryPool& pool, const Shape& shape, const Stream& stream,
+         CallSite site = CallSite::here())
+      : memory_(pool, static_cast<std::size_t>(shape.elements()), stream, site), shape_(shape) {}
 
   /// Uploads exactly `shape.elements()` values, in row-major order. Blocks.
   [[nodiscard]] static Tensor from_values(const MemoryPool& pool, const Shape& shape,
-                                          std::span<const T> values, const Stream& stream) {
-    Tensor tensor(pool, shape, stream);
+                                          std::span<const T> values, const Stream& stream,
+                                          CallSite site = CallSite::here()) {
+    Tensor tensor(pool, shape, stream, site);
     tensor.memory_.memcpy(values);
     return tensor;
   }
@@ -39,9 +41,9 @@ class Tensor {
   ~Tensor() = default;
 
   /// A deep copy, queued on the stream that this tensor was made for.
-  [[nodiscard]] Tensor clone() const {
+  [[nodiscard]] Tensor clone(CallSite site = CallSite::here()) const {
     Tensor copy;
-    copy.memory_ = memory_.clone();
+    copy.memory_ = memory_.clone(site);
     copy.shape_ = shape_;
     return copy;
   }

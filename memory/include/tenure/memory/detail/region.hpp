@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 
+#include <tenure/memory/detail/counted.hpp>
 #include <tenure/memory/device.hpp>
 #include <tenure/memory/pool.hpp>
 #include <tenure/memory/stream.hpp>
@@ -15,9 +17,19 @@ namespace tenure {
 
 enum class MemoryKind : std::uint8_t { device, pinned, pageable };
 
+/// A rectangle to copy, in elements. A pitch is the distance between the starts of two rows; 0
+/// means `columns`.
+struct Copy2D {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t from_pitch = 0;
+  std::size_t to_pitch = 0;
+};
+
 namespace detail {
 
 class Allocation;
+using AllocationPtr = Ref<Allocation>;
 
 enum class Access : std::uint8_t { read, write };
 
@@ -27,7 +39,7 @@ struct Region {
   Device device;
   MemoryKind kind = MemoryKind::device;
   /// Owns the memory and knows the work queued on it. Null if the region is untracked.
-  std::shared_ptr<Allocation> allocation;
+  AllocationPtr allocation;
 };
 
 /// Orders a stream after the earlier work on a region, and covers what is queued while it lives.
@@ -35,27 +47,34 @@ class Lease {
  public:
   /// Throws if the stream cannot reach the region.
   Lease(const char* operation, const Region& region, const Stream& stream, Access access);
-  Lease(std::shared_ptr<Allocation> allocation, const Stream& stream, Access access);
+  Lease(AllocationPtr allocation, const Stream& stream, Access access);
   Lease(Lease&&) noexcept = default;
   Lease& operator=(Lease&&) = delete;
   ~Lease();
 
  private:
-  std::shared_ptr<Allocation> allocation_;
+  AllocationPtr allocation_;
   std::shared_ptr<StreamState> stream_;
   Access access_;
 };
 
 Region allocate(Device device, MemoryKind kind, std::size_t count, std::size_t element_size);
 Region allocate(const MemoryPool& pool, const Stream& stream, std::size_t count,
-                std::size_t element_size);
+                std::size_t element_size, CallSite site);
+Region allocate(const PinnedPool& pool, std::size_t count, std::size_t element_size, CallSite site);
+/// A new region from where `model` came, which starts with as many of its elements as fit.
+Region reallocate(const Region& model, std::size_t count, std::size_t element_size, CallSite site);
 Region untracked(const void* data, std::size_t count, std::size_t element_size, Device device,
                  MemoryKind kind);
+/// Makes an untracked region a tracked one, which ends with a call of `deleter`.
+Region adopt(Region region, std::function<void()> deleter);
+/// Gives up an owner's memory without freeing it. The owner must then drop the region.
+void release(const Region& region);
 Region slice(const Region& whole, std::size_t offset, std::size_t count, std::size_t element_size);
 
 /// The pool and stream that a `PoolPtr`'s region came from. They throw if it is empty.
-const MemoryPool& pool_of(const Region& region);
-const Stream& stream_of(const Region& region);
+MemoryPool pool_of(const Region& region);
+Stream stream_of(const Region& region);
 
 /// Blocks until the host may use the region in the given way.
 void wait_for(const char* operation, const Region& region, Access access);
@@ -63,6 +82,8 @@ void wait_for(const char* operation, const Region& region, Access access);
 /// With no `count`, the sizes must be equal. With no `stream`, the call blocks.
 std::size_t copy(const char* operation, const Region& from, const Region& to,
                  std::optional<std::size_t> count, std::size_t element_size, const Stream* stream);
+std::size_t copy_2d(const char* operation, const Region& from, const Region& to, Copy2D rectangle,
+                    std::size_t element_size, const Stream* stream);
 std::size_t repeat(const Region& pattern, std::size_t times, const Region& to,
                    std::size_t element_size);
 void fill(const Region& to, std::span<const std::byte> element, const Stream* stream);

@@ -1,0 +1,21 @@
+// Large blocking copies between a GPU and ordinary host memory pass through pinned memory, on
+// several threads. Each GPU has one such staging area, made on first use.
+#pragma once
+
+#include <cstddef>
+
+#include <tenure/memory/device.hpp>
+
+namespace tenure {
+
+struct StagingOptions {
+  /// The most threads that work on copies at a time, the caller's included. 0 turns staging off.
+  unsigned threads = 8;
+  /// The pinned memory of the area: at least 128 KiB for each thread.
+  std::size_t bytes = std::size_t{32} << 20;
+};
+
+/// Blocks for a copy in progress, and frees the present area. It has no effect on the CPU.
+void set_staging(Device device, const StagingOptions& options);
+
+}  // namespace tenure

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backend.hpp"
+
+namespace tenure::detail {
+
+/// Null if the GPU or its driver has no virtual memory management, or no addresses left.
+std::unique_ptr<AddressRange> reserve_cuda_addresses(Device device, std::size_t bytes);
+
+}  // namespace tenure::detail

@@ -1,0 +1,149 @@
+#include "arena.hpp"
+
+#include <mutex>
+#include <utility>
+
+namespace tenure::detail {
+
+/// The allocation of a block. Tenants are recycled, so the usual path never calls malloc.
+class Arena::Tenant final : public Allocation {
+ public:
+  explicit Tenant(Arena& owner) noexcept : arena(owner) {}
+
+  using Allocation::append_markers;
+  using Allocation::finish_all_work;
+  using Allocation::forget_finished_uses;
+  using Allocation::keep_uses_outside;
+  using Allocation::start;
+
+  [[nodiscard]] Origin origin() const override { return {&arena.pool_, arena.stream_keeper_}; }
+
+  Arena& arena;
+  Block* block = nullptr;  ///< Null for 0 bytes.
+  std::size_t bytes = 0;
+  Tenant* next = nullptr;  ///< Among the spare or the parked.
+
+ private:
+  void last_reference_dropped() noexcept override { arena.drop(*this); }
+};
+
+Arena::Arena(PoolState& pool, const StreamPtr& stream)
+    : pool_(pool), stream_(stream ? stream->shared_from_this() : nullptr) {}
+
+Arena::~Arena() {
+  for (Tenant* tenant = parked_; tenant != nullptr; tenant = tenant->next)
+    tenant->finish_all_work();
+  if (stream_ && heap_.highest() != nullptr) stream_->finish();
+  for (Tenant* next : {spares_, parked_}) {
+    while (next != nullptr) delete std::exchange(next, next->next);
+  }
+}
+
+Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift) {
+  const std::scoped_lock lock(lock_);
+  if (gift) heap_.add(std::move(gift));
+  if (spares_ == nullptr) spares_ = new Tenant(*this);
+
+  Block* block = nullptr;
+  if (bytes > 0) {
+    const std::size_t padded = round_up_to(kAlignment, bytes);
+    block = heap_.find(padded);
+    if (block == nullptr) return {};
+    block = heap_.take(block, 0, padded);
+    counts_.live_bytes += bytes;
+    ++counts_.allocations;
+  }
+  if (live_tenants_++ == 0) {
+    stream_keeper_ = handle;
+    if (!pool_keeper_) pool_keeper_ = pool_.shared_from_this();
+  }
+
+  Tenant& tenant = *std::exchange(spares_, spares_->next);
+  tenant.block = block;
+  tenant.bytes = bytes;
+  tenant.start(block != nullptr ? block->data : nullptr, pool_.kind(), stream_.get());
+  return {AllocationPtr(&tenant), counts_.live_bytes > counts_.allowance};
+}
+
+void Arena::recycle(Tenant& tenant) noexcept {
+  if (tenant.block != nullptr) heap_.give_back(tenant.block);
+  tenant.next = std::exchange(spares_, &tenant);
+}
+
+void Arena::drop(Tenant& tenant) noexcept {
+  const bool used_elsewhere = tenant.keep_uses_outside(stream_ ? stream_->id() : 0);
+  // Dropped after the lock, since either may take this arena with it.
+  std::shared_ptr<PoolState> pool;
+  StreamPtr stream;
+
+  const std::scoped_lock lock(lock_);
+  counts_.live_bytes -= tenant.bytes;
+  if (used_elsewhere) {
+    tenant.next = std::exchange(parked_, &tenant);
+  } else {
+    recycle(tenant);
+  }
+  if (--live_tenants_ > 0) return;
+  stream.swap(stream_keeper_);
+  if (!pool_.has_handles()) pool.swap(pool_keeper_);
+}
+
+void Arena::add(BlockList blocks) noexcept {
+  const std::scoped_lock lock(lock_);
+  heap_.add(std::move(blocks));
+}
+
+BlockList Arena::detach_free() noexcept {
+  const std::scoped_lock lock(lock_);
+  return heap_.detach_free();
+}
+
+std::size_t Arena::free_bytes() noexcept {
+  const std::scoped_lock lock(lock_);
+  return heap_.free_bytes();
+}
+
+std::span<std::byte> Arena::free_tail() noexcept {
+  const std::scoped_lock lock(lock_);
+  const Block* last = heap_.highest();
+  if (last == nullptr || !last->is_free || last->slab != nullptr) return {};
+  return {last->data, last->bytes};
+}
+
+// Other threads only ever put new tenants in front, so the rest of the list needs no lock.
+void Arena::collect_parked() {
+  std::unique_lock lock(lock_);
+  Tenant* next = parked_;
+  lock.unlock();
+  for (Tenant** link = &parked_; next != nullptr;) {
+    Tenant& tenant = *std::exchange(next, next->next);
+    if (!tenant.forget_finished_uses()) {
+      link = &tenant.next;
+      continue;
+    }
+    lock.lock();
+    while (*link != &tenant) link = &(*link)->next;
+    *link = next;
+    recycle(tenant);
+    lock.unlock();
+  }
+}
+
+void Arena::append_parked_markers(std::vector<MarkerPtr>& markers) {
+  std::unique_lock lock(lock_);
+  const Tenant* tenant = parked_;
+  lock.unlock();
+  for (; tenant != nullptr; tenant = tenant->next) tenant->append_markers(markers);
+}
+
+bool Arena::is_empty() noexcept {
+  const std::scoped_lock lock(lock_);
+  return live_tenants_ == 0 && parked_ == nullptr && heap_.highest() == nullptr;
+}
+
+void Arena::let_go_of_pool() noexcept {
+  const std::scoped_lock lock(lock_);
+  if (live_tenants_ == 0) pool_keeper_.reset();
+}
+
+}  // namespace tenure::detail

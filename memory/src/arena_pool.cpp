@@ -1,0 +1,214 @@
+#include "arena_pool.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <gsl/util>
+
+#include "restrictions.hpp"
+
+namespace tenure::detail {
+namespace {
+
+std::atomic<std::uint64_t> pools_made = 0;
+
+/// An arena lasts while its pool and its stream both have handles, and ids are never reused. So a
+/// caller who holds both may trust a matching entry.
+struct RecentArena {
+  std::uint64_t pool_id;
+  std::uint64_t stream_id;
+  Arena* arena;
+};
+thread_local constinit std::array<RecentArena, 16> recent_arenas{};
+
+std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
+
+bool is_idle(const Arena& arena) { return !arena.stream() || arena.stream()->idle(); }
+
+/// Whether nobody is left to allocate on the arena's stream.
+bool is_abandoned(const Arena& arena) noexcept {
+  const StreamPtr& stream = arena.stream();
+  return stream && (stream->is_borrowed() ? stream.use_count() == 1 : stream->is_closed());
+}
+
+/// An arena's free blocks, which return to it unless they are taken.
+struct Withdrawal {
+  explicit Withdrawal(std::shared_ptr<Arena> from) noexcept
+      : arena(std::move(from)), blocks(arena->detach_free()) {}
+  Withdrawal(Withdrawal&&) noexcept = default;
+  ~Withdrawal() {
+    if (blocks) arena->add(std::move(blocks));
+  }
+
+  std::shared_ptr<Arena> arena;
+  BlockList blocks;
+};
+
+}  // namespace
+
+ArenaPool::ArenaPool(const char* operation, Device device, MemoryKind kind,
+                     const PoolOptions& options)
+    : PoolState(device, kind, options.limit_bytes),
+      id_(++pools_made),
+      reserve_(device, kind, options) {
+  const std::size_t bytes = checked_bytes(operation, options.initial_bytes, 1);
+  const std::size_t whole_blocks =
+      std::min(round_up_to(kAlignment, bytes), options.limit_bytes / kAlignment * kAlignment);
+  if (whole_blocks == 0) return;
+  BlockList blocks = reserve_.grow(whole_blocks, {});
+  if (!blocks) fail_out_of_memory(operation, bytes);
+  reserve_.put(std::move(blocks));
+}
+
+AllocationPtr ArenaPool::allocate(std::size_t bytes, const StreamPtr& stream, CallSite /*site*/) {
+  const std::uint64_t stream_id = id_of(stream);
+  RecentArena& recent = recent_arenas[((5 * id_) + stream_id) % recent_arenas.size()];
+  if (recent.pool_id == id_ && recent.stream_id == stream_id) [[likely]] {
+    return allocate_in(*recent.arena, bytes, stream);
+  }
+  const ArenaPtr arena = arena_of(stream);
+  // A borrowed stream can gain a handle after losing its last, so its arena may come and go.
+  if (!stream || !stream->is_borrowed()) recent = {id_, stream_id, arena.get()};
+  return allocate_in(*arena, bytes, stream);
+}
+
+inline AllocationPtr ArenaPool::allocate_in(Arena& arena, std::size_t bytes,
+                                            const StreamPtr& stream) {
+  Arena::Grant grant = arena.try_allocate(bytes, stream);
+  if (!grant.allocation) [[unlikely]] {
+    grant = allocate_slowly(arena, bytes, stream);
+  }
+  if (grant.is_over_allowance) [[unlikely]] {
+    std::ignore = stats();  // Notes the peak.
+  }
+  return std::move(grant.allocation);
+}
+
+Arena::Grant ArenaPool::allocate_slowly(Arena& arena, std::size_t bytes, const StreamPtr& stream) {
+  Arena::Grant grant = refill(arena, bytes, stream, false);
+  if (!grant.allocation && may_block()) {
+    run_deferred();
+    ++starving_;
+    const auto fed = gsl::finally([this] { --starving_; });
+    const std::scoped_lock alone(reclaiming_);
+    reclaim();
+    grant = refill(arena, bytes, stream, true);
+  }
+  if (!grant.allocation) fail_out_of_memory(operation(), bytes);
+  return grant;
+}
+
+ArenaPool::ArenaPtr ArenaPool::arena_of(const StreamPtr& stream) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = arenas_.find(id_of(stream)); known != arenas_.end()) return known->second;
+  return arenas_.emplace(id_of(stream), std::make_shared<Arena>(*this, stream)).first->second;
+}
+
+Arena::Grant ArenaPool::refill(Arena& arena, std::size_t bytes, const StreamPtr& stream,
+                               bool may_shrink) {
+  const std::size_t padded = round_up_to(kAlignment, bytes);
+  const std::scoped_lock lock(mutex_);
+  arena.collect_parked();
+  if (Arena::Grant grant = arena.try_allocate(bytes, stream); grant.allocation) return grant;
+
+  const std::size_t wish = starving_ > 0 ? 0 : Reserve::kUnit;
+  BlockList gift = reserve_.take(padded, wish);
+  if (!gift) {
+    collect_from_idle_streams(&arena);
+    gift = reserve_.take(padded, wish);
+  }
+  if (!gift && may_shrink) reserve_.shrink();
+
+  // Another thread may take the tail that new pages were to lengthen; then this goes round again.
+  for (bool has_grown = true; has_grown;) {
+    if (!gift) gift = reserve_.take_last();
+    Arena::Grant grant = arena.try_allocate(bytes, stream, std::move(gift));
+    if (grant.allocation) return grant;
+    const std::span tail = arena.free_tail();
+    if (tail.size() >= padded) continue;
+    gift = reserve_.grow(padded, tail);
+    has_grown = static_cast<bool>(gift);
+  }
+  return {};
+}
+
+void ArenaPool::collect_from_idle_streams(const Arena* except) {
+  for (auto entry = arenas_.begin(); entry != arenas_.end();) {
+    Arena& arena = *entry->second;
+    const bool abandoned = is_abandoned(arena);
+    if (&arena != except) {
+      arena.collect_parked();
+      // A stream keeps a little, or idle streams would pass one small block round for ever.
+      if (arena.free_bytes() > (abandoned ? 0 : Reserve::kUnit) && is_idle(arena)) {
+        Withdrawal free(entry->second);
+        // Asked again, for the work on blocks that were dropped meanwhile.
+        if (is_idle(arena)) reserve_.put(std::move(free.blocks));
+      }
+    }
+    if (abandoned && entry->second.use_count() == 1 && arena.is_empty()) {
+      retired_allocations_ += arena.counts().allocations;
+      entry = arenas_.erase(entry);
+    } else {
+      ++entry;
+    }
+  }
+}
+
+void ArenaPool::reclaim() {
+  std::vector<MarkerPtr> markers;
+  std::unique_lock lock(mutex_);
+  const auto wait_for_markers = [&] {
+    lock.unlock();
+    std::ranges::for_each(std::exchange(markers, {}), wait_for_marker);
+    lock.lock();
+  };
+  for (const auto& [id, arena] : arenas_) arena->append_parked_markers(markers);
+  wait_for_markers();
+
+  std::vector<Withdrawal> withdrawals;
+  withdrawals.reserve(arenas_.size());
+  for (const auto& [id, arena] : arenas_) {
+    arena->collect_parked();
+    const bool has_blocks = static_cast<bool>(withdrawals.emplace_back(arena).blocks);
+    if (has_blocks && arena->stream()) markers.push_back(arena->stream()->mark());
+  }
+  wait_for_markers();
+  for (Withdrawal& free : withdrawals) reserve_.put(std::move(free.blocks));
+  withdrawals.clear();
+  collect_from_idle_streams(nullptr);
+}
+
+void ArenaPool::trim() {
+  const std::scoped_lock alone(reclaiming_);
+  reclaim();
+  const std::scoped_lock lock(mutex_);
+  reserve_.shrink();
+}
+
+// The peak is exact with no shared counter: the arenas' allowances never add up to more than it, so
+// a new one can only follow an allocation that passes its allowance and comes here.
+PoolStats ArenaPool::stats() {
+  const std::scoped_lock lock(mutex_);
+  PoolStats stats{.reserved_bytes = reserve_.bytes(),
+                  .peak_reserved_bytes = reserve_.peak_bytes(),
+                  .allocations = retired_allocations_};
+  for (const auto& [id, arena] : arenas_) {
+    arena->lock();
+    stats.live_bytes += arena->counts().live_bytes;
+    stats.allocations += arena->counts().allocations;
+  }
+  stats.peak_bytes = peak_bytes_ = std::max(peak_bytes_, stats.live_bytes);
+  for (const auto& [id, arena] : arenas_) {
+    Arena::Counts& counts = arena->counts();
+    counts.allowance = counts.live_bytes + ((peak_bytes_ - stats.live_bytes) / arenas_.size());
+    arena->unlock();
+  }
+  return stats;
+}
+
+void ArenaPool::last_handle_dropped() noexcept {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, arena] : arenas_) arena->let_go_of_pool();
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,40 @@
+#include "borrowed_streams.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace tenure::detail {
+
+StreamPtr borrow_stream(Device device, CUstream_st* native) {
+  Loan loan = backend_of(device).borrow_queue(device, native);
+  if (loan.per_thread) return this_threads_stream(device, native);
+
+  // Several streams can join one capture, so the handle is part of the key.
+  using Key = std::tuple<int, CUstream_st*, decltype(Loan::identity)>;
+  struct Known {
+    std::mutex mutex;
+    std::map<Key, std::weak_ptr<StreamState>> streams;
+  };
+  static auto* const known = new Known;  // Never destroyed: static owners use it during exit.
+
+  const Key key{device.index(), native, loan.identity};
+  const std::scoped_lock lock(known->mutex);
+  if (const auto entry = known->streams.find(key); entry != known->streams.end()) {
+    if (StreamPtr stream = entry->second.lock()) return stream;
+  }
+  std::erase_if(known->streams, [](const auto& entry) { return entry.second.expired(); });
+  auto stream = std::make_shared<StreamState>(device, std::move(loan));
+  known->streams[key] = stream;
+  return stream;
+}
+
+const StreamPtr& this_threads_stream(Device device, CUstream_st* native) {
+  thread_local std::map<int, StreamPtr> streams;
+  StreamPtr& stream = streams[device.index()];
+  if (!stream) {
+    stream = std::make_shared<StreamState>(device, backend_of(device).borrow_queue(device, native));
+  }
+  return stream;
+}
+
+}  // namespace tenure::detail
