@@ -1,9 +1,22 @@
-find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+# Builds bench/NAME from one source file.
+function(tenure_add_bench source)
+  cmake_path(GET source STEM name)
+  tenure_add_program(tenure_bench_${name} OUTPUT bench/${name} SOURCES ${source})
+  target_link_libraries(tenure_bench_${name} PRIVATE ${ARGN})
+endfunction()
 
-tenure_add_program(tenure_bench_steps OUTPUT bench/tenure_steps SOURCES tenure_steps.cpp)
-target_link_libraries(tenure_bench_steps PRIVATE tenure::nn nlohmann_json::nlohmann_json)
+tenure_add_bench(devices.cpp tenure::memory)
+if(TENURE_HAS_CUDA)
+  tenure_add_bench(pools.cpp tenure::memory CUDA::cudart_static)
+  tenure_add_bench(copies.cu tenure::memory)
+endif()
+if(TARGET tenure::nn)
+  find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+  tenure_add_bench(steps.cpp tenure::nn nlohmann_json::nlohmann_json)
+endif()
 
-# With these beside the programs, the build's bench/ works wherever it is copied.
-foreach(script run cases.py torch_steps.py)
-  configure_file(${script} ${script} COPYONLY)
+# With these beside the programs, the build's bench/ and lib/ work wherever they are copied.
+foreach(file run cases.py programs.py torch_allocator.py torch_steps.py
+             cuda_stream.hpp pool_cases.hpp rmm_pool.cpp timing.hpp)
+  configure_file(${file} ${file} COPYONLY)
 endforeach()

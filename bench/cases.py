@@ -1,6 +1,57 @@
-"""The benchmark cases. Tenure and each peer are given the same description."""
+"""The benchmark cases, and how each implementation is timed. Tenure is always the first."""
 
-from dataclasses import dataclass
+import json
+import sys
+from dataclasses import asdict, dataclass
+
+from programs import (
+    HERE,
+    Timing,
+    build_folder,
+    package_folder,
+    program,
+    rmm_program,
+    timings_from,
+)
+
+
+@dataclass(frozen=True)
+class PoolCase:
+    """pool_cases.hpp has the work."""
+
+    device: str = "cuda"
+    impls: tuple[str, ...] = ("tenure", "rmm", "cuda_async")
+
+    def time(self, name: str, impl: str) -> Timing:
+        if impl == "rmm":
+            return timings_from(rmm_program(), name)[0]
+        return timings_from(program("pools"), name, impl)[0]
+
+
+@dataclass(frozen=True)
+class CopyCase:
+    """copies.cu has the work."""
+
+    device: str = "cuda"
+    impls: tuple[str, ...] = ("tenure", "cuda")
+
+    def time(self, name: str, impl: str) -> Timing:
+        return timings_from(program("copies"), name, impl)[0]
+
+
+@dataclass(frozen=True)
+class AllocatorCase:
+    """A step of ResNet-50 in PyTorch, taking these batch sizes in turn."""
+
+    batch_sizes: tuple[int, ...]
+    device: str = "cuda"
+    impls: tuple[str, ...] = ("tenure", "torch")
+
+    def time(self, name: str, impl: str) -> Timing:
+        package_folder("torchvision", "torchvision")
+        library = [build_folder() / "lib/libtenure_torch_allocator.so"] if impl == "tenure" else []
+        script = HERE / "torch_allocator.py"
+        return timings_from(sys.executable, script, json.dumps(self.batch_sizes), *library)[0]
 
 
 @dataclass(frozen=True)
@@ -15,9 +66,18 @@ class StepCase:
     torch_modes: tuple[str, ...]
     warm_up_steps: int = 50
     repeats: int = 15
+    impls: tuple[str, ...] = ("tenure", "torch")
+
+    def time(self, name: str, impl: str) -> Timing:
+        if impl == "tenure":
+            return timings_from(program("steps"), json.dumps(asdict(self)))[0]
+        package_folder("torch", "torch")
+        modes = timings_from(sys.executable, HERE / "torch_steps.py", name)
+        times = {timing["mode"]: timing["us"] for timing in modes}
+        return {"us": min(times.values()), "modes": times}
 
 
-CASES = {
+STEP_CASES = {
     "step.small": StepCase(
         device="cuda",
         precision="tf32",
@@ -34,4 +94,17 @@ CASES = {
         steps_per_repeat=50,
         torch_modes=("eager",),
     ),
+}
+
+CASES: dict[str, PoolCase | CopyCase | AllocatorCase | StepCase] = {
+    "pool.pair": PoolCase(),
+    "pool.random": PoolCase(),
+    "pool.threads": PoolCase(),
+    "copy.pinned": CopyCase(),
+    "copy.upload": CopyCase(),
+    "copy.download": CopyCase(),
+    "copy.overlap": CopyCase(impls=("tenure", "serial")),
+    "allocator.fixed": AllocatorCase(batch_sizes=(128,)),
+    "allocator.varying": AllocatorCase(batch_sizes=(72, 96, 112, 128)),
+    **STEP_CASES,
 }

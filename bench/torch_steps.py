@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import torch
 
-from cases import CASES, StepCase
+from cases import STEP_CASES, StepCase
 
 Step = Callable[[], torch.Tensor]
 """Trains on one batch and returns its loss."""
@@ -90,8 +90,8 @@ def main(case: StepCase) -> None:
     torch.set_flush_denormal(True)
     for mode in case.torch_modes:
         microseconds = median_microseconds(case, make_step(case, mode))
-        print(json.dumps({"us": microseconds, "mode": mode, "version": torch.__version__}))
+        print(json.dumps({"us": microseconds, "mode": mode}))
 
 
 if __name__ == "__main__":
-    main(CASES[sys.argv[1]])
+    main(STEP_CASES[sys.argv[1]])

@@ -22,7 +22,8 @@ function(tenure_add_module name)
   tenure_set_options(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Sources reach a lower module's internals as "memory/src/...".
-  target_include_directories(${target} PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                       PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PRIVATE TENURE_HAS_CUDA=$<BOOL:${TENURE_HAS_CUDA}>)
   # Neither flag changes a result; without them, loops with a root or a choice stay scalar.
   target_compile_options(${target} PRIVATE

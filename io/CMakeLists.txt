@@ -9,4 +9,5 @@ tenure_add_module(io
     src/file.cpp src/idx.cpp src/json_header.cpp src/npy.cpp)
 target_link_libraries(tenure_io
   PUBLIC tenure::nn
-  PRIVATE fmt::fmt-header-only Microsoft.GSL::GSL nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  PRIVATE ZLIB::ZLIB $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:Microsoft.GSL::GSL>
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

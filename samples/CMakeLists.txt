@@ -1,14 +1,37 @@
+if(TENURE_HAS_CUDA)
+  foreach(name pipeline thrust_and_cub)
+    tenure_add_program(tenure_${name} OUTPUT bin/${name} SOURCES ${name}.cu)
+    target_link_libraries(tenure_${name} PRIVATE tenure::memory)
+  endforeach()
+
+  add_library(tenure_torch_allocator MODULE torch_allocator.cpp)
+  tenure_set_options(tenure_torch_allocator)
+  target_link_libraries(tenure_torch_allocator PRIVATE tenure::memory CUDA::cudart_static)
+  # It exports its four functions alone, so that its CUDA runtime never mixes with PyTorch's.
+  target_link_options(tenure_torch_allocator PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(tenure_torch_allocator PROPERTIES CXX_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+if(NOT TARGET tenure::io)
+  return()
+endif()
+
 find_package(CLI11 2 CONFIG REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 
 tenure_add_program(tenure_trainer OUTPUT bin/tenure
   SOURCES
-    trainer/examples.cpp trainer/inspect.cpp trainer/main.cpp trainer/predict.cpp
-    trainer/progress_bar.cpp trainer/report.cpp trainer/task.cpp trainer/train.cpp trainer/eval.cpp)
+    trainer/eval.cpp trainer/examples.cpp trainer/inspect.cpp trainer/main.cpp trainer/predict.cpp
+    trainer/progress_bar.cpp trainer/report.cpp trainer/task.cpp trainer/train.cpp)
 target_compile_definitions(tenure_trainer PRIVATE TENURE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenure_trainer
   PRIVATE tenure::tenure CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+if(TENURE_INSTALL)
+  set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tenure_trainer)
+endif()
 
 tenure_add_program(tenure_ownership OUTPUT bin/ownership SOURCES ownership.cpp)
 target_link_libraries(tenure_ownership PRIVATE tenure::tenure)

@@ -11,8 +11,8 @@ for argument in "$@"; do
   if [[ $argument == -* ]]; then options+=("$argument"); else targets+=("$argument"); fi
 done
 
-scripts/install.sh cmake g++ libboost-test-dev libcli11-dev libfmt-dev libmsgsl-dev \
-  libopenblas-openmp-dev ninja-build nlohmann-json3-dev zlib1g-dev
+scripts/install.sh cmake g++ libboost-test-dev libcli11-dev libdlpack-dev libfmt-dev \
+  libmsgsl-dev libopenblas-openmp-dev ninja-build nlohmann-json3-dev zlib1g-dev
 
 # NVIDIA's packages leave nvcc off the PATH.
 export PATH=$PATH:/usr/local/cuda/bin

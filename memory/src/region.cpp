@@ -14,10 +14,11 @@ namespace {
 /// Memory that no pool owns.
 class DirectAllocation final : public Allocation, public Deferrable {
  public:
-  DirectAllocation(const char* operation, Device device, MemoryKind kind, std::size_t bytes)
-      : deleter_([this, device, kind] { backend_of(device).release(device, kind, data()); }) {
-    start(bytes > 0 ? backend_of(device).allocate(device, kind, bytes) : nullptr, kind, nullptr);
-    if (data() == nullptr && bytes > 0) {
+  DirectAllocation(const char* operation, Device device, MemoryKind kind, std::size_t bytes) {
+    if (bytes == 0) return;
+    deleter_ = [this, device, kind] { backend_of(device).release(device, kind, data()); };
+    start(backend_of(device).allocate(device, kind, bytes), kind, nullptr);
+    if (data() == nullptr) {
       fail<OutOfMemory>(operation, "out of memory on ", device, ": requested ", bytes, " bytes");
     }
   }
@@ -29,7 +30,7 @@ class DirectAllocation final : public Allocation, public Deferrable {
 
   ~DirectAllocation() override {
     finish_all_work();
-    if (deleter_ && data() != nullptr) ignoring_errors(deleter_);
+    if (deleter_) ignoring_errors(deleter_);
   }
 
   [[nodiscard]] Origin origin() const override { return {}; }

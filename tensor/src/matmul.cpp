@@ -23,7 +23,10 @@ Factor factor_of(const TensorIn& matrix) {
   if (columns == 1 || matrix.stride(1) == 1) {
     return {matrix.region().data, rows == 1 ? columns : matrix.stride(0), false};
   }
-  // Views are slices of row-major arrays, so a matrix that is not row-major is a transposed one.
+  if (rows > 1 && matrix.stride(0) != 1) {
+    fail(kOperation, "neither the rows nor the columns of a ", matrix.shape(),
+         " matrix are contiguous; copy it with cast first");
+  }
   return {matrix.region().data, matrix.stride(1), true};
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <tuple>
 
 #include <tenure/tensor/view.hpp>
@@ -9,11 +10,39 @@
 
 namespace tenure {
 
-TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape)
+std::size_t detail::spanned_elements(const Shape& shape, std::span<const std::int64_t> strides) {
+  if (!strides.empty()) require_axes("TensorView with strides", shape, strides.size());
+  if (strides.empty() || shape.elements() == 0) return shape.elements();
+
+  std::vector<std::pair<std::int64_t, int>> fastest_first;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] > 1) fastest_first.emplace_back(strides[axis], axis);
+  }
+  std::ranges::sort(fastest_first);
+  std::int64_t span = 1;
+  for (const auto& [stride, axis] : fastest_first) {
+    if (stride < span) {
+      fail("TensorView", "the stride ", stride, " of axis ", axis, " of ", shape,
+           " makes elements repeat, interleave or run backwards; copy them first");
+    }
+    if (stride > (std::numeric_limits<std::int64_t>::max() - span) / (shape[axis] - 1)) {
+      fail("TensorView", "the stride ", stride, " of axis ", axis, " of ", shape, " is too large");
+    }
+    span += (shape[axis] - 1) * stride;
+  }
+  return span;
+}
+
+void detail::require_axes(const char* operation, const Shape& shape, std::size_t rank) {
+  if (shape.extents().size() != rank) fail(operation, shape, " does not have ", rank, " axes");
+}
+
+TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape,
+                   std::span<const std::int64_t> strides)
     : region_(std::move(region)), dtype_(dtype), shape_(shape) {
   const std::size_t held = region_.bytes / size_of(dtype);
-  if (std::cmp_not_equal(held, shape.elements())) {
-    detail::fail("TensorView", "the shape ", shape, " has ", shape.elements(),
+  if (const std::size_t spanned = detail::spanned_elements(shape, strides); held != spanned) {
+    detail::fail("TensorView", "the shape ", shape, " spans ", spanned,
                  " elements but the memory has ", held);
   }
   if (reinterpret_cast<std::uintptr_t>(region_.data) % size_of(dtype) != 0) {
@@ -21,7 +50,8 @@ TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape)
   }
   std::int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    strides_[axis] = stride;
+    // A stride that is never stepped along may be anything, so it is not taken over.
+    strides_[axis] = !strides.empty() && size() > 0 && shape[axis] > 1 ? strides[axis] : stride;
     stride *= std::max<std::int64_t>(shape[axis], 1);
   }
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -12,6 +13,12 @@
 #include <tenure/tensor/shape.hpp>
 
 namespace tenure {
+
+namespace detail {
+/// How many elements lie from a layout's first to its last. Throws as `TensorView` does.
+std::size_t spanned_elements(const Shape& shape, std::span<const std::int64_t> strides);
+void require_axes(const char* operation, const Shape& shape, std::size_t rank);
+}  // namespace detail
 
 /// A read-only view whose element type is a run-time value: the parameter type of functions that
 /// accept several. Every tensor and view converts to it.
@@ -39,7 +46,8 @@ class TensorIn {
   [[nodiscard]] const detail::Region& region() const noexcept { return region_; }
 
  protected:
-  TensorIn(detail::Region region, DType dtype, const Shape& shape);
+  TensorIn(detail::Region region, DType dtype, const Shape& shape,
+           std::span<const std::int64_t> strides = {});
 
   void read_into(void* host) const;
 
@@ -58,13 +66,16 @@ class TensorView : public TensorIn {
   using element_type = T;
   using value_type = std::remove_const_t<T>;
 
-  /// Sees an owner, a slice or a `DeviceSpan` as a row-major array of exactly its size.
+  /// Sees an owner, a slice or a `DeviceSpan` as an array that spans exactly its size. Strides are
+  /// in elements, and row-major if there are none. Throws `InvalidArgument` unless they are
+  /// positive and each axis steps over all of the faster ones, as in any slice or permutation of an
+  /// array.
   template <class Memory>
     requires(WritableBufferOf<Memory, value_type> ||
              (std::is_const_v<T> &&
               std::same_as<typename std::remove_cvref_t<Memory>::value_type, value_type>))
-  TensorView(Memory&& memory, const Shape& shape)
-      : TensorIn(on_device(memory).region(), dtype_of<value_type>, shape) {}
+  TensorView(Memory&& memory, const Shape& shape, std::span<const std::int64_t> strides = {})
+      : TensorIn(on_device(memory).region(), dtype_of<value_type>, shape, strides) {}
 
   /// A read-only view of a writable one.
   template <class U>

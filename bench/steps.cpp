@@ -1,14 +1,14 @@
 // Times Tenure's training step for bench/run.
 //
-// usage: tenure_steps CASE, where CASE is a StepCase of cases.py as JSON
-#include <algorithm>
-#include <chrono>
+// usage: steps CASE, where CASE is a StepCase of cases.py as JSON
 #include <iostream>
 #include <stdexcept>
 
 #include <nlohmann/json.hpp>
 
 #include <tenure/nn.hpp>
+
+#include "timing.hpp"
 
 namespace {
 
@@ -26,7 +26,7 @@ Dataset random_batch(const Session& session, const Model& model, std::int64_t ro
   return {inputs, labels};
 }
 
-double median_microseconds(const Json& spec, Device device) {
+double time_step(const Json& spec, Device device) {
   const Model model = make_mlp(spec.at("widths"));
   const Precision precision = spec.at("precision") == "tf32" ? Precision::tf32 : Precision::fp32;
   Session session(model, device, {.optimizer = Adam{}, .precision = precision});
@@ -42,16 +42,10 @@ double median_microseconds(const Json& spec, Device device) {
   }
 
   const int steps = spec.at("steps_per_repeat");
-  std::vector<double> times(spec.at("repeats").get<std::size_t>());
-  for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
+  const double time = bench::median_microseconds(spec.at("repeats"), [&] {
     if (take_steps(steps).skipped_steps > 0) throw std::runtime_error("a step was skipped");
-    const std::chrono::duration<double, std::micro> elapsed =
-        std::chrono::steady_clock::now() - start;
-    time = elapsed.count() / steps;
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  });
+  return time / steps;
 }
 
 }  // namespace
@@ -59,15 +53,10 @@ double median_microseconds(const Json& spec, Device device) {
 int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("run this through bench/run");
   const Json spec = Json::parse(argv[1]);
-  const bool wants_gpu = spec.at("device") == "cuda";
-  const Device device = wants_gpu ? Device::best() : Device::cpu();
-  if (wants_gpu && !device.is_cuda()) {
-    std::cout << Json{{"missing", "no GPU"}} << '\n';
-  } else {
-    std::cout << Json{{"us", median_microseconds(spec, device)}, {"device", device.name()}} << '\n';
-  }
+  const Device device = spec.at("device") == "cuda" ? Device::cuda() : Device::cpu();
+  std::cout << Json{{"us", time_step(spec, device)}} << '\n';
   return 0;
 } catch (const std::exception& error) {
-  std::cerr << "tenure_steps: " << error.what() << '\n';
+  std::cerr << "steps: " << error.what() << '\n';
   return 1;
 }

@@ -1,0 +1,16 @@
+# Sets TENURE_MODULES to those that TENURE_COMPONENTS names, and all that come before them.
+set(tenure_all_modules memory tensor loss nn io)
+
+string(REPLACE "," ";" tenure_asked "${TENURE_COMPONENTS}")
+list(TRANSFORM tenure_asked REPLACE "^all$" io)
+set(tenure_module_count 1)
+foreach(component IN LISTS tenure_asked)
+  list(FIND tenure_all_modules ${component} index)
+  if(index EQUAL -1)
+    list(JOIN tenure_all_modules ", " known)
+    message(FATAL_ERROR "TENURE_COMPONENTS: \"${component}\" is not all, or one of ${known}")
+  elseif(index GREATER_EQUAL tenure_module_count)
+    math(EXPR tenure_module_count "${index} + 1")
+  endif()
+endforeach()
+list(SUBLIST tenure_all_modules 0 ${tenure_module_count} TENURE_MODULES)

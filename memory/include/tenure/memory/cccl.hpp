@@ -1,0 +1,87 @@
+// Opt-in: a pool as a memory resource of CCCL's, and so of RMM's and cuDF's. With CCCL 3.0, which
+// CUDA 13.0 has, compile with -DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <string>
+
+#include <cuda/memory_resource>
+#if __has_include(<cuda/stream>)
+#include <cuda/stream>
+#else
+#include <cuda/stream_ref>
+#endif
+
+#include <tenure/memory.hpp>
+#include <tenure/memory/detail/interop.hpp>
+
+namespace tenure {
+
+/// A stream-ordered, device-accessible resource. Its streams are borrowed, and stream 0 is the one
+/// that this header is compiled for. Alignments above `kAlignment` throw `InvalidArgument`.
+class PoolResource {
+ public:
+  explicit PoolResource(const MemoryPool& pool) : pool_(pool), own_stream_(pool.device()) {
+    detail::require_gpu("PoolResource", pool.device());
+  }
+
+  [[nodiscard]] void* allocate(cuda::stream_ref stream, std::size_t bytes,
+                               std::size_t alignment = kAlignment) const {
+    return pool_.allocate(checked(bytes, alignment), borrowed(stream));
+  }
+  void deallocate(cuda::stream_ref stream, void* data, std::size_t /*bytes*/,
+                  std::size_t /*alignment*/ = kAlignment) const noexcept try {
+    pool_.deallocate(data, borrowed(stream));
+  } catch (...) {  // NOLINT(bugprone-empty-catch): as in `deallocate_quietly`.
+  }
+
+  /// No work is ever queued on the resource's own stream, so any stream may use this at once.
+  [[nodiscard]] void* allocate_sync(std::size_t bytes, std::size_t alignment = kAlignment) const {
+    return pool_.allocate(checked(bytes, alignment), own_stream_);
+  }
+  void deallocate_sync(void* data, std::size_t /*bytes*/,
+                       std::size_t /*alignment*/ = kAlignment) const noexcept {
+    detail::deallocate_quietly(pool_, data, own_stream_);
+  }
+
+  // CCCL 3.0's names for the four above.
+  [[nodiscard]] void* allocate_async(std::size_t bytes, std::size_t alignment,
+                                     cuda::stream_ref stream) const {
+    return allocate(stream, bytes, alignment);
+  }
+  void deallocate_async(void* data, std::size_t bytes, std::size_t alignment,
+                        cuda::stream_ref stream) const noexcept {
+    deallocate(stream, data, bytes, alignment);
+  }
+  [[nodiscard]] void* allocate(std::size_t bytes, std::size_t alignment) const {
+    return allocate_sync(bytes, alignment);
+  }
+  void deallocate(void* data, std::size_t bytes, std::size_t alignment) const noexcept {
+    deallocate_sync(data, bytes, alignment);
+  }
+
+  bool operator==(const PoolResource& other) const noexcept { return pool_ == other.pool_; }
+  friend void get_property(const PoolResource& /*resource*/,
+                           cuda::mr::device_accessible /*property*/) noexcept {}
+
+ private:
+  static std::size_t checked(std::size_t bytes, std::size_t alignment) {
+    if (std::has_single_bit(alignment) && alignment <= kAlignment) return bytes;
+    throw InvalidArgument("PoolResource: cannot align to " + std::to_string(alignment) + " bytes");
+  }
+
+  [[nodiscard]] Stream borrowed(cuda::stream_ref stream) const {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    cudaStream_t zero = cudaStreamPerThread;
+#else
+    cudaStream_t zero = cudaStreamLegacy;
+#endif
+    return Stream::borrow(pool_.device(), stream.get() != nullptr ? stream.get() : zero);
+  }
+
+  MemoryPool pool_;
+  Stream own_stream_;
+};
+
+}  // namespace tenure

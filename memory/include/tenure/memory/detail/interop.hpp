@@ -1,0 +1,25 @@
+// What the opt-in headers share.
+#pragma once
+
+#include <string>
+
+#include <tenure/memory/error.hpp>
+#include <tenure/memory/pool.hpp>
+
+namespace tenure::detail {
+
+inline void require_gpu(const char* operation, Device device) {
+  if (!device.is_cuda()) throw InvalidArgument(std::string(operation) + ": this needs a GPU");
+}
+
+/// For other libraries' destructors. A failure means a dead device, which the next call reports.
+inline bool deallocate_quietly(const MemoryPool& pool, void* data, const Stream& stream) noexcept {
+  try {
+    pool.deallocate(data, stream);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,99 @@
+// Opt-in: tensors to and from PyTorch, CuPy, JAX and others, with no copy. Needs <dlpack/dlpack.h>.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <type_traits>
+
+#include <dlpack/dlpack.h>
+
+#include <tenure/tensor.hpp>
+
+namespace tenure {
+
+namespace detail {
+
+template <Element T>
+constexpr DLDataType dlpack_type() {
+  const DLDataTypeCode code = std::is_same_v<T, BFloat16> ? kDLBfloat
+                              : FloatElement<T>           ? kDLFloat
+                              : std::is_signed_v<T>       ? kDLInt
+                                                          : kDLUInt;
+  return {static_cast<std::uint8_t>(code), 8 * sizeof(T), 1};
+}
+
+[[noreturn]] inline void fail_dlpack(const std::string& cause) {
+  throw InvalidArgument("from_dlpack: " + cause);
+}
+
+}  // namespace detail
+
+/// Lends a tensor to a consumer that works on `stream`. Until it calls the deleter, the memory
+/// stays alive, and its work on that stream is tracked as a write. The stream must last that long.
+template <WritableTensor X>
+[[nodiscard]] DLManagedTensor* to_dlpack(X&& tensor, const Stream& stream) {
+  using T = ValueOf<X>;
+  struct Loan {
+    Guard<T> guard;
+    std::array<std::int64_t, Shape::kMaxRank> extents{};
+    std::array<std::int64_t, Shape::kMaxRank> strides{};
+    DLManagedTensor managed{};
+  };
+  const TensorView<T> view = tensor.view();
+  auto* loan = new Loan{view.use_on(stream)};
+  for (int axis = 0; axis < view.shape().rank(); ++axis) {
+    loan->extents[axis] = view.shape()[axis];
+    loan->strides[axis] = view.stride(axis);
+  }
+  loan->managed = {{view.get(),
+                    {view.device().is_cuda() ? kDLCUDA : kDLCPU, view.device().index()},
+                    view.shape().rank(),
+                    detail::dlpack_type<T>(),
+                    loan->extents.data(),
+                    loan->strides.data(),
+                    0},
+                   loan,
+                   [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }};
+  return &loan->managed;
+}
+
+/// Takes over a tensor that its producer has made ready for `stream`. The deleter runs once every
+/// view of it is gone and their work has ended. If this throws, the tensor is still yours.
+template <Element T>
+[[nodiscard]] TensorView<T> from_dlpack(DLManagedTensor* managed, const Stream& stream) {
+  if (managed == nullptr) detail::fail_dlpack("the tensor is null");
+  const DLTensor& tensor = managed->dl_tensor;
+  const Device device = stream.device();
+  if (tensor.device.device_type != (device.is_cuda() ? kDLCUDA : kDLCPU) ||
+      tensor.device.device_id != device.index()) {
+    detail::fail_dlpack("the tensor is not in the memory of " + device.id());
+  }
+  constexpr DLDataType kType = detail::dlpack_type<T>();
+  if (tensor.dtype.code != kType.code || tensor.dtype.bits != kType.bits ||
+      tensor.dtype.lanes != 1) {
+    detail::fail_dlpack("the tensor has another element type: code " +
+                        std::to_string(tensor.dtype.code) + ", " +
+                        std::to_string(tensor.dtype.bits) + " bits");
+  }
+  if (tensor.ndim < 0) detail::fail_dlpack("the tensor has a negative number of axes");
+
+  const Shape shape(std::span<const std::int64_t>(tensor.shape, tensor.ndim));
+  // Without strides, a tensor is row-major.
+  const std::span<const std::int64_t> strides(tensor.strides, tensor.strides ? tensor.ndim : 0);
+  const std::size_t size = detail::spanned_elements(shape, strides);
+  T* data = reinterpret_cast<T*>(static_cast<char*>(tensor.data) + tensor.byte_offset);
+
+  const auto is_ours = std::make_shared<bool>(false);
+  auto memory = DevicePtr<T>::adopt(device, data, size, [managed, is_ours](T* /*data*/) {
+    if (*is_ours && managed->deleter != nullptr) managed->deleter(managed);
+  });
+  TensorView<T> view(memory, shape, strides);
+  const Guard<T> producers_work = view.use_on(stream);
+  *is_ours = true;
+  return view;
+}
+
+}  // namespace tenure
