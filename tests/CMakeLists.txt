@@ -1,11 +1,9 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
-find_package(fmt 9 CONFIG REQUIRED)
-find_package(nlohmann_json 3.10 CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
 
-add_library(tenure_testing OBJECT support/main.cpp support/testing.cpp support/files.cpp)
+add_library(tenure_testing OBJECT
+  support/files.cpp support/main.cpp support/program.cpp support/testing.cpp)
 tenure_set_options(tenure_testing)
-target_include_directories(tenure_testing PUBLIC .)
+target_include_directories(tenure_testing PUBLIC . ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenure_testing PUBLIC tenure::memory Boost::unit_test_framework)
 # Tests spend their time in the library, and Boost's macros are slow to optimise.
 target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Og>)
@@ -20,6 +18,7 @@ function(tenure_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LIBRARIES")
   if(TENURE_HAS_CUDA)
     list(APPEND arg_SOURCES ${arg_CUDA_SOURCES})
+    list(APPEND arg_LIBRARIES CUDA::cudart_static)
   endif()
   list(TRANSFORM arg_SOURCES PREPEND ${name}/)
   set(target tenure_${name}_test)
@@ -32,24 +31,58 @@ function(tenure_add_tests name)
 endfunction()
 
 tenure_add_tests(memory
-  SOURCES copy_test.cpp graph_test.cpp ordering_test.cpp owners_test.cpp pool_test.cpp
+  SOURCES copy_test.cpp debug_pool_test.cpp ending_test.cpp graph_test.cpp migration_test.cpp
+          model_test.cpp ordering_test.cpp owners_test.cpp pool_test.cpp staging_test.cpp
           stream_test.cpp
-  CUDA_SOURCES user_kernel.cu user_kernel_test.cpp)
-tenure_add_tests(tensor
-  SOURCES half_test.cpp matmul_test.cpp operations_test.cpp tensor_test.cpp
-  LIBRARIES tenure::tensor)
-tenure_add_tests(loss
-  SOURCES cross_entropy_test.cpp elementwise_test.cpp
-  LIBRARIES tenure::loss)
-tenure_add_tests(nn
-  SOURCES dataset_test.cpp model_test.cpp reference.cpp session_test.cpp training_test.cpp
-  LIBRARIES tenure::nn)
+  CUDA_SOURCES borrowed_test.cpp cccl_test.cpp plain_cuda_test.cpp thrust_test.cu user_kernel.cu
+               user_kernel_test.cpp)
+if(TENURE_HAS_CUDA)
+  find_path(TENURE_CCCL_DIR cuda/memory_resource HINTS ${CUDAToolkit_INCLUDE_DIRS}
+            PATH_SUFFIXES cccl REQUIRED)
+  target_include_directories(tenure_memory_test SYSTEM PRIVATE ${TENURE_CCCL_DIR})
+endif()
+tenure_add_program(tenure_memory_ending OUTPUT tests/memory_ending SOURCES memory/ending.cpp)
+target_include_directories(tenure_memory_ending PRIVATE .)
+target_link_libraries(tenure_memory_ending PRIVATE tenure::memory)
+add_dependencies(tenure_memory_test tenure_memory_ending)
+
+add_test(NAME memory.must_not_compile
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/memory/must_not_compile.sh ${CMAKE_CXX_COMPILER})
+
+tenure_add_tests(faults SOURCES faults_test.cpp injection.cpp CUDA_SOURCES injection_cuda.cpp)
+set(wrapped posix_memalign free mprotect cudaMalloc cudaHostAlloc cudaEventCreateWithFlags
+            cudaStreamCreateWithFlags cudaFree cudaFreeHost cudaEventDestroy cudaStreamDestroy)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+target_link_options(tenure_faults_test PRIVATE ${wrapped})
+
+if(TARGET tenure::tensor)
+  find_package(dlpack CONFIG REQUIRED)
+  tenure_add_tests(tensor
+    SOURCES dlpack_test.cpp half_test.cpp matmul_test.cpp operations_test.cpp tensor_test.cpp
+    CUDA_SOURCES mdspan_test.cu
+    LIBRARIES tenure::tensor dlpack::dlpack)
+endif()
+if(TARGET tenure::loss)
+  tenure_add_tests(loss SOURCES cross_entropy_test.cpp elementwise_test.cpp LIBRARIES tenure::loss)
+endif()
+if(TARGET tenure::nn)
+  tenure_add_tests(nn
+    SOURCES dataset_test.cpp model_test.cpp reference.cpp session_test.cpp training_test.cpp
+    LIBRARIES tenure::nn)
+endif()
+if(NOT TARGET tenure::io)
+  return()
+endif()
+
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 tenure_add_tests(io
   SOURCES data_test.cpp entity_load_test.cpp entity_save_test.cpp welvet_test.cpp
   LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 if(TENURE_BUILD_SAMPLES)
   tenure_add_tests(samples
-    SOURCES ownership_test.cpp program.cpp trainer_errors_test.cpp trainer_test.cpp
-    LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json)
-  add_dependencies(tenure_samples_test tenure_trainer tenure_ownership)
+    SOURCES ownership_test.cpp trainer_errors_test.cpp trainer_test.cpp workshop.cpp
+    CUDA_SOURCES memory_samples_test.cpp
+    LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 endif()

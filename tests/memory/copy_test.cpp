@@ -99,6 +99,40 @@ DEVICE_TEST(repeat_lays_a_pattern_back_to_back) {
   });
 }
 
+DEVICE_TEST(rectangles_between_all_nine_pairs) {
+  const Copy2D rectangle{.rows = 2, .columns = 2, .from_pitch = 4, .to_pitch = 3};
+  for_each_pair_of_owners(*this, [&](const auto& make_source, const auto& make_target) {
+    auto source = make_source(7);
+    auto target = make_target(5);
+    source.memcpy(count_from(1, 7));
+    target.fill(0);
+    BOOST_CHECK_EQUAL(source.memcpy_2d_to(target, rectangle), 4);
+    check_equal(target.read_to_vec(), {1, 2, 0, 5, 6});
+    delay(stream);
+    BOOST_CHECK_EQUAL(source.slice(1, 6).memcpy_2d_to_async(target, rectangle, stream), 4);
+    check_equal(target.read_to_vec(), {2, 3, 0, 6, 7});
+  });
+}
+
+DEVICE_TEST(rectangles_to_and_from_the_host_and_within_a_buffer) {
+  DevicePtr<int> image(device, 6);
+  image.fill(0);
+  image.memcpy_2d(std::array{1, 2, 3}, {.rows = 3, .columns = 1, .to_pitch = 2});
+  const Copy2D column{.rows = 3, .columns = 1, .from_pitch = 2, .to_pitch = 2};
+  image.memcpy_2d_to(image.slice(1, 5), column);
+  std::vector<int> host(4);
+  image.memcpy_2d_to(host, {.rows = 2, .columns = 2, .from_pitch = 4});
+  check_equal(host, {1, 1, 3, 3});
+
+  check_throws([&] { image.memcpy_2d_to(image.slice(2, 4), {2, 1, 2, 2}); }, "overlap");
+  check_throws([&] { image.memcpy_2d_to(host, column); },
+               "3 rows of 1 at a pitch of 2 do not fit the 4 elements of the destination");
+  check_throws([&] { image.memcpy_2d(host, {2, 2, 1, 2}); }, "the pitch of the source, 1");
+  check_throws([&] { image.memcpy_2d(host, {3, 1, 1, std::size_t{1} << 63}); }, "do not fit");
+  BOOST_CHECK_EQUAL(image.memcpy_2d(host, {0, 9}), 0);
+  check_equal(image.read_to_vec(), {1, 1, 2, 2, 3, 3});
+}
+
 GPU_TEST(only_blocking_ones_cross_back_ends) {
   auto on_cpu = DevicePtr<int>::from_value(Device::cpu(), 7);
   auto on_gpu = DevicePtr<int>::from_value(device, 0);

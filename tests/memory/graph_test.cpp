@@ -1,3 +1,4 @@
+#include <future>
 #include <stdexcept>
 
 #include "owners.hpp"
@@ -64,6 +65,51 @@ DEVICE_TEST(may_allocate_from_a_pool) {
   graph.launch(stream);
   check_equal(target.read_to_vec(), {7});
   check_equal(later.read_to_vec(), {8});
+}
+
+DEVICE_TEST(replays_never_share_a_block_with_later_allocations) {
+  DevicePtr<int> target(device, 2);
+  std::optional graph = Graph::capture(stream, [&] {
+    DevicePtr<int> direct(device, 1);
+    HostPinnedPtr<int> pinned(device, 1);
+    PoolPtr<int> grown(pool, 4 << 20, stream);
+    auto* raw = static_cast<int*>(pool.allocate(sizeof(int), stream));
+    DeviceSpan<int> unowned(device, raw, 1);
+    grown.fill_async(7, stream);
+    grown.memcpy_to_async(pinned, 1, stream);
+    pinned.memcpy_to_async(direct, stream);
+    direct.memcpy_to_async(unowned, stream);
+    unowned.memcpy_to_async(target, 1, stream);
+    pool.deallocate(raw, stream);
+  });
+  std::vector<PoolPtr<int>> later(4);
+  for (auto& block : later) block = PoolPtr<int>::from_value(pool, 8, stream);
+  graph->launch(stream);
+  check_equal(target.read_to_vec(1), {7});
+  for (const auto& block : later) check_equal(block.read_to_vec(), {8});
+
+  graph.reset();
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, 4 * sizeof(int));
+}
+
+DEVICE_TEST(another_thread_may_allocate_and_drop_meanwhile) {
+  auto memory = PoolPtr<int>::from_value(pool, 1, stream);
+  PoolPtr<char>(pool, 8 << 20, stream).reset();
+  const auto meddle = [&] {
+    const Stream own(device);
+    int sum = memory.read_to_vec().front();
+    sum += DevicePtr<int>::from_value(device, 10).read_to_vec().front();
+    sum += HostPinnedPtr<int>::from_value(device, 100).span().front();
+    sum += PoolPtr<int>::from_value(pool, 1000, own).read_to_vec().front();
+    pool.trim();
+    return sum;
+  };
+  Graph graph = Graph::capture(stream, [&] {
+    memory.fill_async(2, stream);
+    BOOST_CHECK_EQUAL(std::async(std::launch::async, meddle).get(), 1111);
+  });
+  graph.launch(stream);
+  check_equal(memory.read_to_vec(), {2});
 }
 
 DEVICE_TEST(may_be_dropped_while_they_run) {

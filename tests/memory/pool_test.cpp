@@ -1,4 +1,4 @@
-#include <optional>
+#include <thread>
 
 #include "support/stall.hpp"
 #include "support/testing.hpp"
@@ -88,6 +88,129 @@ DEVICE_TEST(the_limit_is_kept_and_named) {
 DEVICE_TEST(a_block_keeps_its_pool_and_stream_alive) {
   const auto orphan = PoolPtr<int>::from_value(MemoryPool(device), 7, Stream(device));
   check_equal(orphan.clone().read_to_vec(), {7});
+}
+
+DEVICE_TEST(the_peak_is_exact_across_streams) {
+  const Stream other(device);
+  for (const std::size_t bytes : {500, 700, 600}) {
+    PoolPtr<char>(pool, bytes, stream).reset();
+    PoolPtr<char>(pool, bytes + 1, other).reset();
+  }
+  {
+    const PoolPtr<char> first(pool, 350, stream);
+    const PoolPtr<char> second(pool, 352, other);
+  }
+  BOOST_CHECK_EQUAL(pool.stats().peak_bytes, 702);
+}
+
+DEVICE_TEST(an_idle_streams_memory_serves_another) {
+  for (int round = 0; round < 20; ++round) {
+    const Stream kept = round % 2 == 0 ? stream : Stream(device);
+    PoolPtr<char>(pool, 32 * kMiB, kept).fill_async(1, kept);
+    kept.synchronize();
+  }
+  BOOST_CHECK_EQUAL(pool.stats().peak_reserved_bytes, 32 * kMiB);
+  BOOST_CHECK_EQUAL(pool.stats().allocations, 20);
+}
+
+DEVICE_TEST(a_busy_streams_memory_is_not_taken_early) {
+  const Stream other(device);
+  DevicePtr<char> seen(device, 1);
+  PoolPtr<char> first(pool, 8 * kMiB, stream);
+  first.fill(1);
+  delay(stream);
+  DeviceSpan<char>(device, first.get(), 1).memcpy_to_async(seen, stream);
+  first.reset();
+  PoolPtr<char>(pool, 8 * kMiB, other).fill_async(2, other);
+  check_equal(seen.read_to_vec(), {1});
+}
+
+DEVICE_TEST(many_brief_streams_leave_nothing_behind) {
+  for (int round = 0; round < 200; ++round)
+    PoolPtr<int>::from_value(pool, 1, Stream(device)).reset();
+  BOOST_CHECK_EQUAL(pool.stats().peak_reserved_bytes, 2 * kMiB);
+}
+
+DEVICE_TEST(growth_lengthens_the_free_end) {
+  for (std::size_t size = 1; size <= 64; ++size) PoolPtr<char>(pool, size * kMiB, stream).reset();
+  BOOST_CHECK_EQUAL(pool.stats().peak_reserved_bytes, 64 * kMiB);
+}
+
+DEVICE_TEST(scattered_free_pages_serve_one_large_block) {
+  for (const bool virtual_memory : {true, false}) {
+    const MemoryPool small(device, {.limit_bytes = 32 * kMiB, .virtual_memory = virtual_memory});
+    std::vector<PoolPtr<char>> blocks(64);
+    for (auto& block : blocks) block = {small, kMiB / 2, stream};
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      blocks[i].fill_async(static_cast<char>(i), stream);
+      if (i / 4 % 2 == 1) blocks[i].reset();
+    }
+
+    PoolPtr<char> large(small, 16 * kMiB, stream);
+    large.fill(-1);
+    BOOST_CHECK_EQUAL(small.stats().peak_reserved_bytes, 32 * kMiB);
+    BOOST_CHECK(blocks[59].read_to_vec() == std::vector<char>(kMiB / 2, 59));
+  }
+}
+
+DEVICE_TEST(all_of_an_odd_limit_can_be_used) {
+  const MemoryPool small(device, {.limit_bytes = 5 * kMiB});
+  PoolPtr<char>(small, kMiB, stream).reset();
+  PoolPtr<char> whole(small, 5 * kMiB, stream);
+  whole.fill(1);
+  BOOST_CHECK_EQUAL(small.stats().peak_reserved_bytes, 5 * kMiB);
+}
+
+DEVICE_TEST(threads_under_a_tight_limit_do_not_starve_each_other) {
+  const MemoryPool small(device, {.limit_bytes = kMiB});
+  std::atomic<int> failures = 0;
+  const auto work = [&] {
+    const Stream own(device);
+    for (int round = 0; round < 300; ++round) {
+      try {
+        PoolPtr<int>::from_value(small, round, own).reset();
+        if (round % 10 == 0) small.trim();
+      } catch (const OutOfMemory&) {
+        ++failures;
+      }
+    }
+  };
+  {
+    const std::array threads{std::jthread(work), std::jthread(work), std::jthread(work)};
+  }
+  BOOST_CHECK_EQUAL(failures, 0);
+}
+
+DEVICE_TEST(a_pinned_pool_reuses_blocks_once_their_copies_end) {
+  const PinnedPool pinned(device);
+  DevicePtr<int> seen(device, 1);
+  HostPinnedPtr<int> first(pinned, 1);
+  const int* address = first.get();
+  first.span()[0] = 1;
+
+  Gate gate(stream);
+  first.memcpy_to_async(seen, stream);
+  first.reset();
+  HostPinnedPtr<int> second(pinned, 1);
+  second.span()[0] = 2;
+  BOOST_CHECK(second.get() != address && gate.is_shut());
+  gate.open();
+  check_equal(seen.read_to_vec(), {1});
+
+  for (int round = 0; round < 100; ++round) {
+    HostPinnedPtr<char>(pinned, kMiB).fill_async(0, stream);
+    stream.synchronize();
+  }
+  BOOST_CHECK_EQUAL(pinned.stats().peak_reserved_bytes, 2 * kMiB);
+  second.reset();
+  pinned.trim();
+  BOOST_CHECK_EQUAL(pinned.stats().reserved_bytes, 0);
+}
+
+DEVICE_TEST(pinning_is_not_rounded_up_to_a_power_of_two) {
+  const PinnedPool pinned(device);
+  for (int round = 0; round < 2; ++round) HostPinnedPtr<char>(pinned, 129 * kMiB).reset();
+  BOOST_CHECK_EQUAL(pinned.stats().peak_reserved_bytes, 130 * kMiB);
 }
 
 GPU_TEST(the_stream_must_be_on_the_pools_device) {

@@ -206,6 +206,16 @@ DEVICE_TEST(bad_arguments_are_named) {
   BOOST_CHECK_EQUAL(session.progress().steps, 0);
 }
 
+GPU_TEST(the_legacy_stream_trains_without_graphs) {
+  const Dataset data = small_data(*this);
+  auto* const legacy = reinterpret_cast<CUstream_st*>(1);  // NOLINT(performance-no-int-to-ptr)
+  Session borrowing(small_model(), pool, Stream::borrow(device, legacy), {.optimizer = Adam{0.01}});
+  Session owning = trainer(*this);
+  step(borrowing, data);
+  step(owning, data);
+  BOOST_CHECK(borrowing.weights() == owning.weights());
+}
+
 GPU_TEST(data_on_another_device_is_refused) {
   Session session = trainer(*this);
   check_throws([&] { step(session, small_data(OnDevice(Device::cpu()))); }, "are on cpu");

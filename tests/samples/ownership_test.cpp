@@ -2,7 +2,7 @@
 
 #include <tenure/io.hpp>
 
-#include "program.hpp"
+#include "support/program.hpp"
 #include "support/testing.hpp"
 
 using namespace tenure;
@@ -12,7 +12,7 @@ BOOST_AUTO_TEST_SUITE(ownership)
 
 BOOST_AUTO_TEST_CASE(reproduces_welvets_losses_and_weights) {
   const Scratch folder;
-  const Outcome outcome = run_program("ownership", {"--out", "m.entity"}, folder.path());
+  const Outcome outcome = run_program("bin/ownership", {"--out", "m.entity"}, folder.path());
   BOOST_REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
   check_contains(outcome.out, "device: " + Device::best().id());
   check_contains(outcome.out, "the host model is unchanged: yes");
@@ -34,7 +34,7 @@ BOOST_AUTO_TEST_CASE(reproduces_welvets_losses_and_weights) {
 
 BOOST_AUTO_TEST_CASE(leaves_nothing_behind_without_out) {
   const Scratch folder;
-  const Outcome outcome = run_program("ownership", {}, folder.path());
+  const Outcome outcome = run_program("bin/ownership", {}, folder.path());
   BOOST_REQUIRE_EQUAL(outcome.exit_code, 0);
   const std::string after = outcome.out.substr(outcome.out.find("saved: ") + 7);
   BOOST_CHECK(!fs::exists(fs::path(split(after, '\n').front()).parent_path()));
@@ -43,8 +43,9 @@ BOOST_AUTO_TEST_CASE(leaves_nothing_behind_without_out) {
 
 BOOST_AUTO_TEST_CASE(tells_wrong_usage_from_a_failed_save) {
   const Scratch folder;
-  BOOST_CHECK_EQUAL(run_program("ownership", {"--out"}, folder.path()).exit_code, 2);
-  BOOST_CHECK_EQUAL(run_program("ownership", {"--out", "absent/m"}, folder.path()).exit_code, 1);
+  BOOST_CHECK_EQUAL(run_program("bin/ownership", {"--out"}, folder.path()).exit_code, 2);
+  BOOST_CHECK_EQUAL(run_program("bin/ownership", {"--out", "absent/m"}, folder.path()).exit_code,
+                    1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

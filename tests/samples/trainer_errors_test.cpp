@@ -1,7 +1,7 @@
 #include <tenure/io.hpp>
 
-#include "program.hpp"
 #include "support/testing.hpp"
+#include "workshop.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

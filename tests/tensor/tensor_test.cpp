@@ -72,4 +72,26 @@ DEVICE_TEST(views_wrap_owners_and_spans) {
   check_throws([&] { TensorView<double>(memory, {3}); }, "3 elements but the memory has 4");
 }
 
+DEVICE_TEST(views_take_the_strides_of_any_slice_or_permutation) {
+  using Strides = std::vector<std::int64_t>;
+  DevicePtr<float> memory(device, 9);
+  memory.memcpy({0, 1, 2, 3, 4, 5, 6, 7, 8});
+  const TensorView<float> corners(memory, {2, 1, 2}, Strides{2, 0, 6});
+  scale(corners, -1, corners, stream);
+  check_equal(corners.read_to_vec(), {0, -6, -2, -8});
+  check_equal(memory.read_to_vec(), {0, 1, -2, 3, 4, 5, -6, 7, -8});
+
+  const auto view_with = [&](const Strides& strides) {
+    return TensorView<float>(memory, {2, 2}, strides);
+  };
+  Tensor<float> out(pool, {2, 2}, stream);
+  check_throws([&] { matmul(view_with({6, 2}), view_with({6, 2}), out, stream); }, "contiguous");
+  check_throws([&] { view_with({8, 0}); }, "the stride 0 of axis 1");
+  check_throws([&] { view_with({4, 4}); }, "repeat, interleave or run backwards");
+  check_throws([&] { view_with({9, -1}); }, "the stride -1");
+  check_throws([&] { view_with({INT64_MAX, 1}); }, "too large");
+  check_throws([&] { view_with({9, 1}); }, "spans 11 elements but the memory has 9");
+  check_throws([&] { view_with({1}); }, "does not have 1 axes");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

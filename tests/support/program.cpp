@@ -1,9 +1,7 @@
 #include "program.hpp"
 
 #include <array>
-#include <cmath>
 #include <cstdlib>
-#include <numbers>
 #include <sstream>
 
 #include <fcntl.h>
@@ -11,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/testing.hpp"
+#include "testing.hpp"
 
 namespace tenure::testing {
 namespace {
@@ -31,7 +29,7 @@ std::string drain(int terminal) {
 
 Outcome run_program(const std::string& name, const Arguments& arguments, const fs::path& folder,
                     ErrorsTo errors_to) {
-  Arguments words{program_folder().parent_path() / "bin" / name};
+  Arguments words{program_folder().parent_path() / name};
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
@@ -67,22 +65,6 @@ std::vector<std::string> split(const std::string& text, char separator) {
   std::istringstream in(text);
   for (std::string part; std::getline(in, part, separator);) parts.push_back(part);
   return parts;
-}
-
-Workshop::Workshop() : points(random_floats(600, 1)) {
-  std::vector<float> values;
-  for (std::size_t i = 0; i < points.size(); i += 2) {
-    const double turns = (std::atan2(points[i], points[i + 1]) / std::numbers::pi / 2) + 0.5;
-    labels.push_back(static_cast<std::int64_t>(3 * turns));
-    values.push_back((2 * points[i]) - points[i + 1] + 0.5F);
-  }
-  write("x.npy", npy_file("300, 2", points));
-  write("labels.npy", npy_file("300", labels));
-  write("values.npy", npy_file("300", values));
-}
-
-Outcome Workshop::tenure(const std::string& words, ErrorsTo errors_to) const {
-  return run_program("tenure", split(words, ' '), path(), errors_to);
 }
 
 }  // namespace tenure::testing

@@ -1,0 +1,60 @@
+// Stands in front of CUDA's allocating calls, through the linker's --wrap.
+#include <cstddef>
+
+#include <cuda_runtime_api.h>
+
+#include "injection.hpp"
+
+namespace {
+
+using namespace tenure::testing;
+
+template <class... Arguments>
+cudaError_t acquire(cudaError_t (*real)(Arguments...), Arguments... arguments) {
+  if (next_allocation_fails()) return cudaErrorMemoryAllocation;
+  count_allocations(1);
+  return real(arguments...);
+}
+
+template <class Handle>
+cudaError_t release(cudaError_t (*real)(Handle), Handle handle) {
+  count_allocations(-1);
+  return real(handle);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage,readability-identifier-naming)
+extern "C" {
+
+decltype(cudaMalloc) __real_cudaMalloc;
+decltype(cudaHostAlloc) __real_cudaHostAlloc;
+decltype(cudaEventCreateWithFlags) __real_cudaEventCreateWithFlags;
+decltype(cudaStreamCreateWithFlags) __real_cudaStreamCreateWithFlags;
+decltype(cudaFree) __real_cudaFree, __real_cudaFreeHost;
+decltype(cudaEventDestroy) __real_cudaEventDestroy;
+decltype(cudaStreamDestroy) __real_cudaStreamDestroy;
+
+cudaError_t __wrap_cudaMalloc(void** data, std::size_t bytes) {
+  return acquire(__real_cudaMalloc, data, bytes);
+}
+cudaError_t __wrap_cudaHostAlloc(void** data, std::size_t bytes, unsigned flags) {
+  return acquire(__real_cudaHostAlloc, data, bytes, flags);
+}
+cudaError_t __wrap_cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return acquire(__real_cudaEventCreateWithFlags, event, flags);
+}
+cudaError_t __wrap_cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return acquire(__real_cudaStreamCreateWithFlags, stream, flags);
+}
+cudaError_t __wrap_cudaFree(void* data) { return release(__real_cudaFree, data); }
+cudaError_t __wrap_cudaFreeHost(void* data) { return release(__real_cudaFreeHost, data); }
+cudaError_t __wrap_cudaEventDestroy(cudaEvent_t event) {
+  return release(__real_cudaEventDestroy, event);
+}
+cudaError_t __wrap_cudaStreamDestroy(cudaStream_t stream) {
+  return release(__real_cudaStreamDestroy, stream);
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage,readability-identifier-naming)

@@ -1,0 +1,46 @@
+#define LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE
+#include <tenure/memory/cccl.hpp>
+
+#include "support/stall.hpp"
+#include "support/testing.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+
+#if CCCL_VERSION < 3'001'000
+static_assert(cuda::mr::async_resource_with<PoolResource, cuda::mr::device_accessible>);
+#else
+static_assert(cuda::mr::resource_with<PoolResource, cuda::mr::device_accessible>);
+#endif
+
+BOOST_AUTO_TEST_SUITE(cccl)
+
+GPU_TEST(a_resource_keeps_stream_order) {
+  const PoolResource resource(pool);
+  DevicePtr<int> seen(device, 1);
+  auto* first = static_cast<int*>(resource.allocate_sync(4));
+  DeviceSpan<int> span(device, first, 1);
+  span.fill(1);
+  delay(stream);
+  span.memcpy_to_async(seen, stream);
+  resource.deallocate_async(first, 4, 4, stream.native());
+
+  auto* second = static_cast<int*>(resource.allocate(4, 4));
+  DeviceSpan<int>(device, second, 1).fill(2);
+  check_equal(seen.read_to_vec(), {1});
+  resource.deallocate(second, 4, 4);
+
+  const cuda::stream_ref zero(cudaStream_t{});
+  void* third = resource.allocate(zero, 100);
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, 100);
+  resource.deallocate(zero, third, 100);
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, 0);
+}
+
+GPU_TEST(resources_compare_by_pool_and_refuse_a_large_alignment) {
+  BOOST_CHECK(PoolResource(pool) == PoolResource(pool));
+  BOOST_CHECK(PoolResource(pool) != PoolResource(MemoryPool(device)));
+  check_throws([&] { std::ignore = PoolResource(pool).allocate_sync(4, 512); }, "align to 512");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

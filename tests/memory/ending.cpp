@@ -1,0 +1,77 @@
+// Ends a process in an awkward way, for ending_test.cpp.
+//
+// usage: memory_ending static_owners|illegal_address cpu|GPU_INDEX
+#include <iostream>
+#include <optional>
+#include <string>
+
+#include <tenure/memory.hpp>
+
+#include "support/stall.hpp"
+
+using namespace tenure;
+
+namespace {
+
+// Made before CUDA starts, and so destroyed after it has stopped.
+struct Statics {
+  std::optional<Stream> stream;
+  std::optional<MemoryPool> pool;
+  DevicePtr<int> direct;
+  HostPinnedPtr<int> pinned;
+  HostPinnedPtr<int> pooled_pinned;
+  PoolPtr<int> pooled;
+  PoolPtr<int> debugged;
+  std::optional<Graph> graph;
+};
+Statics statics;
+
+void fill_in(Statics& all, Device device) {
+  const Stream stream = all.stream.emplace(device);
+  all.direct = {device, 4 << 20};
+  all.direct.memcpy(std::vector<int>(all.direct.size()));
+  all.pinned = {device, 1};
+  all.pooled_pinned = {PinnedPool(device), 1};
+  all.pooled = {all.pool.emplace(device), 1, Stream(device)};
+  all.debugged = {MemoryPool(device, {.debug = true}), 1, stream};
+  all.graph = Graph::capture(stream, [&] { all.pooled.memcpy_to_async(all.pinned, stream); });
+  testing::delay(stream);
+  all.graph->launch(stream);
+  all.direct.memcpy_to_async(all.pooled_pinned, 1, stream);
+}
+
+void report(const std::function<void()>& call) {
+  try {
+    call();
+    std::cout << "no error\n";
+  } catch (const DeviceError& error) {
+    std::cout << error.what() << '\n';
+  }
+}
+
+void touch_illegal_address(Device device) {
+  Statics locals;
+  fill_in(locals, device);
+  const Stream stream(device);
+  int* wild = locals.pooled.get() + (std::size_t{1} << 28);  // Reserved, but not mapped.
+  DeviceSpan<int>(device, wild, 1).fill_async(0, stream);
+  report([&] { stream.synchronize(); });
+  report([&] { std::ignore = locals.pooled.read_to_vec(); });
+  report([&] { DevicePtr<int>(device, 1).reset(); });
+  report([&] { locals.direct.fill_async(1, stream); });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  const Device device =
+      arguments.at(1) == "cpu" ? Device::cpu() : Device::cuda(std::stoi(arguments[1]));
+  fill_in(statics, device);
+  if (arguments[0] == "illegal_address") touch_illegal_address(device);
+  std::cout << "reached the end\n";
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

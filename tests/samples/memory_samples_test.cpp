@@ -1,0 +1,53 @@
+#include <dlfcn.h>
+
+#include "support/program.hpp"
+#include "support/stall.hpp"
+#include "support/testing.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+
+BOOST_AUTO_TEST_SUITE(memory_samples)
+
+GPU_TEST(thrust_and_cub_sorts_and_sums) {
+  const Outcome outcome = run_program("bin/thrust_and_cub", {}, ".");
+  check_contains(outcome.out, "[0, 1, 2, 3, 4, 5, 6, 7, ...]");
+  check_contains(outcome.out, "the smallest hundred: 4950");
+}
+
+GPU_TEST(the_pipeline_adds_every_chunk_once) {
+  check_contains(run_program("bin/pipeline", {}, ".").out, "[4950, 5050, 5150, ");
+}
+
+GPU_TEST(the_torch_allocator_honours_record_stream) {
+  const fs::path path = program_folder() / "../lib/libtenure_torch_allocator.so";
+  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  BOOST_REQUIRE_MESSAGE(library != nullptr, ::dlerror());
+  const auto find = [&]<class Function>(const char* name, Function*& function) {
+    function = reinterpret_cast<Function*>(::dlsym(library, name));
+    BOOST_REQUIRE_MESSAGE(function != nullptr, name);
+  };
+  int* (*allocate)(std::size_t, int, CUstream_st*) = nullptr;
+  void (*deallocate)(void*, std::size_t, int, CUstream_st*) = nullptr;
+  void (*record_stream)(void*, CUstream_st*) = nullptr;
+  find("tenure_allocate", allocate);
+  find("tenure_deallocate", deallocate);
+  find("tenure_record_stream", record_stream);
+
+  const Stream other(device);
+  DevicePtr<int> seen(device, 1);
+  int* data = allocate(4, device.index(), stream.native());
+  DeviceSpan<int> span(device, data, 1);
+  span.fill(1);
+  delay(other);
+  span.memcpy_to_async(seen, other);
+  record_stream(data, other.native());
+  deallocate(data, 4, device.index(), stream.native());
+
+  BOOST_REQUIRE_EQUAL(allocate(4, device.index(), stream.native()), data);
+  span.fill_async(2, stream);
+  check_equal(seen.read_to_vec(), {1});
+  deallocate(data, 4, device.index(), stream.native());
+}
+
+BOOST_AUTO_TEST_SUITE_END()
