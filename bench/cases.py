@@ -36,7 +36,7 @@ class CopyCase:
     impls: tuple[str, ...] = ("tenure", "cuda")
 
     def time(self, name: str, impl: str) -> Timing:
-        return timings_from(program("copies"), name, impl)[0]
+        return timings_from(program("copies"), name)[self.impls.index(impl)]
 
 
 @dataclass(frozen=True)

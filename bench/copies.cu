@@ -1,7 +1,9 @@
-// Times copies of 1 GiB between the host and a GPU for bench/run.
+// Times copies of 1 GiB between the host and a GPU for bench/run: a line for Tenure, and one for
+// its peer.
 //
-// usage: copies CASE tenure|cuda|serial
+// usage: copies CASE
 #include <array>
+#include <functional>
 #include <iostream>
 #include <numeric>
 #include <string_view>
@@ -18,7 +20,7 @@ using namespace tenure;
 
 constexpr std::size_t kBytes = std::size_t{1} << 30;
 constexpr std::size_t kCount = kBytes / sizeof(unsigned);
-constexpr int kRepeats = 7;
+constexpr int kRepeats = 9;
 
 void require(bool holds) {
   if (!holds) throw std::runtime_error("the result is wrong");
@@ -30,30 +32,47 @@ void plain_copy(void* to, const void* from) {
   check(cudaDeviceSynchronize());
 }
 
-double time_copy(std::string_view name, bool is_ours, Device device) {
+using Work = std::function<void()>;
+
+/// The two take turns on the same memory, since where its pages lie changes the speed.
+void compare(const Work& ours, const Work& theirs) {
+  theirs();
+  std::array<std::vector<double>, 2> times;
+  for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    times[0].push_back(microseconds(ours));
+    times[1].push_back(microseconds(theirs));
+  }
+  for (const double time : {median(times[0]), median(times[1])}) {
+    std::cout << R"({"us":)" << time << R"(,"gb_per_s":)" << kBytes / time / 1000 << "}\n";
+  }
+}
+
+void time_copy(std::string_view name, Device device) {
   std::vector<unsigned> values(kCount);
   std::iota(values.begin(), values.end(), 1U);
   DevicePtr<unsigned> memory(device, kCount);
   std::vector<unsigned> seen(kCount);
-  HostPinnedPtr<unsigned> pinned;
+  const auto require_uploaded = [&] {
+    plain_copy(seen.data(), memory.get());
+    require(seen == values);
+  };
 
-  std::function<void()> copy;
   if (name == "copy.download") {
     plain_copy(memory.get(), values.data());
-    copy = [&] { is_ours ? void(memory.memcpy_to(seen)) : plain_copy(seen.data(), memory.get()); };
+    memory.memcpy_to(seen);
+    require(seen == values);
+    compare([&] { memory.memcpy_to(seen); }, [&] { plain_copy(seen.data(), memory.get()); });
   } else if (name == "copy.upload") {
-    copy = [&] { is_ours ? void(memory.memcpy(values)) : plain_copy(memory.get(), values.data()); };
+    memory.memcpy(values);
+    require_uploaded();
+    compare([&] { memory.memcpy(values); }, [&] { plain_copy(memory.get(), values.data()); });
   } else {
-    pinned = {device, kCount};
+    HostPinnedPtr<unsigned> pinned(device, kCount);
     pinned.memcpy(values);
-    copy = [&] {
-      is_ours ? void(pinned.memcpy_to(memory)) : plain_copy(memory.get(), pinned.get());
-    };
+    pinned.memcpy_to(memory);
+    require_uploaded();
+    compare([&] { pinned.memcpy_to(memory); }, [&] { plain_copy(memory.get(), pinned.get()); });
   }
-  copy();
-  if (name != "copy.download") plain_copy(seen.data(), memory.get());
-  require(seen == values);
-  return median_microseconds(kRepeats, copy);
 }
 
 __host__ __device__ unsigned scrambled(unsigned value, int rounds) {
@@ -66,8 +85,9 @@ __global__ void scramble(const unsigned* in, unsigned* out, int rounds) {
   out[index] = scrambled(in[index], rounds);
 }
 
-/// Uploads chunks through two buffers, and gives each about as much work as its upload takes.
-double time_pipeline(bool overlaps, Device device) {
+/// Uploads chunks through two buffers, and gives each about as much work as its upload takes. The
+/// peer is the same code on one stream.
+void time_pipeline(Device device) {
   constexpr std::size_t kChunk = kCount / 32;
   constexpr int kRounds = 600;
   HostPinnedPtr<unsigned> source(device, kCount);
@@ -75,9 +95,9 @@ double time_pipeline(bool overlaps, Device device) {
   DevicePtr<unsigned> results(device, kCount);
   std::array buffers{DevicePtr<unsigned>(device, kChunk), DevicePtr<unsigned>(device, kChunk)};
   const Stream computing(device);
-  const Stream copying = overlaps ? Stream(device) : computing;
+  const Stream beside(device);
 
-  const auto run = [&] {
+  const auto run = [&](const Stream& copying) {
     for (std::size_t first = 0; first < kCount; first += kChunk) {
       DevicePtr<unsigned>& buffer = buffers[first / kChunk % buffers.size()];
       source.slice(first, kChunk).memcpy_to_async(buffer, copying);
@@ -86,23 +106,20 @@ double time_pipeline(bool overlaps, Device device) {
     }
     computing.synchronize();
   };
-  run();
+  run(beside);
   const std::vector<unsigned> seen = results.read_to_vec();
   for (unsigned index = 0; index < kCount; index += 10'007) {
     require(seen[index] == scrambled(index + 1, kRounds));
   }
-  return median_microseconds(kRepeats, run);
+  compare([&] { run(beside); }, [&] { run(computing); });
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) throw std::invalid_argument("run this through bench/run");
+  if (argc != 2) throw std::invalid_argument("run this through bench/run");
   const std::string_view name = argv[1];
-  const bool is_ours = std::string_view(argv[2]) == "tenure";
-  const double time = name == "copy.overlap" ? time_pipeline(is_ours, Device::cuda())
-                                             : time_copy(name, is_ours, Device::cuda());
-  std::cout << R"({"us":)" << time << R"(,"gb_per_s":)" << kBytes / time / 1000 << "}\n";
+  name == "copy.overlap" ? time_pipeline(Device::cuda()) : time_copy(name, Device::cuda());
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "copies: " << error.what() << '\n';

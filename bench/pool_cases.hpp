@@ -19,8 +19,8 @@
 
 namespace bench {
 
-inline constexpr int kRepeats = 15;
-inline constexpr int kOperations = 50'000;
+inline constexpr int kRepeats = 9;
+inline constexpr int kOperations = 20'000;
 
 template <class Allocator>
 void make_pairs(Allocator& allocator, const auto& stream) {

@@ -40,7 +40,9 @@ def lines_from(*command: str | Path) -> list[str]:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
 
 
+@functools.cache
 def timings_from(*command: str | Path) -> list[Timing]:
+    """Runs a command once, however many of its lines are asked for."""
     timings = [json.loads(line) for line in lines_from(*command)]
     if "missing" in timings[0]:
         raise MissingError(timings[0]["missing"])
@@ -70,6 +72,7 @@ def rmm_program() -> Path:
     command = [nvcc, "-std=c++20", "-O3", "-DNDEBUG", f"-I{wheels[0]}/include/rapids"]
     for wheel in wheels:
         command += [f"-I{wheel}/include", f"-L{wheel}/lib64", f"-Xlinker=-rpath={wheel}/lib64"]
-    command += [str(HERE / "rmm_pool.cpp"), "-lrmm", "-o", str(output)]
-    subprocess.run([*command, "-Xlinker=--disable-new-dtags"], check=True, stdout=sys.stderr)
+    # librmm finds its logger only if the program has loaded it.
+    command += [str(HERE / "rmm_pool.cpp"), "-Xlinker=--no-as-needed,-lrmm,-lrapids_logger"]
+    subprocess.run([*command, "-o", output], check=True, stdout=sys.stderr)
     return output

@@ -16,14 +16,18 @@ double microseconds(const Work& work) {
       .count();
 }
 
+inline double median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
 /// The median time of `work`, after one run to warm up.
 template <class Work>
 double median_microseconds(int repeats, const Work& work) {
   work();
   std::vector<double> times(repeats);
   for (double& time : times) time = microseconds(work);
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return median(times);
 }
 
 }  // namespace bench

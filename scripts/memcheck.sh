@@ -13,7 +13,8 @@ provoking='*/*out_of_memory*'
 for program in "$build"/tests/*_test; do
   echo "$program"
   if [[ $program == */memory_test ]]; then
-    memcheck "$program" --run_test=@cuda --run_test="!$provoking"
+    # One of its child processes is meant to touch an illegal address.
+    memcheck --target-processes application-only "$program" --run_test=@cuda --run_test="!$provoking"
     memcheck --report-api-errors no "$program" --run_test="$provoking"
   else
     memcheck "$program" --run_test=@cuda

@@ -39,6 +39,17 @@ Arena::~Arena() {
   }
 }
 
+inline BlockHeap& Arena::heap() noexcept {
+  if (latest_ != nullptr) heap_.give_back(std::exchange(latest_, nullptr));
+  return heap_;
+}
+
+inline Block* Arena::take_block(std::size_t bytes) {
+  if (latest_ != nullptr && latest_->bytes == bytes) return std::exchange(latest_, nullptr);
+  Block* fit = heap().find(bytes);
+  return fit != nullptr ? heap_.take(fit, 0, bytes) : nullptr;
+}
+
 Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift) {
   const std::scoped_lock lock(lock_);
   if (gift) heap_.add(std::move(gift));
@@ -46,10 +57,8 @@ Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, Blo
 
   Block* block = nullptr;
   if (bytes > 0) {
-    const std::size_t padded = round_up_to(kAlignment, bytes);
-    block = heap_.find(padded);
+    block = take_block(round_up_to(kAlignment, bytes));
     if (block == nullptr) return {};
-    block = heap_.take(block, 0, padded);
     counts_.live_bytes += bytes;
     ++counts_.allocations;
   }
@@ -65,8 +74,8 @@ Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, Blo
   return {AllocationPtr(&tenant), counts_.live_bytes > counts_.allowance};
 }
 
-void Arena::recycle(Tenant& tenant) noexcept {
-  if (tenant.block != nullptr) heap_.give_back(tenant.block);
+inline void Arena::recycle(Tenant& tenant) noexcept {
+  if (Block* older = std::exchange(latest_, tenant.block)) heap_.give_back(older);
   tenant.next = std::exchange(spares_, &tenant);
 }
 
@@ -95,17 +104,17 @@ void Arena::add(BlockList blocks) noexcept {
 
 BlockList Arena::detach_free() noexcept {
   const std::scoped_lock lock(lock_);
-  return heap_.detach_free();
+  return heap().detach_free();
 }
 
 std::size_t Arena::free_bytes() noexcept {
   const std::scoped_lock lock(lock_);
-  return heap_.free_bytes();
+  return heap().free_bytes();
 }
 
 std::span<std::byte> Arena::free_tail() noexcept {
   const std::scoped_lock lock(lock_);
-  const Block* last = heap_.highest();
+  const Block* last = heap().highest();
   if (last == nullptr || !last->is_free || last->slab != nullptr) return {};
   return {last->data, last->bytes};
 }

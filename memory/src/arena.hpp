@@ -65,12 +65,18 @@ class alignas(64) Arena {
   class Tenant;
 
   void drop(Tenant& tenant) noexcept;
-  /// Needs the lock.
+
+  // These need the lock.
   void recycle(Tenant& tenant) noexcept;
+  /// The heap, with the latest block in it.
+  BlockHeap& heap() noexcept;
+  Block* take_block(std::size_t bytes);
 
   SpinLock lock_;
   Counts counts_;
   std::size_t live_tenants_ = 0;
+  /// The block dropped last. It is not merged yet, since a loop's next request is often the same.
+  Block* latest_ = nullptr;
   Tenant* spares_ = nullptr;
   Tenant* parked_ = nullptr;
   /// What live blocks keep alive. The pool's is held on between them, while it has handles.

@@ -192,15 +192,23 @@ PoolStats ArenaPool::stats() {
   PoolStats stats{.reserved_bytes = reserve_.bytes(),
                   .peak_reserved_bytes = reserve_.peak_bytes(),
                   .allocations = retired_allocations_};
+  std::size_t allowed = 0;
   for (const auto& [id, arena] : arenas_) {
     arena->lock();
-    stats.live_bytes += arena->counts().live_bytes;
-    stats.allocations += arena->counts().allocations;
+    Arena::Counts& counts = arena->counts();
+    counts.allowance = std::max(counts.allowance, counts.live_bytes);
+    allowed += counts.allowance;
+    stats.live_bytes += counts.live_bytes;
+    stats.allocations += counts.allocations;
   }
   stats.peak_bytes = peak_bytes_ = std::max(peak_bytes_, stats.live_bytes);
   for (const auto& [id, arena] : arenas_) {
     Arena::Counts& counts = arena->counts();
-    counts.allowance = counts.live_bytes + ((peak_bytes_ - stats.live_bytes) / arenas_.size());
+    // No more is cut than must be, so that steady work settles and stops coming here.
+    const std::size_t excess = allowed - std::min(allowed, peak_bytes_);
+    const std::size_t cut = std::min(excess, counts.allowance - counts.live_bytes);
+    counts.allowance -= cut;
+    allowed -= cut;
     arena->unlock();
   }
   return stats;

@@ -9,10 +9,11 @@
 namespace tenure {
 
 struct StagingOptions {
-  /// The most threads that work on copies at a time, the caller's included. 0 turns staging off.
-  unsigned threads = 8;
-  /// The pinned memory of the area: at least 128 KiB for each thread.
-  std::size_t bytes = std::size_t{32} << 20;
+  /// The most threads that work on copies at a time, the caller's included, and never more than the
+  /// machine has. 0 turns staging off.
+  unsigned threads = 12;
+  /// The pinned memory of the area: at least 128 KiB for each thread, and best 4 MiB.
+  std::size_t bytes = std::size_t{48} << 20;
 };
 
 /// Blocks for a copy in progress, and frees the present area. It has no effect on the CPU.
