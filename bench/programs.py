@@ -37,7 +37,9 @@ def program(name: str) -> Path:
 
 
 def lines_from(*command: str | Path) -> list[str]:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout.splitlines()
 
 
 @functools.cache

@@ -22,14 +22,16 @@ files '*.py' bench/run ':!tests' | xargs -0 mypy --scripts-are-modules
 
 tidy() { xargs -0 --max-procs="$(nproc)" -I{} clang-tidy --quiet {} "$@"; }
 if ! grep --quiet 'DTENURE_HAS_CUDA=1' build/compile_commands.json; then
-  echo "This build has no CUDA, so clang-tidy leaves the CUDA code out." >&2
-  files '*.cpp' ':!*_cuda.cpp' | tidy -p build
-  exit
+  echo "clang-tidy needs a build with CUDA, to read all of the code." >&2
+  exit 1
 fi
-files '*.cpp' | tidy -p build
+files '*.cpp' ':!bench/rmm_pool.cpp' | tidy -p build
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..
 files '*.cu' | tidy -- -std=c++20 --cuda-host-only --cuda-path="$toolkit" \
   -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 -I. \
-  -I{memory,tensor,loss,nn}/include
+  -I{memory,tensor,loss,nn}/include -Itests
+site=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+files bench/rmm_pool.cpp | tidy -- -std=c++20 -isystem"$site"/librmm/include{,/rapids} \
+  -isystem "$site/rapids_logger/include" -isystem "$toolkit/include"
