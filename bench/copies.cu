@@ -99,10 +99,11 @@ void time_pipeline(Device device) {
 
   const auto run = [&](const Stream& copying) {
     for (std::size_t first = 0; first < kCount; first += kChunk) {
-      DevicePtr<unsigned>& buffer = buffers[first / kChunk % buffers.size()];
-      source.slice(first, kChunk).memcpy_to_async(buffer, copying);
+      const std::size_t turn = first / kChunk % buffers.size();
+      source.slice(first, kChunk).memcpy_to_async(buffers[turn], copying);
       scramble<<<kChunk / 256, 256, 0, computing.native()>>>(
-          buffer.read_on(computing).data(), results.use_on(computing).data() + first, kRounds);
+          buffers[turn].read_on(computing).data(), results.use_on(computing).data() + first,
+          kRounds);
     }
     computing.synchronize();
   };

@@ -1,6 +1,7 @@
 // Makes Tenure's pool PyTorch's allocator, through torch.cuda.memory.CUDAPluggableAllocator.
 // docs/interop.md shows the Python side. An exception reaches Python as a RuntimeError.
 #include <cstddef>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -13,6 +14,12 @@
 namespace {
 
 using namespace tenure;
+
+struct Block {
+  void* data;
+  int device;
+  cudaStream_t stream;
+};
 
 struct Allocator {
   /// PyTorch never destroys its streams, so each is borrowed once. Its stream 0 is the legacy one.
@@ -30,10 +37,26 @@ struct Allocator {
     return pools.try_emplace(device, Device::cuda(device)).first->second;
   }
 
+  /// Frees a block after its other users. False if that must wait until a capture has ended.
+  bool try_free(const Block& block) {
+    const Stream& home = stream(block.device, block.stream);
+    if (const auto users = other_users.find(block.data); users != other_users.end()) {
+      for (cudaStream_t native : users->second) {
+        const Stream& user = stream(block.device, native);
+        if (home.capturing() || user.capturing()) return false;
+        home.wait(user.record());
+      }
+      other_users.erase(users);
+    }
+    pool(block.device).deallocate(block.data, home);
+    return true;
+  }
+
   std::mutex mutex;
   std::map<int, MemoryPool> pools;
   std::map<std::pair<int, cudaStream_t>, Stream> streams;
   std::unordered_map<void*, std::set<cudaStream_t>> other_users;
+  std::deque<Block> unfreed;
 };
 
 Allocator& allocator() {
@@ -52,15 +75,16 @@ void* tenure_allocate(std::size_t bytes, int device, cudaStream_t stream) {
   return self.pool(device).allocate(bytes, self.stream(device, stream));
 }
 
-// Called from destructors. If the device has failed, the block is lost and the next call says so.
+// Called from destructors. If the device has failed, the next call says so.
 void tenure_deallocate(void* data, std::size_t /*bytes*/, int device, cudaStream_t stream) try {
   Allocator& self = allocator();
   const std::scoped_lock lock(self.mutex);
-  const Stream& home = self.stream(device, stream);
-  if (const auto users = self.other_users.extract(data)) {
-    for (cudaStream_t user : users.mapped()) home.wait(self.stream(device, user).record());
+  self.unfreed.push_back({data, device, stream});
+  for (std::size_t left = self.unfreed.size(); left > 0; --left) {
+    const Block block = self.unfreed.front();
+    self.unfreed.pop_front();
+    if (!self.try_free(block)) self.unfreed.push_back(block);
   }
-  self.pool(device).deallocate(data, home);
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
 }
 

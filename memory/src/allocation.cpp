@@ -68,6 +68,14 @@ void Allocation::end_use(StreamState& stream, Access access) noexcept {
   if (!use->marker) uses_.erase(use);
 }
 
+void Allocation::note_work_of(StreamState& stream) {
+  const std::scoped_lock lock(mutex_);
+  if (&stream == home_ && !stream.is_borrowed()) return;
+  if (MarkerPtr end = stream.mark_use()) {
+    uses_.push_back({stream.id(), &stream, Access::write, 0, std::move(end)});
+  }
+}
+
 void Allocation::wait(Access access) {
   std::vector<MarkerPtr> ends;
   {
@@ -90,6 +98,13 @@ void Allocation::finish_all_work() noexcept {
     }
   }
   uses_.clear();
+}
+
+bool Allocation::has_finished_all_work() {
+  list_inherited_work();
+  for (Use& use : uses_) use.marker = use.end();
+  std::erase_if(uses_, [](const Use& use) { return !use.marker; });
+  return forget_finished_uses();
 }
 
 bool Allocation::keep_uses_outside(std::uint64_t stream_id) noexcept {

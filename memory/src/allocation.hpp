@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "restrictions.hpp"
 #include "stream_state.hpp"
 
 namespace tenure::detail {
@@ -29,6 +30,8 @@ class Allocation : public Counted {
   /// Makes `stream` follow the earlier work that conflicts with `access`.
   void begin_use(const StreamPtr& stream, Access access);
   void end_use(StreamState& stream, Access access) noexcept;
+  /// Counts all that `stream` has queued so far as a write, and makes nothing wait.
+  void note_work_of(StreamState& stream);
   /// Blocks until the earlier work that conflicts with `access` has finished.
   void wait(Access access);
 
@@ -50,6 +53,8 @@ class Allocation : public Counted {
   bool keep_uses_outside(std::uint64_t stream_id) noexcept;
   void append_markers(std::vector<MarkerPtr>& markers) const;
   void finish_all_work() noexcept;
+  /// Whether the work queued before the first call of this has finished. Does not block.
+  bool has_finished_all_work();
   /// Forgets the uses that have finished, and says if that was all.
   bool forget_finished_uses();
 
@@ -84,6 +89,13 @@ class Allocation : public Counted {
 
 /// Throws `OutOfMemory` for a size that no memory has.
 [[noreturn]] void fail_size(const char* operation, std::size_t count, std::size_t element_size);
+
+/// An allocation whose destructor waits for its work and calls the driver.
+// NOLINTNEXTLINE(misc-multiple-inheritance): `Deferrable` is only a link in a list.
+class DeferringAllocation : public Allocation, public Deferrable {
+  void last_reference_dropped() noexcept override { delete_or_defer(); }
+  bool is_ready() override { return has_finished_all_work(); }
+};
 
 /// `count * element_size`. Throws unless that can be rounded up to any page size without wrapping.
 inline std::size_t checked_bytes(const char* operation, std::size_t count,

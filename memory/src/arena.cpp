@@ -52,7 +52,11 @@ inline Block* Arena::take_block(std::size_t bytes) {
 
 Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift) {
   const std::scoped_lock lock(lock_);
-  if (gift) heap_.add(std::move(gift));
+  if (gift) {
+    // A small gift is not worth a long search for its neighbours.
+    const std::size_t max_steps = 64 + (gift.front().bytes / kAlignment);
+    heap_.add(std::move(gift), max_steps);
+  }
   if (spares_ == nullptr) spares_ = new Tenant(*this);
 
   Block* block = nullptr;
@@ -71,7 +75,8 @@ Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, Blo
   tenant.block = block;
   tenant.bytes = bytes;
   tenant.start(block != nullptr ? block->data : nullptr, pool_.kind(), stream_.get());
-  return {AllocationPtr(&tenant), counts_.live_bytes > counts_.allowance};
+  return {AllocationPtr(&tenant), counts_.live_bytes > counts_.allowance,
+          parked_count_ > parked_limit_};
 }
 
 inline void Arena::recycle(Tenant& tenant) noexcept {
@@ -89,6 +94,7 @@ void Arena::drop(Tenant& tenant) noexcept {
   counts_.live_bytes -= tenant.bytes;
   if (used_elsewhere) {
     tenant.next = std::exchange(parked_, &tenant);
+    ++parked_count_;
   } else {
     recycle(tenant);
   }
@@ -133,9 +139,12 @@ void Arena::collect_parked() {
     lock.lock();
     while (*link != &tenant) link = &(*link)->next;
     *link = next;
+    --parked_count_;
     recycle(tenant);
     lock.unlock();
   }
+  lock.lock();
+  parked_limit_ = kFewParked + (2 * parked_count_);
 }
 
 void Arena::append_parked_markers(std::vector<MarkerPtr>& markers) {
@@ -143,6 +152,14 @@ void Arena::append_parked_markers(std::vector<MarkerPtr>& markers) {
   const Tenant* tenant = parked_;
   lock.unlock();
   for (; tenant != nullptr; tenant = tenant->next) tenant->append_markers(markers);
+}
+
+void Arena::drop_spares() noexcept {
+  std::unique_lock lock(lock_);
+  heap_.drop_spares();
+  Tenant* next = std::exchange(spares_, nullptr);
+  lock.unlock();
+  while (next != nullptr) delete std::exchange(next, next->next);
 }
 
 bool Arena::is_empty() noexcept {

@@ -15,7 +15,7 @@ namespace tenure::detail {
 /// Only that stream's queued work may still touch an arena's free blocks, so it reuses them at
 /// once, with no driver call. A dropped block that other streams used is *parked* until they are
 /// done, so that no stream is ever made to wait for another's stale work. Pinned memory has one
-/// arena, with no stream. Neither the driver nor a destructor is called under the lock.
+/// arena, with no stream. The driver is never called under the lock.
 class alignas(64) Arena {
  public:
   struct Counts {
@@ -27,6 +27,8 @@ class alignas(64) Arena {
   struct Grant {
     AllocationPtr allocation;  ///< Null if no block was large enough.
     bool is_over_allowance = false;
+    /// Parked blocks hold events, so they must be collected even while there is room.
+    bool has_many_parked = false;
   };
 
   Arena(PoolState& pool, const StreamPtr& stream);
@@ -51,6 +53,9 @@ class alignas(64) Arena {
   void collect_parked();
   void append_parked_markers(std::vector<MarkerPtr>& markers);
 
+  /// Frees the records that are kept for later blocks.
+  void drop_spares() noexcept;
+
   /// Whether it has no block at all.
   [[nodiscard]] bool is_empty() noexcept;
   /// Stops keeping the pool alive, unless a block is live. The caller holds another reference.
@@ -63,6 +68,7 @@ class alignas(64) Arena {
 
  private:
   class Tenant;
+  static constexpr std::size_t kFewParked = 64;
 
   void drop(Tenant& tenant) noexcept;
 
@@ -79,6 +85,8 @@ class alignas(64) Arena {
   Block* latest_ = nullptr;
   Tenant* spares_ = nullptr;
   Tenant* parked_ = nullptr;
+  std::size_t parked_count_ = 0;
+  std::size_t parked_limit_ = kFewParked;
   /// What live blocks keep alive. The pool's is held on between them, while it has handles.
   std::shared_ptr<PoolState> pool_keeper_;
   StreamPtr stream_keeper_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <gsl/util>
 
@@ -9,6 +10,9 @@
 
 namespace tenure::detail {
 namespace {
+
+/// Of looking for memory before giving up, if other threads never come to rest.
+constexpr int kMostRounds = 16;
 
 std::atomic<std::uint64_t> pools_made = 0;
 
@@ -81,21 +85,34 @@ inline AllocationPtr ArenaPool::allocate_in(Arena& arena, std::size_t bytes,
   if (grant.is_over_allowance) [[unlikely]] {
     std::ignore = stats();  // Notes the peak.
   }
+  if (grant.has_many_parked) [[unlikely]] {
+    const std::scoped_lock lock(mutex_);
+    arena.collect_parked();
+  }
   return std::move(grant.allocation);
 }
 
 Arena::Grant ArenaPool::allocate_slowly(Arena& arena, std::size_t bytes, const StreamPtr& stream) {
-  Arena::Grant grant = refill(arena, bytes, stream, false);
-  if (!grant.allocation && may_block()) {
-    run_deferred();
-    ++starving_;
-    const auto fed = gsl::finally([this] { --starving_; });
-    const std::scoped_lock alone(reclaiming_);
+  if (Arena::Grant grant = refill(arena, bytes, stream, may_block()); grant.allocation)
+    return grant;
+  if (!may_block()) fail_out_of_memory(operation(), bytes);
+
+  run_deferred(Waiting::yes);
+  ++starving_;
+  const auto fed = gsl::finally([this] { --starving_; });
+  const std::scoped_lock alone(reclaiming_);
+  // The first round only merges. Later ones make room, for as long as other threads change things.
+  for (int round = 0; round < kMostRounds; ++round) {
+    const PoolStats before = stats();
     reclaim();
-    grant = refill(arena, bytes, stream, true);
+    if (round > 0) shrink();
+    if (Arena::Grant grant = refill(arena, bytes, stream, false); grant.allocation) return grant;
+    const PoolStats after = stats();
+    if (round > 0 && after.allocations == before.allocations &&
+        after.live_bytes == before.live_bytes)
+      break;
   }
-  if (!grant.allocation) fail_out_of_memory(operation(), bytes);
-  return grant;
+  fail_out_of_memory(operation(), bytes);
 }
 
 ArenaPool::ArenaPtr ArenaPool::arena_of(const StreamPtr& stream) {
@@ -105,24 +122,23 @@ ArenaPool::ArenaPtr ArenaPool::arena_of(const StreamPtr& stream) {
 }
 
 Arena::Grant ArenaPool::refill(Arena& arena, std::size_t bytes, const StreamPtr& stream,
-                               bool may_shrink) {
+                               bool yields) {
   const std::size_t padded = round_up_to(kAlignment, bytes);
   const std::scoped_lock lock(mutex_);
+  if (yields && starving_ > 0) return {};
   arena.collect_parked();
   if (Arena::Grant grant = arena.try_allocate(bytes, stream); grant.allocation) return grant;
 
-  const std::size_t wish = starving_ > 0 ? 0 : Reserve::kUnit;
-  BlockList gift = reserve_.take(padded, wish);
+  BlockList gift = reserve_.take(padded);
   if (!gift) {
     collect_from_idle_streams(&arena);
-    gift = reserve_.take(padded, wish);
+    gift = reserve_.take(padded);
   }
-  if (!gift && may_shrink) reserve_.shrink();
 
   // Another thread may take the tail that new pages were to lengthen; then this goes round again.
   for (bool has_grown = true; has_grown;) {
     if (!gift) gift = reserve_.take_last();
-    Arena::Grant grant = arena.try_allocate(bytes, stream, std::move(gift));
+    Arena::Grant grant = arena.try_allocate(bytes, stream, std::exchange(gift, {}));
     if (grant.allocation) return grant;
     const std::span tail = arena.free_tail();
     if (tail.size() >= padded) continue;
@@ -178,11 +194,26 @@ void ArenaPool::reclaim() {
   collect_from_idle_streams(nullptr);
 }
 
+void ArenaPool::shrink() {
+  std::vector<std::shared_ptr<void>> slabs;  // Before the lock, to be dropped after it.
+  const std::scoped_lock lock(mutex_);
+  reserve_.shrink(slabs);
+  for (const auto& [id, arena] : arenas_) arena->drop_spares();
+}
+
 void ArenaPool::trim() {
   const std::scoped_lock alone(reclaiming_);
   reclaim();
-  const std::scoped_lock lock(mutex_);
-  reserve_.shrink();
+  shrink();
+}
+
+bool ArenaPool::is_ready() {
+  std::vector<MarkerPtr> markers;
+  for (const auto& [id, arena] : arenas_) {
+    if (!is_idle(*arena)) return false;
+    arena->append_parked_markers(markers);
+  }
+  return std::ranges::all_of(markers, &Marker::reached);
 }
 
 // The peak is exact with no shared counter: the arenas' allowances never add up to more than it, so

@@ -22,6 +22,8 @@ class ArenaPool final : public PoolState {
   AllocationPtr allocate(std::size_t bytes, const StreamPtr& stream, CallSite site) override;
   [[nodiscard]] PoolStats stats() override;
   void trim() override;
+  /// Whether the destructor would find no queued work to wait for.
+  [[nodiscard]] bool is_ready();
 
  private:
   using ArenaPtr = std::shared_ptr<Arena>;
@@ -31,7 +33,8 @@ class ArenaPool final : public PoolState {
   AllocationPtr allocate_in(Arena& arena, std::size_t bytes, const StreamPtr& stream);
   Arena::Grant allocate_slowly(Arena& arena, std::size_t bytes, const StreamPtr& stream);
   ArenaPtr arena_of(const StreamPtr& stream);
-  Arena::Grant refill(Arena& arena, std::size_t bytes, const StreamPtr& stream, bool may_shrink);
+  Arena::Grant refill(Arena& arena, std::size_t bytes, const StreamPtr& stream, bool yields);
+  void shrink();
   /// Waits for every dropped block, and moves them all to the reserve. Needs `reclaiming_`.
   void reclaim();
 
@@ -40,7 +43,7 @@ class ArenaPool final : public PoolState {
 
   const std::uint64_t id_;
   std::mutex reclaiming_;
-  /// Threads that have run out of memory and are looking for more. Meanwhile nobody may hoard.
+  /// Threads that have run out of memory. Others line up behind them, not to take what they free.
   std::atomic<int> starving_ = 0;
   /// Never held while waiting for a stream, and never taken by a drop.
   std::mutex mutex_;

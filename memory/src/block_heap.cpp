@@ -18,6 +18,22 @@ bool may_merge(const Block* lower, const Block* higher) noexcept {
 BlockList::BlockList(std::span<std::byte> memory, const std::byte* slab)
     : first_(new Block{memory.data(), memory.size(), slab}) {}
 
+// A merge sort, since nothing may be allocated.
+void BlockList::sort() noexcept {
+  if (first_ == nullptr || first_->next == nullptr) return;
+  std::array<BlockList, 2> halves;
+  for (std::size_t turn = 0; first_ != nullptr; ++turn) halves[turn % 2].push(pop());
+  for (BlockList& half : halves) half.sort();
+
+  auto& [a, b] = halves;
+  Block** end = &first_;
+  while (a || b) {
+    *end = (!a || (b && std::less()(a.front().data, b.front().data)) ? b : a).pop();
+    end = &(*end)->next;
+  }
+  *end = nullptr;
+}
+
 BlockHeap::~BlockHeap() {
   while (lowest_ != nullptr) delete std::exchange(lowest_, lowest_->higher);
 }
@@ -56,10 +72,10 @@ inline void BlockHeap::unlist(Block* block) noexcept {
   if (fine == 0) coarse_bits_ &= ~(std::uint64_t{1} << (size_class / kFine));
 }
 
-inline void BlockHeap::link_above(Block* lower, Block* block) noexcept {
-  block->lower = lower;
-  block->higher = std::exchange(lower != nullptr ? lower->higher : lowest_, block);
-  (block->higher != nullptr ? block->higher->lower : highest_) = block;
+inline void BlockHeap::link_above(Block* anchor, Block* newcomer) noexcept {
+  newcomer->lower = anchor;
+  newcomer->higher = std::exchange(anchor != nullptr ? anchor->higher : lowest_, newcomer);
+  (newcomer->higher != nullptr ? newcomer->higher->lower : highest_) = newcomer;
 }
 
 inline void BlockHeap::unlink(Block* block) noexcept {
@@ -125,11 +141,14 @@ void BlockHeap::give_back(Block* used) noexcept {
   list(used);
 }
 
-void BlockHeap::add(BlockList blocks) noexcept {
+void BlockHeap::add(BlockList blocks, std::size_t max_steps) noexcept {
   Block* lower = highest_;
   while (blocks) {
     Block* block = blocks.pop();
-    while (lower != nullptr && std::less()(block->data, lower->data)) lower = lower->lower;
+    for (std::size_t steps = 0; lower != nullptr && std::less()(block->data, lower->data);
+         ++steps) {
+      lower = steps < max_steps ? lower->lower : nullptr;
+    }
     link_above(lower, block);
     give_back(block);
     lower = block;
@@ -146,10 +165,8 @@ BlockList BlockHeap::detach(Block* block) noexcept {
 
 BlockList BlockHeap::detach_free() noexcept {
   BlockList blocks;
-  for (Block* next = lowest_; free_bytes_ > 0;) {
-    Block* block = std::exchange(next, next->higher);
-    if (block->is_free) blocks.push(detach(block).pop());
-  }
+  while (Block* block = find(kAlignment)) blocks.push(detach(block).pop());
+  blocks.sort();
   return blocks;
 }
 

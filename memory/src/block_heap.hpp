@@ -15,7 +15,7 @@ struct Block {
   /// Blocks of different slabs never merge. Null for mapped memory, which is all one.
   const std::byte* slab = nullptr;
   bool is_free = false;
-  /// The heap's blocks by address.
+  /// The heap's blocks, as a rule by address.
   Block* lower = nullptr;
   Block* higher = nullptr;
   /// The free blocks of a size class.
@@ -44,6 +44,8 @@ class BlockList {
   [[nodiscard]] Block& front() const noexcept { return *first_; }
   void push(Block* block) noexcept { block->next = std::exchange(first_, block); }
   Block* pop() noexcept { return std::exchange(first_, first_->next); }
+  /// From high addresses to low.
+  void sort() noexcept;
 
  private:
   Block* first_ = nullptr;
@@ -68,11 +70,16 @@ class BlockHeap {
   Block* take(Block* free, std::size_t offset, std::size_t bytes);
   void give_back(Block* used) noexcept;
 
-  /// Adds free memory. The list must go from high addresses to low.
-  void add(BlockList blocks) noexcept;
+  /// Adds free memory from a sorted list, in one pass over the heap. A block whose place is more
+  /// than `max_steps` away goes in out of order, where it merely does not merge with its
+  /// neighbours.
+  void add(BlockList blocks, std::size_t max_steps = SIZE_MAX) noexcept;
   /// These remove memory from the heap. `detach` takes a block that is free or in use.
   [[nodiscard]] BlockList detach(Block* block) noexcept;
   [[nodiscard]] BlockList detach_free() noexcept;
+
+  /// Frees the records that are kept for later splits.
+  void drop_spares() noexcept { spares_ = {}; }
 
  private:
   /// Each power of two is split into 2^5 classes, so a fit is within 3% of the best.
@@ -84,7 +91,7 @@ class BlockHeap {
   static unsigned class_of(std::size_t bytes) noexcept;
   void list(Block* block) noexcept;
   void unlist(Block* block) noexcept;
-  void link_above(Block* lower, Block* block) noexcept;
+  void link_above(Block* anchor, Block* newcomer) noexcept;
   void unlink(Block* block) noexcept;
   /// Cuts a block in two, and returns the upper part. Needs a spare.
   Block* split(Block* block, std::size_t lower_bytes) noexcept;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <tuple>
+#include <utility>
 
 namespace tenure::detail {
 
@@ -29,8 +30,17 @@ StreamPtr borrow_stream(Device device, CUstream_st* native) {
 }
 
 const StreamPtr& this_threads_stream(Device device, CUstream_st* native) {
-  thread_local std::map<int, StreamPtr> streams;
-  StreamPtr& stream = streams[device.index()];
+  // Behind a plain pointer, because static owners come here after the thread's objects are gone.
+  using Streams = std::map<int, StreamPtr>;
+  thread_local Streams* streams = nullptr;
+  struct Cleaner {
+    ~Cleaner() { delete std::exchange(streams, nullptr); }
+  };
+  if (streams == nullptr) {
+    thread_local const Cleaner cleaner;
+    streams = new Streams;
+  }
+  StreamPtr& stream = (*streams)[device.index()];
   if (!stream) {
     stream = std::make_shared<StreamState>(device, backend_of(device).borrow_queue(device, native));
   }

@@ -72,7 +72,9 @@ class DebugPool final : public PoolState {
       try {
         return AllocationPtr(new Tenant(*this, bytes, stream, site));
       } catch (const OutOfMemory&) {
-        if (!is_last_try) trim();
+        if (is_last_try) break;
+        run_deferred(Waiting::yes);
+        trim();
       }
     }
     fail_out_of_memory(operation(), bytes);
@@ -103,7 +105,7 @@ class DebugPool final : public PoolState {
  private:
   using Blocks = std::list<FencedBlock>;
 
-  class Tenant final : public Allocation, public Deferrable {
+  class Tenant final : public DeferringAllocation {
    public:
     Tenant(DebugPool& pool, std::size_t bytes, const StreamPtr& stream, CallSite site)
         : pool_(pool.shared_from_this(), &pool), stream_(stream), block_(pool.admit(bytes, site)) {
@@ -118,8 +120,6 @@ class DebugPool final : public PoolState {
     [[nodiscard]] Origin origin() const override { return {pool_.get(), stream_}; }
 
    private:
-    void last_reference_dropped() noexcept override { delete_or_defer(); }
-
     std::shared_ptr<DebugPool> pool_;
     StreamPtr stream_;
     Blocks::iterator block_;
@@ -128,7 +128,10 @@ class DebugPool final : public PoolState {
   Blocks::iterator admit(std::size_t bytes, CallSite site) {
     Blocks fresh;  // Before the lock: freeing memory waits for the device.
     if (bytes <= limit_bytes()) fresh.emplace_back(device(), kind(), bytes, site);
+    Blocks oldest;
     const std::scoped_lock lock(mutex_);
+    while (bytes > limit_bytes() - stats_.reserved_bytes && !dropped_.empty())
+      stop_watching(oldest);
     if (bytes > limit_bytes() - stats_.reserved_bytes) throw OutOfMemory("over the limit");
     stats_.live_bytes += bytes;
     stats_.reserved_bytes += bytes;
@@ -155,13 +158,16 @@ class DebugPool final : public PoolState {
   void stop_watching_above(std::size_t bytes) noexcept {
     Blocks oldest;  // Before the lock, as in `admit`.
     const std::scoped_lock lock(mutex_);
-    while (watched_bytes_ > bytes) {
-      const FencedBlock& block = dropped_.front();
-      ignoring_errors([&] { note(block.find_damage(true)); });
-      watched_bytes_ -= footprint_of(block);
-      stats_.reserved_bytes -= block.about().bytes;
-      oldest.splice(oldest.end(), dropped_, dropped_.begin());
-    }
+    while (watched_bytes_ > bytes) stop_watching(oldest);
+  }
+
+  /// Moves the oldest dropped block to `unwatched`. Needs the lock.
+  void stop_watching(Blocks& unwatched) noexcept {
+    const FencedBlock& block = dropped_.front();
+    ignoring_errors([&] { note(block.find_damage(true)); });
+    watched_bytes_ -= footprint_of(block);
+    stats_.reserved_bytes -= block.about().bytes;
+    unwatched.splice(unwatched.end(), dropped_, dropped_.begin());
   }
 
   static std::size_t footprint_of(const FencedBlock& block) noexcept {

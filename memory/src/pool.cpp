@@ -33,21 +33,25 @@ Pool::Pool(PoolState& state) : state_(state.make_handle()) {}
 
 Device Pool::device() const noexcept { return state_->device(); }
 
-PoolStats Pool::stats() const { return state_->stats(); }
+PoolStats Pool::stats() const {
+  require_outside_host_function("Pool::stats");
+  return state_->stats();
+}
 
 void Pool::trim() const {
   require_may_block("Pool::trim");
-  run_deferred();
+  run_deferred(Waiting::yes);
   state_->trim();
 }
 
 void Pool::check() const {
   require_may_block("Pool::check");
-  run_deferred();
+  run_deferred(Waiting::yes);
   state_->check();
 }
 
 std::vector<LiveBlock> Pool::live_blocks() const {
+  require_outside_host_function("Pool::live_blocks");
   run_deferred();
   return state_->live_blocks();
 }

@@ -96,6 +96,8 @@ class Executable {
     if (!cuda_is_unloading()) ignore_cuda(cudaGraphExecDestroy(graph_));
   }
 
+  [[nodiscard]] bool is_ready() const { return !last_launch_ || last_launch_->reached(); }
+
   void launch(Queue& queue) {
     const CurrentDevice current(device_);
     check_cuda(cudaGraphLaunch(graph_, queue.native()), "Graph::launch");

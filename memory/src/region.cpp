@@ -12,12 +12,17 @@ namespace tenure::detail {
 namespace {
 
 /// Memory that no pool owns.
-class DirectAllocation final : public Allocation, public Deferrable {
+class DirectAllocation final : public DeferringAllocation {
  public:
   DirectAllocation(const char* operation, Device device, MemoryKind kind, std::size_t bytes) {
     if (bytes == 0) return;
     deleter_ = [this, device, kind] { backend_of(device).release(device, kind, data()); };
-    start(backend_of(device).allocate(device, kind, bytes), kind, nullptr);
+    std::byte* memory = backend_of(device).allocate(device, kind, bytes);
+    if (memory == nullptr) {
+      run_deferred(Waiting::yes);
+      memory = backend_of(device).allocate(device, kind, bytes);
+    }
+    start(memory, kind, nullptr);
     if (data() == nullptr) {
       fail<OutOfMemory>(operation, "out of memory on ", device, ": requested ", bytes, " bytes");
     }
@@ -37,8 +42,6 @@ class DirectAllocation final : public Allocation, public Deferrable {
   void disown() noexcept { deleter_ = nullptr; }
 
  private:
-  void last_reference_dropped() noexcept override { delete_or_defer(); }
-
   std::function<void()> deleter_;
 };
 

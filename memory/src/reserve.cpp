@@ -11,8 +11,9 @@ namespace tenure::detail {
 namespace {
 
 /// Each piece costs driver calls, but is given back only as a whole. So growth is cut into about
-/// this many, of bounded size.
+/// this many, each a small part of the most that the pool can hold.
 constexpr std::size_t kPiecesPerGrowth = 8;
+constexpr std::size_t kPiecesPerPool = 256;
 constexpr std::size_t kMaxPieceBytes = std::size_t{32} << 20;
 
 struct Slab {
@@ -43,10 +44,10 @@ Reserve::~Reserve() {
   }
 }
 
-BlockList Reserve::take(std::size_t bytes, std::size_t wish) {
+BlockList Reserve::take(std::size_t bytes) {
   Block* fit = idle_.find(bytes);
   if (fit == nullptr) return {};
-  return idle_.detach(idle_.take(fit, 0, std::min(std::max(bytes, wish), fit->bytes)));
+  return idle_.detach(idle_.take(fit, 0, std::min(std::max(bytes, kUnit), fit->bytes)));
 }
 
 BlockList Reserve::take_last() noexcept {
@@ -91,8 +92,9 @@ BlockList Reserve::map_pages(std::size_t bytes, std::span<std::byte> tail) {
 }
 
 bool Reserve::map_pieces(std::span<std::byte> pages) {
-  const std::size_t most =
-      round_up_to(range_->page_bytes(), std::min(pages.size() / kPiecesPerGrowth, kMaxPieceBytes));
+  const std::size_t most = round_up_to(
+      range_->page_bytes(), std::min({pages.size() / kPiecesPerGrowth,
+                                      (capacity_ / kPiecesPerPool) + 1, kMaxPieceBytes}));
   while (!pages.empty()) {
     const auto piece = pages.first(std::min(most, pages.size()));
     Pieces entry{{piece.data(), {piece.size(), nullptr}}};  // Made first, as that may throw.
@@ -125,7 +127,8 @@ void Reserve::release_pieces(std::span<std::byte> memory) noexcept {
   }
 }
 
-void Reserve::shrink() {
+void Reserve::shrink(std::vector<std::shared_ptr<void>>& slabs) {
+  const auto tidy = gsl::finally([this] { idle_.drop_spares(); });
   for (Block* next = idle_.highest(); next != nullptr;) {
     Block* block = std::exchange(next, next->lower);
     // The pieces that lie wholly within the block.
@@ -134,6 +137,7 @@ void Reserve::shrink() {
     for (auto piece = first; piece != pieces_.end(); ++piece) {
       if (piece->first + piece->second.bytes > block->end()) break;
       size += piece->second.bytes;
+      if (piece->second.slab) slabs.push_back(piece->second.slab);
     }
     if (size == 0) continue;
 

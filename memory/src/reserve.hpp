@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "backend.hpp"
 #include "block_heap.hpp"
@@ -26,8 +27,8 @@ class Reserve {
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::size_t peak_bytes() const noexcept { return peak_bytes_; }
 
-  /// An idle block of at least `bytes`, and of `wish` if it can; empty if there is none.
-  [[nodiscard]] BlockList take(std::size_t bytes, std::size_t wish);
+  /// An idle block of at least `bytes`, and of a unit if it can; empty if there is none.
+  [[nodiscard]] BlockList take(std::size_t bytes);
   /// The idle block that new pages would lengthen, if there is one.
   [[nodiscard]] BlockList take_last() noexcept;
   /// No queued work may touch these.
@@ -36,8 +37,9 @@ class Reserve {
   /// New memory that makes a block of `bytes`, alone or with the caller's free `tail`, which is
   /// smaller. Empty if the device or the limit does not allow it.
   [[nodiscard]] BlockList grow(std::size_t bytes, std::span<std::byte> tail);
-  /// Gives the device all that is idle, in the pieces that it came in.
-  void shrink();
+  /// Gives up all that is idle, in the pieces that it came in. Slabs are freed with `slabs`, which
+  /// the caller drops outside its lock, as that may wait for the device.
+  void shrink(std::vector<std::shared_ptr<void>>& slabs);
 
  private:
   struct Piece {

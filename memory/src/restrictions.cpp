@@ -46,17 +46,24 @@ void require_may_block(const char* operation) {
 void Deferrable::delete_or_defer() noexcept {
   if (may_release()) {
     delete this;
-    return;
+  } else {
+    defer();
   }
+}
+
+void Deferrable::defer() noexcept {
   next_ = deferred.load();
   while (!deferred.compare_exchange_weak(next_, this)) {
   }
 }
 
-void run_deferred() noexcept {
+void run_deferred(Waiting waiting) noexcept {
   if (deferred.load(std::memory_order_relaxed) == nullptr || !may_release()) return;
   for (Deferrable* next = deferred.exchange(nullptr); next != nullptr;) {
-    std::exchange(next, next->next_)->delete_or_defer();
+    Deferrable& object = *std::exchange(next, next->next_);
+    bool goes_now = true;
+    if (waiting == Waiting::no) ignoring_errors([&] { goes_now = object.is_ready(); });
+    goes_now ? object.delete_or_defer() : object.defer();
   }
 }
 

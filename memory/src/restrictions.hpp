@@ -29,6 +29,8 @@ class CaptureScope {
 void require_may_block(const char* operation);
 void require_outside_host_function(const char* operation);
 
+enum class Waiting : bool { no, yes };
+
 /// Something whose destructor waits or calls the driver.
 class Deferrable {
  public:
@@ -41,17 +43,28 @@ class Deferrable {
   void delete_or_defer() noexcept;
 
  private:
-  friend void run_deferred() noexcept;
+  friend void run_deferred(Waiting waiting) noexcept;
+
+  /// Whether the destructor would find no queued work to wait for. Does not block.
+  [[nodiscard]] virtual bool is_ready() = 0;
+  void defer() noexcept;
+
   Deferrable* next_ = nullptr;
 };
 
-void run_deferred() noexcept;
+/// Without waiting, it leaves for later what still has work queued.
+void run_deferred(Waiting waiting = Waiting::no) noexcept;
 
-/// Like `make_shared`, for an object whose destructor waits or calls the driver.
+/// Like `make_shared`, for an object whose destructor waits or calls the driver. One that waits
+/// has an `is_ready()`.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_deferring(Arguments&&... arguments) {
   struct Box final : Deferrable {
     explicit Box(Arguments&&... parts) : value(std::forward<Arguments>(parts)...) {}
+    bool is_ready() override {
+      if constexpr (requires { value.is_ready(); }) return value.is_ready();
+      return true;
+    }
     T value;
   };
   auto* box = new Box(std::forward<Arguments>(arguments)...);

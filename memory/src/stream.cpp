@@ -22,7 +22,8 @@ bool Event::ready() const {
 
 void Event::synchronize() const {
   detail::require_may_block("Event::synchronize");
-  if (marker_) marker_->wait();
+  detail::wait_for_marker(marker_);
+  detail::run_deferred();
 }
 
 double Event::milliseconds_since(const Event& start) const {
@@ -40,6 +41,7 @@ double Event::milliseconds_since(const Event& start) const {
 
 Stream::Stream(Device device) {
   detail::require_outside_host_function("Stream");
+  detail::run_deferred();
   state_ = detail::StreamState::open(device);
 }
 

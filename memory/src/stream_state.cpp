@@ -16,14 +16,23 @@ std::atomic<std::uint64_t> streams_made = 0;
 }  // namespace
 
 StreamPtr StreamState::open(Device device) {
-  struct Handle {
-    explicit Handle(Device device)
+  struct Closer {
+    explicit Closer(Device device)
         : state(std::make_shared<StreamState>(device, backend_of(device).make_queue(device))) {}
-    ~Handle() { state->close(); }
+    ~Closer() { state->close(); }
+    [[nodiscard]] bool is_ready() const { return state->idle(); }
     StreamPtr state;
   };
-  const auto handle = make_deferring<Handle>(device);
-  return {handle, handle->state.get()};
+  // Another thread's capture puts off the closing, but must not put off the wait.
+  struct Handle {
+    explicit Handle(Device device) : closer(make_deferring<Closer>(device)) {}
+    ~Handle() {
+      if (may_block()) ignoring_errors([this] { closer->state->queue().synchronize(); });
+    }
+    std::shared_ptr<Closer> closer;
+  };
+  const auto handle = std::make_shared<Handle>(device);
+  return {handle, handle->closer->state.get()};
 }
 
 StreamState::StreamState(Device device, std::unique_ptr<Queue> queue)

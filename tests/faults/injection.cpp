@@ -38,7 +38,8 @@ bool allocation_has_failed() { return has_failed; }
 long live_allocations() { return live; }
 
 bool next_allocation_fails() {
-  if (successes_left < 0 || successes_left-- > 0) return false;
+  if (successes_left < 0) return false;
+  if (--successes_left >= 0) return false;
   has_failed = true;
   return true;
 }

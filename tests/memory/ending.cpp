@@ -6,6 +6,7 @@
 #include <string>
 
 #include <tenure/memory.hpp>
+#include <tenure/memory/detail/interop.hpp>
 
 #include "support/stall.hpp"
 
@@ -23,6 +24,8 @@ struct Statics {
   PoolPtr<int> pooled;
   PoolPtr<int> debugged;
   std::optional<Graph> graph;
+  /// Uses cudaStreamPerThread when it is dropped.
+  std::shared_ptr<void> raw;
 };
 Statics statics;
 
@@ -38,6 +41,14 @@ void fill_in(Statics& all, Device device) {
   testing::delay(stream);
   all.graph->launch(stream);
   all.direct.memcpy_to_async(all.pooled_pinned, 1, stream);
+}
+
+void use_the_per_thread_stream_at_exit(Device device) {
+  const MemoryPool pool(device);
+  auto* const per_thread = reinterpret_cast<CUstream_st*>(2);  // NOLINT(performance-no-int-to-ptr)
+  const Stream stream = Stream::borrow(device, per_thread);
+  statics.raw = {pool.allocate(4, stream),
+                 [=](void* data) { detail::deallocate_quietly(pool, data, stream); }};
 }
 
 void report(const std::function<void()>& call) {
@@ -68,6 +79,7 @@ int main(int argc, char** argv) try {
   const Device device =
       arguments.at(1) == "cpu" ? Device::cpu() : Device::cuda(std::stoi(arguments[1]));
   fill_in(statics, device);
+  if (device.is_cuda()) use_the_per_thread_stream_at_exit(device);
   if (arguments[0] == "illegal_address") touch_illegal_address(device);
   std::cout << "reached the end\n";
   return 0;

@@ -112,6 +112,20 @@ DEVICE_TEST(another_thread_may_allocate_and_drop_meanwhile) {
   check_equal(memory.read_to_vec(), {2});
 }
 
+DEVICE_TEST(a_stream_dropped_by_another_thread_meanwhile_still_finishes) {
+  const auto work_finishes = [&] {
+    const auto finished = std::make_shared<std::atomic<bool>>(false);
+    {
+      const Stream brief(device);
+      delay(brief);
+      brief.enqueue([finished] { *finished = true; });
+    }
+    return finished->load();
+  };
+  std::ignore = Graph::capture(
+      stream, [&] { BOOST_CHECK(std::async(std::launch::async, work_finishes).get()); });
+}
+
 DEVICE_TEST(may_be_dropped_while_they_run) {
   bool ran = false;
   delay(stream);

@@ -25,6 +25,23 @@ DEVICE_TEST(a_raw_block_is_reused_after_the_stream_that_frees_it) {
   BOOST_CHECK_EQUAL(pool.stats().live_bytes, sizeof(int));
 }
 
+DEVICE_TEST(freeing_a_raw_block_makes_no_stream_wait) {
+  const Stream other(device);
+  void* raw = pool.allocate(4, stream);
+  const Gate gate(stream);
+  pool.deallocate(raw, other);
+  other.synchronize();
+  BOOST_CHECK(gate.is_shut());
+}
+
+DEVICE_TEST(a_raw_block_freed_in_a_capture_still_follows_earlier_work) {
+  const Stream other(device);
+  void* raw = pool.allocate(4, stream);
+  const Gate gate(other);
+  std::ignore = Graph::capture(other, [&] { pool.deallocate(raw, other); });
+  BOOST_CHECK_NE(PoolPtr<int>(pool, 1, stream).get(), raw);
+}
+
 DEVICE_TEST(a_wrong_raw_pointer_is_refused) {
   PoolPtr<int> owned(pool, 1, stream);
   void* raw = pool.allocate(4, stream);

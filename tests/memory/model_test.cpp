@@ -1,6 +1,7 @@
 // Random allocations, copies, moves and drops over several threads and streams, against a model
 // that holds each buffer's contents in a plain vector. No step waits for more than the owners make
 // it.
+#include <array>
 #include <map>
 #include <mutex>
 #include <random>
@@ -73,22 +74,29 @@ class Actor {
   const Stream& any_stream() { return below(2) == 0 ? own_ : world_.streams[below(3)]; }
 
   void act() {
-    if (buffers_.size() < 2) return make();
-    std::swap(buffers_.back(), buffers_[below(buffers_.size())]);
+    if (!buffers_.empty()) std::swap(buffers_.back(), buffers_[below(buffers_.size())]);
     const std::size_t choice = below(100);
-    if (choice < 20) return buffers_.size() < 12 ? make() : drop();
-    if (choice < 36) return drop();
-    if (choice < 66) return copy(buffers_.back(), buffers_[below(buffers_.size() - 1)]);
-    if (choice < 76) return fill(buffers_.back());
-    if (choice < 82) return verify(buffers_.back());
-    if (choice < 86) return grow(buffers_.back());
-    if (choice < 92) return trade();
-    if (choice < 98) {
-      return any_stream().enqueue(
-          [] { std::this_thread::sleep_for(std::chrono::microseconds(300)); });
+    if (buffers_.size() < 2 || (choice < 20 && buffers_.size() < 12)) {
+      make();
+    } else if (choice < 36) {
+      drop();
+    } else if (choice < 66) {
+      copy(buffers_.back(), buffers_[below(buffers_.size() - 1)]);
+    } else if (choice < 76) {
+      fill(buffers_.back());
+    } else if (choice < 82) {
+      verify(buffers_.back());
+    } else if (choice < 86) {
+      grow(buffers_.back());
+    } else if (choice < 92) {
+      trade();
+    } else if (choice < 98) {
+      any_stream().enqueue([] { std::this_thread::sleep_for(std::chrono::microseconds(300)); });
+    } else if (choice == 98) {
+      world_.pool.trim();
+    } else {
+      own_ = Stream(world_.device);
     }
-    if (choice == 98) return world_.pool.trim();
-    own_ = Stream(world_.device);
   }
 
   void make() {
@@ -171,9 +179,9 @@ void check_against_model(Device device, const PoolOptions& options, unsigned see
   BOOST_TEST_INFO_SCOPE("seed " << seed);
   World world(device, options);
   {
-    std::vector<std::jthread> threads;
+    std::array<std::jthread, 4> threads;
     for (unsigned id = 0; id < 4; ++id) {
-      threads.emplace_back([&, id] { Actor(world, (4 * seed) + id).run(steps); });
+      threads[id] = std::jthread([&, id] { Actor(world, (4 * seed) + id).run(steps); });
     }
   }
   BOOST_CHECK_EQUAL(world.overlaps, 0);

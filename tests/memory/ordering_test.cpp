@@ -123,6 +123,34 @@ DEVICE_TEST(an_owner_may_be_dropped_in_a_host_function) {
   BOOST_CHECK_EQUAL(pool.stats().live_bytes, 0);
 }
 
+DEVICE_TEST(a_drop_that_was_put_off_does_not_stall_an_idle_stream) {
+  const Stream idle(device);
+  const auto owner = std::make_shared<DevicePtr<int>>(device, 1);
+  owner->fill_async(1, stream);
+  stream.enqueue([owner] { *owner = {}; });
+  const Event dropped = stream.record();
+  const Gate gate(stream);
+  dropped.synchronize();
+  idle.synchronize();
+  BOOST_CHECK(gate.is_shut());
+}
+
+DEVICE_TEST(drops_that_were_put_off_do_not_pile_up) {
+  for (int job = 0; job < 50; ++job) {
+    Event done;
+    std::promise<void> left;
+    {
+      const Stream own(device);
+      own.enqueue([last = std::make_shared<PoolPtr<int>>(pool, 1, own),
+                   has_left = left.get_future().share()] { has_left.wait(); });
+      done = own.record();
+    }
+    left.set_value();
+    done.synchronize();
+  }
+  BOOST_CHECK_LE(pool.stats().peak_reserved_bytes, 8 << 20);
+}
+
 DEVICE_TEST(threads_share_a_pool_without_sharing_blocks) {
   std::vector<int> mistakes(4);
   const auto work = [&](int id) {

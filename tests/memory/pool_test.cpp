@@ -1,3 +1,4 @@
+#include <set>
 #include <thread>
 
 #include "support/stall.hpp"
@@ -179,6 +180,60 @@ DEVICE_TEST(threads_under_a_tight_limit_do_not_starve_each_other) {
     const std::array threads{std::jthread(work), std::jthread(work), std::jthread(work)};
   }
   BOOST_CHECK_EQUAL(failures, 0);
+}
+
+DEVICE_TEST(threads_that_park_their_blocks_do_not_starve_each_other) {
+  const PinnedPool small(device, {.limit_bytes = 16 * kMiB});
+  std::atomic<int> failures = 0;
+  const auto work = [&](std::size_t bytes) {
+    const Stream own(device);
+    for (int round = 0; round < 300; ++round) {
+      try {
+        own.enqueue([] { std::this_thread::sleep_for(std::chrono::microseconds(200)); });
+        HostPinnedPtr<char>(small, bytes).slice(0, 1).fill_async(0, own);
+      } catch (const OutOfMemory&) {
+        ++failures;
+      }
+    }
+  };
+  {
+    const std::array threads{std::jthread(work, 4 * kMiB), std::jthread(work, kMiB)};
+  }
+  BOOST_CHECK_EQUAL(failures, 0);
+}
+
+DEVICE_TEST(a_few_live_bytes_pin_little_of_a_small_pool) {
+  const MemoryPool small(device, {.initial_bytes = 256 * kMiB, .limit_bytes = 256 * kMiB});
+  std::vector<PoolPtr<char>> blocks(256);
+  for (auto& block : blocks) block = {small, kMiB, stream};
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    if (i % 32 != 0) blocks[i].reset();
+  }
+  BOOST_CHECK_EQUAL(PoolPtr<char>(small, 200 * kMiB, stream).size(), 200 * kMiB);
+}
+
+DEVICE_TEST(scattered_holes_are_reused_and_merge_again) {
+  std::vector<PoolPtr<char>> blocks(40'000);
+  for (auto& block : blocks) block = {pool, 256, stream};
+  const std::size_t reserved = pool.stats().reserved_bytes;
+  for (std::size_t i = 0; i < blocks.size(); i += 2) blocks[i].reset();
+  pool.trim();
+  for (std::size_t i = 0; i < blocks.size(); i += 2) blocks[i] = {pool, 256, stream};
+  BOOST_CHECK_EQUAL(pool.stats().reserved_bytes, reserved);
+  blocks.clear();
+  pool.trim();
+  BOOST_CHECK_EQUAL(pool.stats().reserved_bytes, 0);
+}
+
+DEVICE_TEST(parked_blocks_do_not_pile_up_in_a_roomy_pool) {
+  const PinnedPool pinned(device);
+  std::set<const int*> addresses;
+  for (int round = 0; round < 2000; ++round) {
+    HostPinnedPtr<int> block(pinned, 1);
+    block.fill_async(0, stream);
+    addresses.insert(block.span().data());
+  }
+  BOOST_CHECK_LT(addresses.size(), 200);
 }
 
 DEVICE_TEST(a_pinned_pool_reuses_blocks_once_their_copies_end) {

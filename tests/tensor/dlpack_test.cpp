@@ -26,7 +26,7 @@ struct Foreign {
 
   DevicePtr<float> memory;
   std::array<std::int64_t, 2> extents{2, 2};
-  DLManagedTensor managed{};
+  DLManagedTensor managed;
   int deletions = 0;
 };
 

@@ -35,8 +35,9 @@ struct PoolOptions {
   std::size_t initial_bytes = 0;
   /// The most that the pool may reserve.
   std::size_t limit_bytes = std::numeric_limits<std::size_t>::max();
-  /// Maps device memory into one range of addresses, so that any free pages can serve any request.
-  /// Without it the pool takes slabs from cudaMalloc, which allow peer access and IPC.
+  /// Maps device memory into one range of addresses, so that scattered free pages can be given back
+  /// to make room for a large block. Without it the pool takes slabs from cudaMalloc, which allow
+  /// peer access and IPC.
   bool virtual_memory = true;
   /// Finds overruns and writes after free, and knows where each block was made. Every allocation
   /// and drop then calls the driver, and blocks.

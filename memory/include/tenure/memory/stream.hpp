@@ -44,7 +44,8 @@ class Event {
 /// An in-order queue of work: a non-blocking CUDA stream, or a worker thread on the CPU.
 ///
 /// This is a shared handle, and is never empty: moving one copies it. Buffers keep the stream they
-/// were first used on alive. Dropping the last reference waits for the queued work.
+/// were first used on alive. Dropping the last reference waits for the queued work, unless that
+/// happens in a host function or on a thread that is capturing.
 class Stream {
  public:
   explicit Stream(Device device);
@@ -53,7 +54,8 @@ class Stream {
   ~Stream() = default;
 
   /// Uses a `cudaStream_t` that stays yours. Tenure touches it only in calls that you pass it to,
-  /// so you may destroy it while its buffers live. For that, each use of a buffer records an event.
+  /// and in the `clone`, `resize` and `release` of a `PoolPtr` made for it. So you may destroy it
+  /// while its buffers live. For that, each use of a buffer records an event.
   ///
   /// Stream 0 means two things, so it is refused: name cudaStreamLegacy or cudaStreamPerThread.
   /// If you capture the stream yourself, your graph keeps the buffers that it uses alive, and you
@@ -66,7 +68,7 @@ class Stream {
   /// Whether the stream's work is being recorded into a graph.
   [[nodiscard]] bool capturing() const;
 
-  /// Queues a host function. It may drop owners, but must not wait, allocate or call CUDA.
+  /// Queues a host function. It may drop owners, but must not wait, use a pool or call CUDA.
   /// If it throws, later work still runs and the next `synchronize` rethrows.
   void enqueue(std::function<void()> host_function) const;
   /// Marks the end of the work queued so far. Not allowed during a capture of this stream.

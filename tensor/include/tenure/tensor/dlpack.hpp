@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -40,7 +41,7 @@ template <WritableTensor X>
     Guard<T> guard;
     std::array<std::int64_t, Shape::kMaxRank> extents{};
     std::array<std::int64_t, Shape::kMaxRank> strides{};
-    DLManagedTensor managed{};
+    std::optional<DLManagedTensor> managed;
   };
   const TensorView<T> view = tensor.view();
   auto* loan = new Loan{view.use_on(stream)};
@@ -48,16 +49,16 @@ template <WritableTensor X>
     loan->extents[axis] = view.shape()[axis];
     loan->strides[axis] = view.stride(axis);
   }
-  loan->managed = {{view.get(),
-                    {view.device().is_cuda() ? kDLCUDA : kDLCPU, view.device().index()},
-                    view.shape().rank(),
-                    detail::dlpack_type<T>(),
-                    loan->extents.data(),
-                    loan->strides.data(),
-                    0},
-                   loan,
-                   [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }};
-  return &loan->managed;
+  return &loan->managed.emplace(
+      DLManagedTensor{{view.get(),
+                       {view.device().is_cuda() ? kDLCUDA : kDLCPU, view.device().index()},
+                       view.shape().rank(),
+                       detail::dlpack_type<T>(),
+                       loan->extents.data(),
+                       loan->strides.data(),
+                       0},
+                      loan,
+                      [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }});
 }
 
 /// Takes over a tensor that its producer has made ready for `stream`. The deleter runs once every
