@@ -94,6 +94,12 @@ void tenure_record_stream(void* data, cudaStream_t stream) {
   if (data != nullptr) allocator().other_users[data].insert(stream);
 }
 
+/// As torch.cuda.empty_cache.
+void tenure_trim(int device) {
+  const std::scoped_lock lock(allocator().mutex);
+  allocator().pool(device).trim();
+}
+
 std::size_t tenure_peak_reserved_bytes(int device) {
   const std::scoped_lock lock(allocator().mutex);
   return allocator().pool(device).stats().peak_reserved_bytes;

@@ -107,9 +107,8 @@ bool Allocation::has_finished_all_work() {
   return forget_finished_uses();
 }
 
-bool Allocation::keep_uses_outside(std::uint64_t stream_id) noexcept {
+void Allocation::forget_uses_on(std::uint64_t stream_id) noexcept {
   std::erase_if(uses_, [stream_id](const Use& use) { return use.stream_id == stream_id; });
-  return !uses_.empty();
 }
 
 void Allocation::append_markers(std::vector<MarkerPtr>& markers) const {

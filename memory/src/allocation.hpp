@@ -50,7 +50,10 @@ class Allocation : public Counted {
 
   // These are for after the last reference is gone, and need no lock.
   /// Leaves the uses on other streams than `stream_id`, and says if there are any. Calls no driver.
-  bool keep_uses_outside(std::uint64_t stream_id) noexcept;
+  bool keep_uses_outside(std::uint64_t stream_id) noexcept {
+    if (!uses_.empty()) forget_uses_on(stream_id);
+    return !uses_.empty();
+  }
   void append_markers(std::vector<MarkerPtr>& markers) const;
   void finish_all_work() noexcept;
   /// Whether the work queued before the first call of this has finished. Does not block.
@@ -75,6 +78,7 @@ class Allocation : public Counted {
   };
 
   void list_inherited_work();
+  void forget_uses_on(std::uint64_t stream_id) noexcept;
   std::vector<Use>::iterator find(const StreamState& stream, Access access);
 
   std::byte* data_ = nullptr;

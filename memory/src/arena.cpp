@@ -50,13 +50,8 @@ inline Block* Arena::take_block(std::size_t bytes) {
   return fit != nullptr ? heap_.take(fit, 0, bytes) : nullptr;
 }
 
-Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift) {
-  const std::scoped_lock lock(lock_);
-  if (gift) {
-    // A small gift is not worth a long search for its neighbours.
-    const std::size_t max_steps = 64 + (gift.front().bytes / kAlignment);
-    heap_.add(std::move(gift), max_steps);
-  }
+[[gnu::always_inline]] inline Arena::Grant Arena::grant(std::size_t bytes,
+                                                        const StreamPtr& handle) {
   if (spares_ == nullptr) spares_ = new Tenant(*this);
 
   Block* block = nullptr;
@@ -75,8 +70,23 @@ Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, Blo
   tenant.block = block;
   tenant.bytes = bytes;
   tenant.start(block != nullptr ? block->data : nullptr, pool_.kind(), stream_.get());
-  return {AllocationPtr(&tenant), counts_.live_bytes > counts_.allowance,
-          parked_count_ > parked_limit_};
+  return {AllocationPtr(&tenant),
+          counts_.live_bytes > counts_.allowance || parked_count_ > parked_limit_};
+}
+
+Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle) {
+  const std::scoped_lock lock(lock_);
+  return grant(bytes, handle);
+}
+
+Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift) {
+  const std::scoped_lock lock(lock_);
+  if (gift) {
+    // A small gift is not worth a long search for its neighbours.
+    const std::size_t max_steps = 64 + (gift.front().bytes / kAlignment);
+    heap_.add(std::move(gift), max_steps);
+  }
+  return grant(bytes, handle);
 }
 
 inline void Arena::recycle(Tenant& tenant) noexcept {
@@ -123,6 +133,11 @@ std::span<std::byte> Arena::free_tail() noexcept {
   const Block* last = heap().highest();
   if (last == nullptr || !last->is_free || last->slab != nullptr) return {};
   return {last->data, last->bytes};
+}
+
+bool Arena::has_many_parked() noexcept {
+  const std::scoped_lock lock(lock_);
+  return parked_count_ > parked_limit_;
 }
 
 // Other threads only ever put new tenants in front, so the rest of the list needs no lock.

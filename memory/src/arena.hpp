@@ -26,9 +26,8 @@ class alignas(64) Arena {
   };
   struct Grant {
     AllocationPtr allocation;  ///< Null if no block was large enough.
-    bool is_over_allowance = false;
-    /// Parked blocks hold events, so they must be collected even while there is room.
-    bool has_many_parked = false;
+    /// The allowance is passed, or so many blocks are parked that their events should be freed.
+    bool needs_upkeep = false;
   };
 
   Arena(PoolState& pool, const StreamPtr& stream);
@@ -39,8 +38,10 @@ class alignas(64) Arena {
 
   [[nodiscard]] const StreamPtr& stream() const noexcept { return stream_; }
 
-  /// Adds `gift` first. `handle` is a handle of the arena's stream.
-  Grant try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift = {});
+  /// `handle` is a handle of the arena's stream.
+  Grant try_allocate(std::size_t bytes, const StreamPtr& handle);
+  /// Adds `gift` first, so that no other thread comes between.
+  Grant try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList gift);
 
   void add(BlockList blocks) noexcept;
   [[nodiscard]] BlockList detach_free() noexcept;
@@ -48,6 +49,7 @@ class alignas(64) Arena {
   /// The free block at the highest address, which new pages might lengthen.
   [[nodiscard]] std::span<std::byte> free_tail() noexcept;
 
+  [[nodiscard]] bool has_many_parked() noexcept;
   // One thread at a time may call these two.
   /// Frees the parked blocks whose work has finished.
   void collect_parked();
@@ -77,6 +79,7 @@ class alignas(64) Arena {
   /// The heap, with the latest block in it.
   BlockHeap& heap() noexcept;
   Block* take_block(std::size_t bytes);
+  Grant grant(std::size_t bytes, const StreamPtr& handle);
 
   SpinLock lock_;
   Counts counts_;

@@ -23,7 +23,11 @@ struct RecentArena {
   std::uint64_t stream_id;
   Arena* arena;
 };
-thread_local constinit std::array<RecentArena, 16> recent_arenas{};
+
+RecentArena& recent_arena(std::uint64_t pool_id, std::uint64_t stream_id) noexcept {
+  thread_local constinit std::array<RecentArena, 16> recent{};
+  return recent[((5 * pool_id) + stream_id) % recent.size()];
+}
 
 std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
 
@@ -66,28 +70,27 @@ ArenaPool::ArenaPool(const char* operation, Device device, MemoryKind kind,
 
 AllocationPtr ArenaPool::allocate(std::size_t bytes, const StreamPtr& stream, CallSite /*site*/) {
   const std::uint64_t stream_id = id_of(stream);
-  RecentArena& recent = recent_arenas[((5 * id_) + stream_id) % recent_arenas.size()];
-  if (recent.pool_id == id_ && recent.stream_id == stream_id) [[likely]] {
-    return allocate_in(*recent.arena, bytes, stream);
-  }
-  const ArenaPtr arena = arena_of(stream);
-  // A borrowed stream can gain a handle after losing its last, so its arena may come and go.
-  if (!stream || !stream->is_borrowed()) recent = {id_, stream_id, arena.get()};
-  return allocate_in(*arena, bytes, stream);
+  const RecentArena& recent = recent_arena(id_, stream_id);
+  if (recent.pool_id != id_ || recent.stream_id != stream_id)
+    return finish_allocating({}, bytes, stream);
+  Arena::Grant grant = recent.arena->try_allocate(bytes, stream);
+  if (grant.allocation && !grant.needs_upkeep) return std::move(grant.allocation);
+  return finish_allocating(std::move(grant), bytes, stream);
 }
 
-inline AllocationPtr ArenaPool::allocate_in(Arena& arena, std::size_t bytes,
-                                            const StreamPtr& stream) {
-  Arena::Grant grant = arena.try_allocate(bytes, stream);
-  if (!grant.allocation) [[unlikely]] {
-    grant = allocate_slowly(arena, bytes, stream);
-  }
-  if (grant.is_over_allowance) [[unlikely]] {
+[[gnu::noinline]] AllocationPtr ArenaPool::finish_allocating(Arena::Grant grant, std::size_t bytes,
+                                                             const StreamPtr& stream) {
+  const ArenaPtr arena = arena_of(stream);
+  // A borrowed stream can gain a handle after losing its last, so its arena may come and go.
+  if (!stream || !stream->is_borrowed())
+    recent_arena(id_, id_of(stream)) = {id_, id_of(stream), arena.get()};
+
+  if (!grant.allocation) grant = arena->try_allocate(bytes, stream);
+  if (!grant.allocation) grant = allocate_slowly(*arena, bytes, stream);
+  if (grant.needs_upkeep) {
     std::ignore = stats();  // Notes the peak.
-  }
-  if (grant.has_many_parked) [[unlikely]] {
     const std::scoped_lock lock(mutex_);
-    arena.collect_parked();
+    if (arena->has_many_parked()) arena->collect_parked();
   }
   return std::move(grant.allocation);
 }

@@ -30,7 +30,8 @@ class ArenaPool final : public PoolState {
 
   void last_handle_dropped() noexcept override;
 
-  AllocationPtr allocate_in(Arena& arena, std::size_t bytes, const StreamPtr& stream);
+  /// All but the usual case. `grant` is what the arena has given already, if anything.
+  AllocationPtr finish_allocating(Arena::Grant grant, std::size_t bytes, const StreamPtr& stream);
   Arena::Grant allocate_slowly(Arena& arena, std::size_t bytes, const StreamPtr& stream);
   ArenaPtr arena_of(const StreamPtr& stream);
   Arena::Grant refill(Arena& arena, std::size_t bytes, const StreamPtr& stream, bool yields);

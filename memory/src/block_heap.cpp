@@ -39,7 +39,7 @@ BlockHeap::~BlockHeap() {
 }
 
 // Like a float's exponent and mantissa: the classes are in the order of their sizes.
-unsigned BlockHeap::class_of(std::size_t bytes) noexcept {
+inline unsigned BlockHeap::class_of(std::size_t bytes) noexcept {
   const std::size_t units = bytes / kAlignment;
   const unsigned shift = static_cast<unsigned>(std::bit_width(units | kFine)) - kFineBits - 1;
   return (shift << kFineBits) + static_cast<unsigned>(units >> shift);

@@ -17,7 +17,8 @@ std::string text(const Parts&... parts) {
 
 /// Throws "operation: cause", with the cause printed from its parts.
 template <class Exception = InvalidArgument, class Operation, class... Parts>
-[[noreturn]] void fail(const Operation& operation, const Parts&... cause) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Operation& operation,
+                                                 const Parts&... cause) {
   throw Exception(text(operation, ": ", cause...));
 }
 

@@ -54,8 +54,11 @@ Stream Stream::borrow(Device device, CUstream_st* native) {
   return Stream(detail::borrow_stream(device, native));
 }
 
-const std::shared_ptr<detail::StreamState>& Stream::state() const {
-  return state_->is_per_thread() ? detail::this_threads_stream(device(), native()) : state_;
+Stream::Stream(detail::StreamPtr state) noexcept
+    : state_(std::move(state)), is_per_thread_(state_->is_per_thread()) {}
+
+const detail::StreamPtr& Stream::this_threads_state() const {
+  return detail::this_threads_stream(device(), native());
 }
 
 Device Stream::device() const noexcept { return state_->device(); }

@@ -30,6 +30,8 @@ GPU_TEST(the_torch_allocator_honours_record_stream) {
   int* (*allocate)(std::size_t, int, CUstream_st*) = nullptr;
   void (*deallocate)(void*, std::size_t, int, CUstream_st*) = nullptr;
   void (*record_stream)(void*, CUstream_st*) = nullptr;
+  void (*trim)(int) = nullptr;
+  find("tenure_trim", trim);
   find("tenure_allocate", allocate);
   find("tenure_deallocate", deallocate);
   find("tenure_record_stream", record_stream);
@@ -48,6 +50,7 @@ GPU_TEST(the_torch_allocator_honours_record_stream) {
   span.fill_async(2, stream);
   check_equal(seen.read_to_vec(), {1});
   deallocate(data, 4, device.index(), stream.native());
+  trim(device.index());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

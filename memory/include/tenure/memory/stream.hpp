@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <utility>
 
 #include <tenure/memory/device.hpp>
 
@@ -81,11 +80,16 @@ class Stream {
   friend bool operator==(const Stream&, const Stream&) noexcept = default;
 
   /// For Tenure's own modules.
-  explicit Stream(std::shared_ptr<detail::StreamState> state) noexcept : state_(std::move(state)) {}
-  [[nodiscard]] const std::shared_ptr<detail::StreamState>& state() const;
+  explicit Stream(std::shared_ptr<detail::StreamState> state) noexcept;
+  [[nodiscard]] const std::shared_ptr<detail::StreamState>& state() const {
+    return is_per_thread_ ? this_threads_state() : state_;
+  }
 
  private:
+  [[nodiscard]] const std::shared_ptr<detail::StreamState>& this_threads_state() const;
+
   std::shared_ptr<detail::StreamState> state_;
+  bool is_per_thread_ = false;
 };
 
 }  // namespace tenure
