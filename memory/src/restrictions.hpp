@@ -61,11 +61,13 @@ template <class T, class... Arguments>
 std::shared_ptr<T> make_deferring(Arguments&&... arguments) {
   struct Box final : Deferrable {
     explicit Box(Arguments&&... parts) : value(std::forward<Arguments>(parts)...) {}
+    T value;
+
+   private:
     bool is_ready() override {
       if constexpr (requires { value.is_ready(); }) return value.is_ready();
       return true;
     }
-    T value;
   };
   auto* box = new Box(std::forward<Arguments>(arguments)...);
   return {&box->value, [box](T* /*value*/) { box->delete_or_defer(); }};
