@@ -67,6 +67,8 @@ class Actor {
       verify(buffers_.back());
       drop();
     }
+    // Dropping a stream does not wait for these, since their buffers may hold it.
+    for (const Event& dropped : queued_drops_) dropped.synchronize();
   }
 
  private:
@@ -117,7 +119,9 @@ class Actor {
   void drop() {
     world_.note_death(buffers_.back());
     if (below(5) == 0) {
-      any_stream().enqueue([last = std::make_shared<Modelled>(std::move(buffers_.back()))] {});
+      const Stream& stream = any_stream();
+      stream.enqueue([last = std::make_shared<Modelled>(std::move(buffers_.back()))] {});
+      queued_drops_.push_back(stream.record());
     }
     buffers_.pop_back();
   }
@@ -173,6 +177,7 @@ class Actor {
   std::mt19937 engine_;
   Stream own_;
   std::vector<Modelled> buffers_;
+  std::vector<Event> queued_drops_;
 };
 
 void check_against_model(Device device, const PoolOptions& options, unsigned seed, int steps) {
