@@ -1,5 +1,6 @@
 #include <tenure/loss/cross_entropy.hpp>
 
+#include "label_smoothing.hpp"
 #include "loss_call.hpp"
 #include "memory/src/fail.hpp"
 #include "reduce.hpp"
@@ -15,9 +16,7 @@ constexpr const char* kOperation = "cross_entropy";
 Loss run(const LossRequest& request, float smoothing) {
   const TensorIn& logits = request.predictions;
   const TensorIn& targets = request.targets;
-  if (!(smoothing >= 0 && smoothing <= 1)) {
-    fail(kOperation, "label smoothing must be in [0, 1], not ", smoothing);
-  }
+  require_label_smoothing(kOperation, smoothing);
   require_rank(kOperation, "the logits", logits, 2);
   const Shape rows{logits.shape()[0]};
   CrossEntropyKernel kernel{

@@ -7,6 +7,7 @@
 #include "cuda_call.hpp"
 #include "fail.hpp"
 #include "restrictions.hpp"
+#include "round_up.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -68,7 +69,7 @@ class CudaAddressRange final : public AddressRange {
             CUDA_SUCCESS) {
       return;
     }
-    const std::size_t size = round_up_to(page_bytes_, bytes);
+    const std::size_t size = round_up(bytes, page_bytes_);
     CUdeviceptr start = 0;
     if (driver().reserve(&start, size, 0, 0, 0) != CUDA_SUCCESS) return;
     addresses_ = {reinterpret_cast<std::byte*>(start), size};  // NOLINT(performance-no-int-to-ptr)

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <utility>
 
+#include "round_up.hpp"
+
 namespace tenure::detail {
 
 /// The allocation of a block. Tenants are recycled, so the usual path never calls malloc.
@@ -56,7 +58,7 @@ inline Block* Arena::take_block(std::size_t bytes) {
 
   Block* block = nullptr;
   if (bytes > 0) {
-    block = take_block(round_up_to(kAlignment, bytes));
+    block = take_block(round_up(bytes, kAlignment));
     if (block == nullptr) return {};
     counts_.live_bytes += bytes;
     ++counts_.allocations;
@@ -95,7 +97,7 @@ inline void Arena::recycle(Tenant& tenant) noexcept {
 }
 
 void Arena::drop(Tenant& tenant) noexcept {
-  const bool used_elsewhere = tenant.keep_uses_outside(stream_ ? stream_->id() : 0);
+  const bool used_elsewhere = tenant.keep_uses_outside(id_of(stream_));
   // Dropped after the lock, since either may take this arena with it.
   std::shared_ptr<PoolState> pool;
   StreamPtr stream;

@@ -10,6 +10,9 @@
 
 namespace tenure::detail {
 
+/// 0 for pinned memory, which has no stream.
+inline std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
+
 /// The part of a pool that one stream holds, with a lock of its own.
 ///
 /// Only that stream's queued work may still touch an arena's free blocks, so it reuses them at

@@ -7,6 +7,7 @@
 #include <gsl/util>
 
 #include "restrictions.hpp"
+#include "round_up.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -28,8 +29,6 @@ RecentArena& recent_arena(std::uint64_t pool_id, std::uint64_t stream_id) noexce
   thread_local constinit std::array<RecentArena, 16> recent{};
   return recent[((5 * pool_id) + stream_id) % recent.size()];
 }
-
-std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
 
 bool is_idle(const Arena& arena) { return !arena.stream() || arena.stream()->idle(); }
 
@@ -60,8 +59,7 @@ ArenaPool::ArenaPool(const char* operation, Device device, MemoryKind kind,
       id_(++pools_made),
       reserve_(device, kind, options) {
   const std::size_t bytes = checked_bytes(operation, options.initial_bytes, 1);
-  const std::size_t whole_blocks =
-      std::min(round_up_to(kAlignment, bytes), options.limit_bytes / kAlignment * kAlignment);
+  const std::size_t whole_blocks = std::min(round_up(bytes, kAlignment), reserve_.limit_bytes());
   if (whole_blocks == 0) return;
   BlockList blocks = reserve_.grow(whole_blocks, {});
   if (!blocks) fail_out_of_memory(operation, bytes);
@@ -126,7 +124,7 @@ ArenaPool::ArenaPtr ArenaPool::arena_of(const StreamPtr& stream) {
 
 Arena::Grant ArenaPool::refill(Arena& arena, std::size_t bytes, const StreamPtr& stream,
                                bool yields) {
-  const std::size_t padded = round_up_to(kAlignment, bytes);
+  const std::size_t padded = round_up(bytes, kAlignment);
   const std::scoped_lock lock(mutex_);
   if (yields && starving_ > 0) return {};
   arena.collect_parked();

@@ -138,8 +138,9 @@ struct CudaSupport {
 const Backend& cpu_backend() noexcept;
 const CudaSupport& cuda_support() noexcept;
 
-constexpr std::size_t round_up_to(std::size_t unit, std::size_t bytes) noexcept {
-  return (bytes + unit - 1) / unit * unit;
+/// The device whose back end must do a blocking operation on the region.
+inline Device handler_of(const Region& region) noexcept {
+  return region.kind == MemoryKind::device ? region.device : Device::cpu();
 }
 
 inline const Backend& backend_of(Device device) noexcept {

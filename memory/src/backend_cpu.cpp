@@ -7,6 +7,7 @@
 
 #include "fail.hpp"
 #include "queue_cpu.hpp"
+#include "round_up.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -78,7 +79,7 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] std::unique_ptr<AddressRange> reserve_addresses(Device /*device*/,
                                                                 std::size_t bytes) const override {
-    auto range = std::make_unique<CpuAddressRange>(round_up_to(CpuAddressRange::kPageBytes, bytes));
+    auto range = std::make_unique<CpuAddressRange>(round_up(bytes, CpuAddressRange::kPageBytes));
     if (range->addresses().empty()) return nullptr;
     return range;
   }

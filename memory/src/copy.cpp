@@ -12,11 +12,6 @@
 namespace tenure::detail {
 namespace {
 
-/// The device whose back end must do a blocking operation on the region.
-Device handler_of(const Region& region) {
-  return region.kind == MemoryKind::device ? region.device : Device::cpu();
-}
-
 Transfer transfer_of(const Region& from, const Region& to, std::size_t row_bytes) {
   return {.to = to.data,
           .from = from.data,

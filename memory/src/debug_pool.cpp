@@ -22,7 +22,7 @@ class FencedBlock {
  public:
   FencedBlock(Device device, MemoryKind kind, std::size_t bytes, CallSite site)
       : memory_(detail::allocate(device, kind, bytes + (2 * kFenceBytes), 1)),
-        handler_(kind == MemoryKind::device ? device : Device::cpu()),
+        handler_(handler_of(memory_)),
         about_{memory_.data + kFenceBytes, bytes, site} {
     paint();
   }

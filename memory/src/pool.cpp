@@ -71,9 +71,7 @@ void MemoryPool::deallocate(void* pointer, const Stream& stream) const {
   constexpr const char* kOperation = "MemoryPool::deallocate";
   if (pointer == nullptr) return;
   require_outside_host_function(kOperation);
-  if (device() != stream.device()) {
-    fail(kOperation, "the pool is on ", device(), " but the stream is on ", stream.device());
-  }
+  state().require_on_device(kOperation, *stream.state());
   std::ignore = state().take_back_raw(pointer, stream);
 }
 

@@ -9,6 +9,7 @@
 #include <tenure/memory/pool.hpp>
 
 #include "allocation.hpp"
+#include "fail.hpp"
 
 namespace tenure::detail {
 
@@ -29,6 +30,12 @@ class PoolState : public std::enable_shared_from_this<PoolState> {
   /// What messages call an allocation.
   [[nodiscard]] const char* operation() const noexcept {
     return kind_ == MemoryKind::pinned ? "HostPinnedPtr" : "PoolPtr";
+  }
+
+  void require_on_device(const char* operation, const StreamState& stream) const {
+    if (stream.device() != device_) {
+      fail(operation, "the pool is on ", device_, " but the stream is on ", stream.device());
+    }
   }
 
   [[nodiscard]] std::shared_ptr<PoolState> make_handle();

@@ -73,9 +73,7 @@ Region allocate(Device device, MemoryKind kind, std::size_t count, std::size_t e
 Region allocate(const MemoryPool& pool, const Stream& stream, std::size_t count,
                 std::size_t element_size, CallSite site) {
   const StreamPtr& state = stream.state();
-  if (pool.state().device() != state->device()) {
-    fail("PoolPtr", "the pool is on ", pool.device(), " but the stream is on ", stream.device());
-  }
+  pool.state().require_on_device("PoolPtr", *state);
   return from_pool(pool.state(), state, count, element_size, site);
 }
 

@@ -6,6 +6,7 @@
 #include <gsl/util>
 
 #include "restrictions.hpp"
+#include "round_up.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -72,10 +73,10 @@ BlockList Reserve::grow(std::size_t bytes, std::span<std::byte> tail) {
 }
 
 BlockList Reserve::map_pages(std::size_t bytes, std::span<std::byte> tail) {
-  std::size_t size = round_up_to(range_->page_bytes(), bytes - tail.size());
+  std::size_t size = round_up(bytes - tail.size(), range_->page_bytes());
   Block* gap = unmapped_.highest();
   if (gap == nullptr || gap->data != tail.data() + tail.size() || gap->bytes < size) {
-    size = round_up_to(range_->page_bytes(), bytes);
+    size = round_up(bytes, range_->page_bytes());
     gap = unmapped_.find(size);
   }
   if (gap == nullptr || size > limit_bytes_ - bytes_) return {};
@@ -92,9 +93,9 @@ BlockList Reserve::map_pages(std::size_t bytes, std::span<std::byte> tail) {
 }
 
 bool Reserve::map_pieces(std::span<std::byte> pages) {
-  const std::size_t most = round_up_to(
-      range_->page_bytes(), std::min({pages.size() / kPiecesPerGrowth,
-                                      (capacity_ / kPiecesPerPool) + 1, kMaxPieceBytes}));
+  const std::size_t most = round_up(
+      std::min({pages.size() / kPiecesPerGrowth, (capacity_ / kPiecesPerPool) + 1, kMaxPieceBytes}),
+      range_->page_bytes());
   while (!pages.empty()) {
     const auto piece = pages.first(std::min(most, pages.size()));
     Pieces entry{{piece.data(), {piece.size(), nullptr}}};  // Made first, as that may throw.
@@ -109,7 +110,7 @@ bool Reserve::map_pieces(std::span<std::byte> pages) {
 BlockList Reserve::add_slab(std::size_t bytes) {
   const std::size_t room = limit_bytes_ - bytes_;
   if (bytes > room) return {};
-  const std::size_t size = std::min(round_up_to(kUnit, bytes), room);
+  const std::size_t size = std::min(round_up(bytes, kUnit), room);
   const auto slab = make_deferring<Slab>(device_, kind_, size);
   if (slab->data == nullptr) return {};
   BlockList blocks({slab->data, size}, slab->data);

@@ -25,6 +25,7 @@ class Reserve {
   ~Reserve();
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
   [[nodiscard]] std::size_t peak_bytes() const noexcept { return peak_bytes_; }
 
   /// An idle block of at least `bytes`, and of a unit if it can; empty if there is none.

@@ -102,7 +102,6 @@ void StagingArea::work(std::size_t lane, Job& job) const {
 }
 
 bool StagingArea::copy(std::byte* to, const std::byte* from, std::size_t bytes, bool is_upload) {
-  if (bytes < kMinStagedBytes) return false;
   const std::scoped_lock lock(mutex_);
   if (!prepare()) return false;
 

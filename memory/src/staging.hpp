@@ -17,7 +17,7 @@ class StagingArea {
   explicit StagingArea(Device device) noexcept : device_(device) {}
 
   void configure(const StagingOptions& options);
-  /// Blocks. False, with nothing copied, if staging is off or would not pay, or has no memory.
+  /// Blocks. False, with nothing copied, if staging is off or has no memory.
   bool copy(std::byte* to, const std::byte* from, std::size_t bytes, bool is_upload);
 
  private:

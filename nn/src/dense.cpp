@@ -1,6 +1,7 @@
 #include "dense.hpp"
 
 #include "layer_kernels.hpp"
+#include "memory/src/round_up.hpp"
 
 namespace tenure::detail {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <tenure/tensor/operations.hpp>
 
+#include "memory/src/round_up.hpp"
 #include "model_walk.hpp"
 
 namespace tenure::detail {
@@ -43,7 +44,7 @@ DeviceWeights::DeviceWeights(const Model& model, const SessionOptions& options,
       uploaded_(model.weights()) {
   fill(values_, 0.0F, stream);
   fill(gradients_, 0.0F, stream);
-  upload(model.weights());
+  upload(uploaded_);
 
   const auto mount = [this](const std::string& name, Matrix& value, Matrix& gradient) {
     value = matrix_of(slot(name).in(values_));

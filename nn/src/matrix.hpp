@@ -4,6 +4,7 @@
 
 #include <tenure/tensor/view.hpp>
 
+#include "memory/src/round_up.hpp"
 #include "tensor/src/gemm.hpp"
 #include "tensor/src/walk.hpp"
 

@@ -2,14 +2,13 @@
 
 #include <tenure/loss.hpp>
 
-#include "memory/src/fail.hpp"
+#include "loss/src/label_smoothing.hpp"
 
 namespace tenure::detail {
 
 void validate(const Objective& objective) {
-  const auto* entropy = std::get_if<CrossEntropy>(&objective);
-  if (entropy != nullptr && !(entropy->label_smoothing >= 0 && entropy->label_smoothing <= 1)) {
-    fail("Session", "label smoothing must be in [0, 1], not ", entropy->label_smoothing);
+  if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
+    require_label_smoothing("Session", entropy->label_smoothing);
   }
 }
 

@@ -67,8 +67,4 @@ std::unique_ptr<GemmPlan> plan_gemm(const Gemm& gemm, Device device);
 std::unique_ptr<GemmPlan> plan_gemm_on_cpu(const Gemm& gemm);
 std::unique_ptr<GemmPlan> plan_gemm_on_cuda(const Gemm& gemm, Device device);
 
-constexpr std::int64_t round_up(std::int64_t count, std::int64_t unit) {
-  return (count + unit - 1) / unit * unit;
-}
-
 }  // namespace tenure::detail

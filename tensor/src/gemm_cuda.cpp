@@ -12,6 +12,7 @@
 #include "gemm.hpp"
 #include "memory/src/cuda_call.hpp"
 #include "memory/src/fail.hpp"
+#include "memory/src/round_up.hpp"
 
 namespace tenure::detail {
 namespace {
