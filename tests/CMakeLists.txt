@@ -63,7 +63,22 @@ if(TARGET tenure::tensor)
     LIBRARIES tenure::tensor dlpack::dlpack)
 endif()
 if(TARGET tenure::loss)
-  tenure_add_tests(loss SOURCES cross_entropy_test.cpp elementwise_test.cpp LIBRARIES tenure::loss)
+  tenure_add_tests(loss
+    SOURCES array.cpp calls_test.cpp cross_entropy_case.cpp cross_entropy_shapes_test.cpp
+            cross_entropy_test.cpp elementwise_shapes_test.cpp elementwise_test.cpp
+    CUDA_SOURCES kernels_test.cpp
+    LIBRARIES tenure::loss)
+
+  add_library(tenure_loss_bridge MODULE torch/loss_bridge.cpp)
+  tenure_set_options(tenure_loss_bridge)
+  target_include_directories(tenure_loss_bridge PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tenure_loss_bridge PRIVATE tenure::loss)
+  # It exports its own function alone, so that its CUDA runtime never mixes with PyTorch's.
+  target_link_options(tenure_loss_bridge PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(tenure_loss_bridge PROPERTIES OUTPUT_NAME loss_bridge)
+  foreach(file compare_losses.py loss_bridge.py)
+    configure_file(torch/${file} ${file} COPYONLY)
+  endforeach()
 endif()
 if(TARGET tenure::nn)
   tenure_add_tests(nn

@@ -1,8 +1,9 @@
+#include <cmath>
+
 #include <tenure/loss/elementwise.hpp>
 
-#include "loss_call.hpp"
-#include "reduce.hpp"
-#include "tensor/src/operands.hpp"
+#include "elementwise_job.hpp"
+#include "memory/src/fail.hpp"
 
 namespace tenure {
 namespace {
@@ -10,61 +11,91 @@ namespace {
 using namespace detail;
 
 constexpr const char* kMse = "mse";
+constexpr const char* kHuber = "huber";
 constexpr const char* kBce = "bce_with_logits";
 
-template <class Formula>
-Loss run(const LossRequest& request) {
-  const Shape& shape = request.predictions.shape();
-  require_dtype(request.operation, "the targets", request.targets, DType::float32);
-  require_shape(request.operation, "like the predictions, the targets", request.targets, shape);
+std::optional<Loss> run(const LossRequest& request, const MseOptions& options) {
+  return run_elementwise(request, {FormulaKind::squared_error, options.reduction});
+}
 
-  LossCall call(request, shape);
-  const bool flat = call.is_contiguous();
-  reduce(ElementwiseKernel<Formula>{grid_of(shape, flat), walk_of(request.predictions, flat),
-                                    walk_of(request.targets, flat), call.outputs(flat)},
-         request.stream);
-  return call.take_loss();
+std::optional<Loss> run(const LossRequest& request, const HuberOptions& options) {
+  if (!(options.delta > 0 && std::isfinite(options.delta))) {
+    fail(kHuber, "delta must be positive and finite, not ", options.delta);
+  }
+  return run_elementwise(request, {FormulaKind::huber, options.reduction, options.delta});
+}
+
+std::optional<Loss> run(const LossRequest& request, const BceOptions& options) {
+  if (!(options.positive_weight >= 0 && std::isfinite(options.positive_weight))) {
+    fail(kBce, "the positive weight must be finite and at least 0, not ", options.positive_weight);
+  }
+  return run_elementwise(
+      request, {FormulaKind::binary_cross_entropy, options.reduction, options.positive_weight,
+                options.positive_weights ? &*options.positive_weights : nullptr});
 }
 
 }  // namespace
 
 Loss mse(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
-         const Stream& stream, const MseOptions& options) {
-  return run<SquaredError>({kMse, predictions, targets, workspace, stream, options.reduction});
+         const Stream& stream, const MseOptions& options, const LossOutputs& outputs) {
+  return run({kMse, workspace, stream, &predictions, &targets, &outputs.loss}, options).value();
 }
 
 void mse_backward(const TensorIn& predictions, const TensorIn& targets, const Upstream& upstream,
                   const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
                   const MseOptions& options) {
-  run<SquaredError>(
-      {kMse, predictions, targets, workspace, stream, options.reduction, &gradient, &upstream});
+  run({kMse, workspace, stream, &predictions, &targets, nullptr, &upstream, &gradient}, options);
 }
 
 Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targets,
-                       const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
-                       const MseOptions& options) {
-  return run<SquaredError>(
-      {kMse, predictions, targets, workspace, stream, options.reduction, &gradient});
+                       const Upstream& upstream, const TensorOut& gradient,
+                       LossWorkspace& workspace, const Stream& stream, const MseOptions& options,
+                       const LossOutputs& outputs) {
+  return run({kMse, workspace, stream, &predictions, &targets, &outputs.loss, &upstream, &gradient},
+             options)
+      .value();
+}
+
+Loss huber(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
+           const Stream& stream, const HuberOptions& options, const LossOutputs& outputs) {
+  return run({kHuber, workspace, stream, &predictions, &targets, &outputs.loss}, options).value();
+}
+
+void huber_backward(const TensorIn& predictions, const TensorIn& targets, const Upstream& upstream,
+                    const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
+                    const HuberOptions& options) {
+  run({kHuber, workspace, stream, &predictions, &targets, nullptr, &upstream, &gradient}, options);
+}
+
+Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& targets,
+                         const Upstream& upstream, const TensorOut& gradient,
+                         LossWorkspace& workspace, const Stream& stream,
+                         const HuberOptions& options, const LossOutputs& outputs) {
+  return run({kHuber, workspace, stream, &predictions, &targets, &outputs.loss, &upstream,
+              &gradient},
+             options)
+      .value();
 }
 
 Loss bce_with_logits(const TensorIn& logits, const TensorIn& targets, LossWorkspace& workspace,
-                     const Stream& stream, const BceOptions& options) {
-  return run<BinaryCrossEntropy>({kBce, logits, targets, workspace, stream, options.reduction});
+                     const Stream& stream, const BceOptions& options, const LossOutputs& outputs) {
+  return run({kBce, workspace, stream, &logits, &targets, &outputs.loss}, options).value();
 }
 
 void bce_with_logits_backward(const TensorIn& logits, const TensorIn& targets,
                               const Upstream& upstream, const TensorOut& gradient,
                               LossWorkspace& workspace, const Stream& stream,
                               const BceOptions& options) {
-  run<BinaryCrossEntropy>(
-      {kBce, logits, targets, workspace, stream, options.reduction, &gradient, &upstream});
+  run({kBce, workspace, stream, &logits, &targets, nullptr, &upstream, &gradient}, options);
 }
 
 Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn& targets,
-                                   const TensorOut& gradient, LossWorkspace& workspace,
-                                   const Stream& stream, const BceOptions& options) {
-  return run<BinaryCrossEntropy>(
-      {kBce, logits, targets, workspace, stream, options.reduction, &gradient});
+                                   const Upstream& upstream, const TensorOut& gradient,
+                                   LossWorkspace& workspace, const Stream& stream,
+                                   const BceOptions& options, const LossOutputs& outputs) {
+  return run({kBce, workspace, stream, &logits, &targets, &outputs.loss, &upstream, &gradient},
+             options)
+      .value();
 }
 
 }  // namespace tenure

@@ -1,76 +1,130 @@
 #include "loss_call.hpp"
 
+#include "float_types.hpp"
 #include "memory/src/fail.hpp"
 #include "tensor/src/operands.hpp"
 
 namespace tenure::detail {
 
-LossCall::LossCall(const LossRequest& request, const Shape& items)
-    : request_(request), items_(items) {
+LossCall::LossCall(const LossRequest& request, Reduction reduction, const Shape& items)
+    : request_(request), working_type_(working_type(request.model().dtype())) {
   const char* operation = request.operation;
-  const Stream& stream = request.stream;
-  require_dtype(operation, "the predictions", request.predictions, DType::float32);
-  if (request.reduction == Reduction::mean && items.elements() == 0) {
-    fail(operation, "the shape ", request.predictions.shape(), " has nothing to take the mean of");
+  const TensorIn& model = request.model();
+  if (is_index(model.dtype()) || model.dtype() == DType::uint8) {
+    fail(operation, "it takes float32, float64, float16 or bfloat16, not ", model.dtype());
   }
-  leases_.push_back(reading(operation, request.predictions, stream));
-  leases_.push_back(reading(operation, request.targets, stream));
-  leases_.emplace_back(operation, request.workspace.partials_.region(), stream, Access::write);
+  if (reduction == Reduction::mean) {
+    if (items.elements() == 0) {
+      fail(operation, "the shape ", model.shape(), " has nothing to take the mean of");
+    }
+    totals_.divisor = Divisor::of(static_cast<double>(items.elements()));
+  }
 
-  if (const TensorOut* gradient = request.gradient) {
-    require_dtype(operation, "the gradient", *gradient, DType::float32);
-    require_shape(operation, "the gradient", *gradient, request.predictions.shape());
-    require_same_or_apart(operation, request.predictions, *gradient);
-    require_apart(operation, request.targets, *gradient);
-    leases_.push_back(writing(operation, *gradient, stream));
+  constexpr std::size_t kUsualOperands = 6;
+  operands_.reserve(kUsualOperands);
+  leases_.reserve(kUsualOperands);
+  PoolPtr<std::byte>& scratch = request.workspace.scratch_;
+  if (scratch.empty()) fail(operation, "the workspace has been moved from");
+  leases_.emplace_back(operation, scratch.region(), request.stream, Access::write);
+  totals_.scratch = reinterpret_cast<Scratch*>(scratch.get());
 
-    if (const TensorIn* values = upstream_values()) {
-      require_dtype(operation, "the upstream gradient", *values, DType::float32);
-      if (values->size() != 1) {
-        require_shape(operation, "unless it is one value, the upstream gradient", *values, items);
-      }
-      require_apart(operation, *values, *gradient);
-      leases_.push_back(reading(operation, *values, stream));
+  if (request.predictions != nullptr) add({"the predictions", request.predictions, Access::read});
+  if (request.targets != nullptr) add({"the targets", request.targets, Access::read});
+  if (request.upstream != nullptr) add_upstream(*request.upstream, items);
+  if (request.gradient != nullptr) writes_like_predictions("the gradient", *request.gradient);
+  if (request.loss != nullptr) add_result(reduction, items);
+}
+
+void LossCall::require_float_targets() const {
+  const DType own = request_.model().dtype();
+  const DType given = request_.targets->dtype();
+  if (given == own || given == working_type_) return;
+  fail(request_.operation, "float targets must be ", own,
+       own == working_type_ ? "" : text(" or ", working_type_), ", not ", given);
+}
+
+void LossCall::reads(const char* name, const TensorIn& input, const Shape& shape) {
+  require_dtype(request_.operation, name, input, working_type_);
+  require_shape(request_.operation, name, input, shape);
+  add({name, &input, Access::read});
+}
+
+void LossCall::writes(const char* name, const TensorIn& output, const Shape& shape) {
+  require_dtype(request_.operation, name, output, working_type_);
+  require_shape(request_.operation, name, output, shape);
+  add({name, &output, Access::write});
+}
+
+void LossCall::writes_one(const char* name, const TensorIn& output, DType dtype) {
+  require_dtype(request_.operation, name, output, dtype);
+  if (output.size() != 1) {
+    fail(request_.operation, name, " must be one value, not of the shape ", output.shape());
+  }
+  add({name, &output, Access::write});
+}
+
+void LossCall::writes_like_predictions(const char* name, const TensorIn& output) {
+  require_dtype(request_.operation, name, output, request_.model().dtype());
+  require_shape(request_.operation, name, output, request_.model().shape());
+  add({name, &output, Access::write}, true);
+}
+
+std::optional<Loss> LossCall::result() const {
+  if (!result_) return std::nullopt;
+  return Loss(*result_, request_.workspace.labels_);
+}
+
+void LossCall::add(const Operand& operand, bool may_be_predictions) {
+  leases_.emplace_back(request_.operation, operand.view->region(), request_.stream, operand.access);
+  for (const Operand& other : operands_) {
+    if (operand.access == Access::read && other.access == Access::read) continue;
+    const bool is_in_place = may_be_predictions && &other == operands_.data() &&
+                             other.view == request_.predictions &&
+                             are_same(*other.view, *operand.view);
+    if (!is_in_place && may_overlap(*other.view, *operand.view)) {
+      fail(request_.operation, "the memory of ", operand.name, " overlaps that of ", other.name);
     }
   }
+  operands_.push_back(operand);
+}
 
-  if (request.upstream == nullptr) {
-    const Shape shape = request.reduction == Reduction::none ? items : Shape();
-    result_ = Tensor<float>(request.workspace.partials_.pool(), shape, stream);
-    leases_.push_back(writing(operation, result_, stream));
+void LossCall::add_upstream(const Upstream& upstream, const Shape& items) {
+  common_upstream_.scale = upstream.scale;
+  if (!upstream.values) return;
+  const TensorIn& values = *upstream.values;
+  if (values.size() == 1) {
+    common_upstream_.value = values.region().data;
+  } else {
+    require_shape(request_.operation, "unless it is one value, the upstream gradient", values,
+                  items);
+    item_upstream_ = &values;
+  }
+  reads("the upstream gradient", values, values.shape());
+}
+
+void LossCall::add_result(Reduction reduction, const Shape& items) {
+  const bool is_reduced = reduction != Reduction::none;
+  const TensorIn& result = request_.loss->has_value()
+                               ? result_.emplace(request_.loss->value())
+                               : result_.emplace(allocate(is_reduced ? Shape() : items));
+  if (!is_reduced) {
+    writes("the loss", result, items);
+    item_losses_ = &result;
+    return;
+  }
+  writes_one("the loss", result, working_type_);
+  if (working_type_ == DType::float64) {
+    totals_.double_loss = reinterpret_cast<double*>(result.region().data);
+  } else {
+    totals_.float_loss = reinterpret_cast<float*>(result.region().data);
   }
 }
 
-const TensorIn* LossCall::upstream_values() const {
-  const Upstream* upstream = request_.upstream;
-  return upstream != nullptr && upstream->values ? &*upstream->values : nullptr;
+// The view keeps the memory alive.
+TensorIn LossCall::allocate(const Shape& shape) const {
+  const MemoryPool pool = request_.workspace.scratch_.pool();
+  if (working_type_ == DType::float64) return Tensor<double>(pool, shape, request_.stream);
+  return Tensor<float>(pool, shape, request_.stream);
 }
-
-bool LossCall::is_contiguous() const {
-  const auto contiguous = [](const TensorIn* view) {
-    return view == nullptr || view->is_contiguous();
-  };
-  return contiguous(&request_.predictions) && contiguous(&request_.targets) &&
-         contiguous(request_.gradient) && contiguous(upstream_values());
-}
-
-LossOutputs LossCall::outputs(bool flat) const {
-  LossOutputs out{.items = items_.elements(), .partials = request_.workspace.partials_.get()};
-  if (request_.reduction == Reduction::mean) out.total_scale = 1 / static_cast<double>(out.items);
-
-  auto* result = reinterpret_cast<float*>(result_.view().region().data);
-  (request_.reduction == Reduction::none ? out.item_losses : out.total) = result;
-
-  if (request_.gradient != nullptr) out.gradient = walk_of(*request_.gradient, flat);
-  const float scale = request_.upstream != nullptr ? request_.upstream->scale : 1;
-  out.gradient_scale = static_cast<float>(scale * out.total_scale);
-  if (const TensorIn* values = upstream_values()) {
-    out.upstream = values->size() == 1 ? Walk{.data = values->region().data, .step = 0}
-                                       : walk_of(*values, flat);
-  }
-  return out;
-}
-
-Loss LossCall::take_loss() { return {std::move(result_), request_.workspace.labels_}; }
 
 }  // namespace tenure::detail

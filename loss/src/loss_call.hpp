@@ -5,43 +5,78 @@
 
 #include <tenure/loss/workspace.hpp>
 
-#include "kernels.hpp"
+#include "totals.hpp"
 
 namespace tenure::detail {
 
-/// The arguments that every form of every loss has. The form is told by which outputs it wants.
+/// The arguments that every form of every loss has. Those that a form lacks are null.
 struct LossRequest {
   const char* operation;
-  const TensorIn& predictions;
-  const TensorIn& targets;
   LossWorkspace& workspace;
   const Stream& stream;
-  Reduction reduction;
-  const TensorOut* gradient = nullptr;
-  /// Given to the backward form alone, which makes no `Loss`.
+  const TensorIn* predictions;
+  const TensorIn* targets;
+  /// Where the caller wants the loss, in the forms that make one.
+  const std::optional<TensorOut>* loss;
   const Upstream* upstream = nullptr;
+  const TensorOut* gradient = nullptr;
+
+  /// What gives the call its shape and type.
+  [[nodiscard]] const TensorIn& model() const {
+    return predictions != nullptr ? *predictions : *gradient;
+  }
 };
 
-/// Checks a request, allocates its result, and holds its leases while the kernel is queued.
+/// Checks a request, allocates its result, and holds its leases while the work is queued. Names are
+/// nouns for messages, and the tensors must outlive the call.
 class LossCall {
  public:
-  /// `items` is the shape of the unreduced loss.
-  LossCall(const LossRequest& request, const Shape& items);
+  /// `items` is the shape of the unreduced loss. The shape of the targets is the caller's to check.
+  LossCall(const LossRequest& request, Reduction reduction, const Shape& items);
 
-  /// Whether every tensor of the request is contiguous.
-  [[nodiscard]] bool is_contiguous() const;
-  /// `flat` is as for `walk_of`.
-  [[nodiscard]] LossOutputs outputs(bool flat) const;
+  /// Throws unless the targets have a type that float targets may have.
+  void require_float_targets() const;
+
+  /// Adds an input of the working type.
+  void reads(const char* name, const TensorIn& input, const Shape& shape);
+  /// Adds an output of the working type.
+  void writes(const char* name, const TensorIn& output, const Shape& shape);
+  /// Adds an output of a single element.
+  void writes_one(const char* name, const TensorIn& output, DType dtype);
+  /// Adds an output of the predictions' shape and type, which may be the predictions.
+  void writes_like_predictions(const char* name, const TensorIn& output);
+
+  /// Null unless the upstream gradient has a value for each item.
+  [[nodiscard]] const TensorIn* item_upstream() const { return item_upstream_; }
+  /// Null unless a loss is wanted for each item.
+  [[nodiscard]] const TensorIn* item_losses() const { return item_losses_; }
+  [[nodiscard]] const CommonUpstream& common_upstream() const { return common_upstream_; }
+  [[nodiscard]] const Totals& totals() const { return totals_; }
+
   /// Empty for the backward form.
-  [[nodiscard]] Loss take_loss();
+  [[nodiscard]] std::optional<Loss> result() const;
 
  private:
-  [[nodiscard]] const TensorIn* upstream_values() const;
+  struct Operand {
+    const char* name;
+    const TensorIn* view;
+    Access access;
+  };
+
+  void add(const Operand& operand, bool may_be_predictions = false);
+  void add_upstream(const Upstream& upstream, const Shape& items);
+  void add_result(Reduction reduction, const Shape& items);
+  [[nodiscard]] TensorIn allocate(const Shape& shape) const;
 
   const LossRequest& request_;
-  Shape items_;
-  Tensor<float> result_;
+  DType working_type_;
+  std::vector<Operand> operands_;
+  std::optional<TensorIn> result_;
   std::vector<Lease> leases_;
+  const TensorIn* item_upstream_ = nullptr;
+  const TensorIn* item_losses_ = nullptr;
+  CommonUpstream common_upstream_;
+  Totals totals_;
 };
 
 }  // namespace tenure::detail

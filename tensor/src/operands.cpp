@@ -22,6 +22,8 @@ std::int64_t run_bytes(const TensorIn& view, std::int64_t period) {
   return run;
 }
 
+}  // namespace
+
 bool may_overlap(const TensorIn& a, const TensorIn& b) {
   if (a.size() == 0 || b.size() == 0) return false;
   const std::int64_t distance = address_of(b) - address_of(a);
@@ -47,8 +49,6 @@ bool are_same(const TensorIn& a, const TensorIn& b) {
   }
   return true;
 }
-
-}  // namespace
 
 void require_shape(const char* operation, const char* name, const TensorIn& view,
                    const Shape& shape) {

@@ -21,6 +21,10 @@ void require_shape(const char* operation, const char* name, const TensorIn& view
 void require_rank(const char* operation, const char* name, const TensorIn& view, int rank);
 void require_dtype(const char* operation, const char* name, const TensorIn& view, DType dtype);
 
+[[nodiscard]] bool may_overlap(const TensorIn& a, const TensorIn& b);
+/// Whether both have the same elements at the same places.
+[[nodiscard]] bool are_same(const TensorIn& a, const TensorIn& b);
+
 void require_apart(const char* operation, const TensorIn& in, const TensorOut& out);
 /// Also allows `out` to be exactly `in`.
 void require_same_or_apart(const char* operation, const TensorIn& in, const TensorOut& out);

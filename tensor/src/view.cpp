@@ -37,6 +37,10 @@ void detail::require_axes(const char* operation, const Shape& shape, std::size_t
   if (shape.extents().size() != rank) fail(operation, shape, " does not have ", rank, " axes");
 }
 
+void detail::require_element(const char* operation, DType held, DType wanted) {
+  if (held != wanted) fail(operation, "the elements are ", held, ", not ", wanted);
+}
+
 TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape,
                    std::span<const std::int64_t> strides)
     : region_(std::move(region)), dtype_(dtype), shape_(shape) {

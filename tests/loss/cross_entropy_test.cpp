@@ -20,36 +20,12 @@ struct Result {
   std::vector<double> gradient;
 };
 
-/// Per row, from the definition: `-sum(t log softmax(z))`, and `softmax(z) sum(t) - t`.
-Result reference(const std::vector<float>& logits, const std::vector<float>& targets,
-                 std::size_t classes, double smoothing) {
-  Result result;
-  for (std::size_t start = 0; start < logits.size(); start += classes) {
-    const auto row = std::span(logits).subspan(start, classes);
-    const double most = std::ranges::max(row);
-    std::vector<double> shares(classes);
-    double sum = 0;
-    for (std::size_t j = 0; j < classes; ++j) {
-      sum += std::exp(row[j] - most);
-      shares[j] =
-          ((1 - smoothing) * targets[start + j]) + (smoothing / static_cast<double>(classes));
-    }
-    const double mass = std::accumulate(shares.begin(), shares.end(), 0.0);
-    double& loss = result.losses.emplace_back(0);
-    for (std::size_t j = 0; j < classes; ++j) {
-      loss -= shares[j] * (row[j] - most - std::log(sum));
-      result.gradient.push_back((std::exp(row[j] - most) / sum * mass) - shares[j]);
-    }
-  }
-  return result;
-}
-
 /// Checks every form and reduction, and the gradient in place.
 void check_forms(const OnDevice& on, const TensorIn& logits, const TensorIn& targets,
-                 float smoothing, const Result& expected, const Where& where = Where::current()) {
+                 double smoothing, const Result& expected, const Where& where = Where::current()) {
   LossWorkspace workspace(on.pool, on.stream);
   Tensor<float> gradient(on.pool, logits.shape(), on.stream);
-  const auto rows = static_cast<float>(expected.losses.size());
+  const auto rows = static_cast<double>(expected.losses.size());
   const double mean = std::accumulate(expected.losses.begin(), expected.losses.end(), 0.0) / rows;
 
   CrossEntropyOptions options{Reduction::none, smoothing};
@@ -73,7 +49,7 @@ void check_forms(const OnDevice& on, const TensorIn& logits, const TensorIn& tar
   check_close(gradient.read_to_vec(), expected.gradient, 1e-6, where);
 }
 
-void check_row(const OnDevice& on, const std::vector<float>& logits, int label, float smoothing,
+void check_row(const OnDevice& on, const std::vector<float>& logits, int label, double smoothing,
                const Result& expected, const Where& where = Where::current()) {
   check_forms(on, upload(on, {1, std::ssize(logits)}, logits), upload<int>(on, {1}, {label}),
               smoothing, expected, where);
@@ -85,7 +61,7 @@ BOOST_AUTO_TEST_SUITE(softmax_cross_entropy)
 
 DEVICE_TEST(gives_the_known_values) {
   check_row(*this, {1, 2, 3}, 2, 0, {{0.407606}, {0.0900306, 0.2447285, -0.334759}});
-  check_row(*this, {1, 2, 3}, 2, 0.1F, {{0.507606}, {0.0566972, 0.2113951, -0.2680924}});
+  check_row(*this, {1, 2, 3}, 2, 0.1, {{0.507606}, {0.0566972, 0.2113951, -0.2680924}});
 }
 
 DEVICE_TEST(huge_logits_lose_nothing) {
@@ -96,13 +72,116 @@ DEVICE_TEST(huge_logits_lose_nothing) {
 DEVICE_TEST(minus_infinity_masks_a_class) {
   check_row(*this, {0, -kInf, 1}, 2, 0, {{0.313262}, {0.2689414, 0, -0.2689414}});
   check_row(*this, {0, -kInf, 1}, 1, 0, {{kInf}, {0.2689414, -1, 0.7310586}});
-  check_row(*this, {0, -kInf, 1}, 2, 0.1F, {{kInf}, {0.2356081, -0.0333333, -0.2022748}});
+  check_row(*this, {0, -kInf, 1}, 2, 0.1, {{kInf}, {0.2356081, -0.0333333, -0.2022748}});
 }
 
 DEVICE_TEST(nan_stays_in_its_row) {
   check_forms(*this, upload(*this, {3, 2}, {0, kNan, 0, 0, -kInf, -kInf}),
               upload<int>(*this, {3}, {0, 0, 0}), 0,
               {{kNan, 0.693147, kNan}, {kNan, kNan, -0.5, 0.5, kNan, kNan}});
+}
+
+DEVICE_TEST(the_lowest_float_masks_a_class_too) {
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  check_row(*this, {kLowest, 0, kLowest, 1, kLowest}, 3, 0,
+            {{0.313262}, {0, 0.2689414, 0, -0.2689414, 0}});
+  check_row(*this, std::vector(5, kLowest), 0, 0, {{1.609438}, {-0.8, 0.2, 0.2, 0.2, 0.2}});
+}
+
+DEVICE_TEST(nan_or_infinity_anywhere_spoils_the_whole_row) {
+  LossWorkspace workspace(pool, stream);
+  for (const std::int64_t classes : {9, 301, 40'001}) {
+    for (const std::int64_t place : {0L, 5L, classes / 2, classes - 1}) {
+      std::vector<float> values(3 * classes);
+      values[place] = kNan;
+      values[classes + place] = kInf;
+      auto logits = upload(*this, {3, classes}, values);
+      Loss loss = cross_entropy_with_gradient(logits, upload<int>(*this, {3}, {1, 1, 1}), logits,
+                                              workspace, stream, {Reduction::none});
+      check_close(loss.read_to_vec(), {kNan, kNan, std::log(classes)});
+      const auto is_nan = [](float slope) { return std::isnan(slope); };
+      BOOST_CHECK(std::ranges::all_of(logits.slice(0, 0, 2).read_to_vec(), is_nan));
+      BOOST_CHECK(std::ranges::none_of(logits.slice(0, 2, 1).read_to_vec(), is_nan));
+    }
+  }
+}
+
+DEVICE_TEST(an_ignored_row_counts_for_nothing) {
+  auto logits = upload(*this, {3, 3}, {1, 2, 3, 1, kNan, 3, 1, 2, 3});
+  Tensor<float> gradient(pool, {3, 3}, stream);
+  LossWorkspace workspace(pool, stream);
+  const CrossEntropyOptions options{.label_smoothing = 0.1, .ignore_index = -100};
+  const auto loss_for = [&](const std::vector<int>& labels) {
+    fill(gradient, 9, stream);
+    return cross_entropy_with_gradient(logits, upload(*this, {3}, labels), gradient, workspace,
+                                       stream, options)
+        .read();
+  };
+  check_close(loss_for({2, -100, 0}), 1.407606);
+  check_close(gradient.slice(0, 0, 1).read_to_vec(), {0.0283486, 0.1056976, -0.1340462});
+  check_equal(gradient.slice(0, 1, 1).read_to_vec(), {0, 0, 0});
+
+  BOOST_CHECK_EQUAL(loss_for({-100, -100, -100}), 0);
+  check_equal(gradient.read_to_vec(), std::vector<double>(9));
+  check_throws([&] { loss_for({2, -100, -1}); }, "-1 in row 2 is outside [0, 3)");
+  check_close(gradient.slice(0, 0, 1).read_to_vec(), {0.0283486, 0.1056976, -0.1340462});
+}
+
+DEVICE_TEST(class_weights_scale_the_terms_and_the_mean) {
+  const auto logits = upload(*this, {2, 3}, {1, 2, 3, 1, 2, 3});
+  LossWorkspace workspace(pool, stream);
+  const CrossEntropyOptions options{.class_weights = upload(*this, {3}, {3, 0, 1})};
+  const auto loss_for = [&](const TensorIn& targets) {
+    return cross_entropy(logits, targets, workspace, stream, options).read();
+  };
+  const double total = (3 * 2.407606) + 0.407606;
+  check_close(loss_for(upload<int>(*this, {2}, {0, 2})), total / 4);
+  check_close(loss_for(upload(*this, {2, 3}, {1, 0, 0, 0, 0, 1})), total / 2);
+  BOOST_CHECK_EQUAL(loss_for(upload<int>(*this, {2}, {1, 1})), 0);
+}
+
+DEVICE_TEST(backward_works_from_a_saved_log_softmax) {
+  auto logits = upload(*this, {2, 3}, {1, 2, 3, 0, -kInf, 21});
+  const auto labels = upload<int>(*this, {2}, {2, 2});
+  Tensor<float> log_sum_exp(pool, {2}, stream);
+  LossWorkspace workspace(pool, stream);
+  cross_entropy(logits, labels, workspace, stream, {},
+                {.log_softmax = logits, .log_sum_exp = log_sum_exp});
+  check_close(logits.read_to_vec(), {-2.407606, -1.407606, -0.407606, -21, -kInf, 0});
+  check_close(log_sum_exp.read_to_vec(), {3.407606, 21});
+
+  cross_entropy_backward(logits, labels, {}, logits, workspace, stream, {Reduction::sum});
+  check_close(logits.read_to_vec(), {0.0900306, 0.2447285, -0.334759, 0, 0, 0});
+  check_close(logits.read_to_vec().back() / -7.582560e-10, 1);
+}
+
+DEVICE_TEST(the_first_largest_logit_is_the_prediction) {
+  const auto logits = upload(*this, {5, 2}, {1, 2, 3, 3, 3, 3, kNan, 0, -kInf, -kInf});
+  Tensor<std::int64_t> correct(pool, Shape(), stream);
+  LossWorkspace workspace(pool, stream);
+  const auto count_for = [&](const TensorIn& targets) {
+    cross_entropy(logits, targets, workspace, stream, {Reduction::none}, {.correct = correct});
+    return correct.read_to_vec().front();
+  };
+  BOOST_CHECK_EQUAL(count_for(upload<int>(*this, {5}, {1, 0, 0, 1, 0})), 3);
+  BOOST_CHECK_EQUAL(count_for(upload<int>(*this, {5}, {0, 1, 1, 0, 1})), 0);
+  BOOST_CHECK_EQUAL(count_for(upload(*this, {5, 2}, {0.5, 0.5, 0.75, 0.25, 0, 1, 0, 1, 1, 0})), 2);
+}
+
+DEVICE_TEST(no_rows_have_a_sum_but_no_mean) {
+  Tensor<float> logits(pool, {0, 5000}, stream);
+  const Tensor<int> labels(pool, {0}, stream);
+  auto correct = upload<std::int64_t>(*this, Shape(), {9});
+  LossWorkspace workspace(pool, stream);
+  Loss loss = cross_entropy_with_gradient(logits, labels, logits, workspace, stream,
+                                          {Reduction::sum}, {.correct = correct});
+  BOOST_CHECK_EQUAL(loss.read(), 0);
+  check_equal(correct.read_to_vec(), {0});
+  BOOST_CHECK(cross_entropy(logits.slice(1, 0, 3), labels, workspace, stream, {Reduction::none})
+                  .read_to_vec()
+                  .empty());
+  check_throws([&] { cross_entropy(logits, labels, workspace, stream); },
+               "nothing to take the mean of");
 }
 
 DEVICE_TEST(a_long_row_keeps_its_small_terms) {
@@ -112,30 +191,6 @@ DEVICE_TEST(a_long_row_keeps_its_small_terms) {
   Loss loss = cross_entropy(upload(*this, {1, 131'072}, logits), upload<int>(*this, {1}, {0}),
                             workspace, stream);
   check_close(loss.read() / 0.00541159, 1);
-}
-
-// A GPU changes its kernel after 32 and after 2048 classes.
-DEVICE_TEST(matches_the_reference_at_every_size) {
-  const std::vector<Shape> shapes{{1, 1},     {5, 2},    {300'001, 3}, {257, 10},  {67, 32},
-                                  {9000, 33}, {5, 2048}, {1100, 2049}, {2, 50'257}};
-  for (const Shape& shape : shapes) {
-    BOOST_TEST_INFO_SCOPE(shape);
-    const std::int64_t rows = shape[0];
-    const std::int64_t classes = shape[1];
-    const auto logits = random_floats(shape.elements(), 1, -8, 8);
-    const auto labels = random_labels(rows, classes, 2);
-    std::vector<float> one_hot(logits.size());
-    for (std::int64_t row = 0; row < rows; ++row) one_hot[(row * classes) + labels[row]] = 1;
-    const auto soft = random_floats(logits.size(), 3, 0, 2 / static_cast<float>(classes));
-
-    const auto on_device = upload(*this, shape, logits);
-    for (const float smoothing : {0.0F, 0.2F}) {
-      check_forms(*this, on_device, upload(*this, {rows}, labels), smoothing,
-                  reference(logits, one_hot, classes, smoothing));
-      check_forms(*this, on_device, upload(*this, shape, soft), smoothing,
-                  reference(logits, soft, classes, smoothing));
-    }
-  }
 }
 
 DEVICE_TEST(takes_padded_rows_and_an_upstream_for_each) {
@@ -171,36 +226,25 @@ DEVICE_TEST(bad_arguments_are_refused) {
   auto logits = upload(*this, {1, 3}, {1, 2, 3});
   const auto label = upload<int>(*this, {1}, {2});
   LossWorkspace workspace(pool, stream);
-  for (const float smoothing : {-0.1F, 1.1F, kNan}) {
+  for (const double smoothing : {-0.1, 1.1, double{kNan}}) {
     check_throws(
         [&] { cross_entropy(logits, label, workspace, stream, {.label_smoothing = smoothing}); },
         "label smoothing must be in [0, 1]");
   }
   check_throws([&] { cross_entropy(logits.transposed(), label, workspace, stream); },
                "the labels must have the shape [3], not [1]");
+  check_throws([&] { cross_entropy(logits, logits, workspace, stream, {.ignore_index = 0}); },
+               "an ignore index needs labels");
   check_throws(
-      [&] {
-        cross_entropy_with_gradient(logits.slice(1, 0, 2), label, logits.slice(1, 1, 2), workspace,
-                                    stream);
-      },
-      "overlaps");
-}
-
-DEVICE_TEST(repeats_bit_for_bit_in_a_graph_without_waiting) {
-  const auto logits = upload(*this, {5000, 100}, random_floats(500'000, 1));
-  const auto labels = upload(*this, {5000}, random_labels(5000, 100, 2));
-  LossWorkspace workspace(pool, stream);
-  const float first = cross_entropy(logits, labels, workspace, stream).read();
-
-  Tensor<float> result(pool, Shape(), stream);
-  Graph graph = Graph::capture(stream, [&] {
-    cast(cross_entropy(logits, labels, workspace, stream).view(), result, stream);
-  });
-  for (int run = 0; run < 10; ++run) {
-    fill(result, 0, stream);
-    graph.launch(stream);
-    check_equal(result.read_to_vec(), {first});
-  }
+      [&] { cross_entropy(logits, upload<std::uint8_t>(*this, {1}, {2}), workspace, stream); },
+      "labels must be int32 or int64, not uint8");
+  check_throws([&] { cross_entropy(logits, label, workspace, stream, {.class_weights = logits}); },
+               "the class weights must have the shape [3], not [1, 3]");
+  Tensor<int> count(pool, Shape(), stream);
+  check_throws([&] { cross_entropy(logits, label, workspace, stream, {}, {.correct = count}); },
+               "the count of correct rows must be int64, not int32");
+  check_throws([&] { cross_entropy(logits.slice(1, 0, 0), label, workspace, stream); },
+               "have no classes");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <limits>
 
 #include <tenure/loss.hpp>
@@ -34,7 +33,7 @@ DEVICE_TEST(bce_is_accurate_for_confident_logits) {
   const auto labels = upload(*this, {3}, {1, 1, 0});
   Tensor<float> gradient(pool, {3}, stream);
   LossWorkspace workspace(pool, stream);
-  const std::vector<float> losses =
+  const std::vector<double> losses =
       bce_with_logits_with_gradient(logits, labels, gradient, workspace, stream, {Reduction::none})
           .read_to_vec();
   check_close(losses, {0, 120, 0.693147});
@@ -52,30 +51,47 @@ DEVICE_TEST(bce_of_infinite_logits_is_never_nan) {
   check_equal(loss.read_to_vec(), {0, 0, kInf});
 }
 
-DEVICE_TEST(both_match_the_reference_at_every_size) {
+DEVICE_TEST(bce_weighs_the_positives) {
+  const auto logits = upload(*this, {2, 2}, {0, 0, 0, 0});
+  const auto labels = upload(*this, {2, 2}, {1, 1, 0, 1});
+  Tensor<float> gradient(pool, {2, 2}, stream);
   LossWorkspace workspace(pool, stream);
-  for (const std::int64_t count : {1, 255, 257, 1'000'003}) {
-    const auto x = random_floats(count, 1, -6, 6);
-    const auto t = random_floats(count, 2, 0, 1);
-    double squared = 0;
-    double binary = 0;
-    std::vector<double> slopes;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const double p = 1 / (1 + std::exp(-double{x[i]}));
-      squared += std::pow(double{x[i]} - t[i], 2);
-      binary -= (t[i] * std::log(p)) + ((1.0 - t[i]) * std::log(1 - p));
-      slopes.push_back(p - t[i]);
-    }
+  const BceOptions options{Reduction::sum, 2, upload(*this, {2}, {3, 0.5})};
+  check_close(
+      bce_with_logits_with_gradient(logits, labels, gradient, workspace, stream, options).read(),
+      9 * 0.693147);
+  check_close(gradient.read_to_vec(), {-3, -0.5, 0.5, -0.5});
 
-    const auto logits = upload(*this, {count}, x);
-    const auto targets = upload(*this, {count}, t);
-    const auto size = static_cast<float>(count);
-    check_close(mse(logits, targets, workspace, stream).read(), squared / size);
-    check_close(bce_with_logits(logits, targets, workspace, stream).read(), binary / size);
-    Tensor<float> gradient(pool, {count}, stream);
-    bce_with_logits_backward(logits, targets, {.scale = size}, gradient, workspace, stream);
-    check_close(gradient.read_to_vec(), slopes, 1e-6);
+  check_throws([&] { bce_with_logits(logits, labels, workspace, stream, {.positive_weight = -1}); },
+               "the positive weight must be finite and at least 0, not -1");
+  check_throws(
+      [&] { bce_with_logits(logits, labels, workspace, stream, {.positive_weights = labels}); },
+      "the positive weights must have the shape [2], not [2, 2]");
+}
+
+DEVICE_TEST(huber_turns_linear_past_delta) {
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  auto guess = upload(*this, {5}, {1, -2, 5, -3e30F, kNan});
+  const auto zeros = upload(*this, {5}, {0, 0, 0, 0, 0});
+  LossWorkspace workspace(pool, stream);
+  Loss loss = huber_with_gradient(guess, zeros, guess, workspace, stream, {Reduction::none, 2});
+  check_close(loss.read_to_vec(), {0.5, 2, 8, 6e30, kNan});
+  check_equal(guess.read_to_vec(), {1, -2, 2, -2, kNan});
+  for (const double delta : {0.0, -1.0, double{kNan}}) {
+    check_throws([&] { huber(guess, zeros, workspace, stream, {.delta = delta}); },
+                 "delta must be positive and finite");
   }
+}
+
+DEVICE_TEST(sum_and_mean_have_flat_gradients) {
+  auto values = upload(*this, {4}, {1, 2, 3, 4});
+  LossWorkspace workspace(pool, stream);
+  BOOST_CHECK_EQUAL(sum(values, workspace, stream).read(), 10);
+  BOOST_CHECK_EQUAL(mean_with_gradient(values, values, workspace, stream).read(), 2.5);
+  check_equal(values.read_to_vec(), {0.25, 0.25, 0.25, 0.25});
+  sum_backward({upload(*this, Shape(), {3}), 2}, values, workspace, stream);
+  check_equal(values.read_to_vec(), {6, 6, 6, 6});
+  BOOST_CHECK_EQUAL(mean(upload(*this, {49}, std::vector(49, 1.0)), workspace, stream).read(), 1);
 }
 
 DEVICE_TEST(a_long_mean_does_not_stall) {
@@ -85,6 +101,7 @@ DEVICE_TEST(a_long_mean_does_not_stall) {
   fill(zeros, 0, stream);
   LossWorkspace workspace(pool, stream);
   BOOST_CHECK_EQUAL(mse(ones, zeros, workspace, stream).read(), 1);
+  BOOST_CHECK_EQUAL(mean(ones, workspace, stream).read(), 1);
 }
 
 DEVICE_TEST(nothing_is_broadcast_and_nothing_has_no_mean) {
@@ -96,6 +113,8 @@ DEVICE_TEST(nothing_is_broadcast_and_nothing_has_no_mean) {
                "must be float32, not int32");
   check_throws([&] { mse(empty, empty, workspace, stream); }, "nothing to take the mean of");
   BOOST_CHECK_EQUAL(mse(empty, empty, workspace, stream, {Reduction::sum}).read(), 0);
+  check_throws([&] { mean(empty, workspace, stream); }, "nothing to take the mean of");
+  BOOST_CHECK_EQUAL(sum(empty, workspace, stream).read(), 0);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,11 +1,18 @@
-// Fused losses. Each has three forms: the loss, its gradient from an upstream one, and both in one
-// pass. All of them queue one kernel and return, and the same input gives the same bits.
+// Fused losses. Each has three forms: the loss, its gradient from an upstream one (`_backward`),
+// and both in one pass (`_with_gradient`). All of them queue their work and return, so a graph can
+// capture them, and the same call gives the same bits. They throw `InvalidArgument`, before they
+// queue anything, for a wrong shape, type or option.
 //
-// Predictions, float targets and gradients are float32, with any strides. A gradient has the shape
-// of the predictions; pass the predictions themselves to have it written in place.
+// Predictions are float32, float64, float16 or bfloat16, with any strides. Their *working type* is
+// float64 for float64, and otherwise float32. Losses, weights and upstream gradients have that
+// type; float targets have it or the predictions' own.
+//
+// A gradient has the shape and type of the predictions; pass the predictions themselves to have it
+// written in place. Any other overlap of an output with an argument is an error.
 #pragma once
 
 #include <tenure/loss/cross_entropy.hpp>
 #include <tenure/loss/elementwise.hpp>
+#include <tenure/loss/reductions.hpp>
 #include <tenure/loss/workspace.hpp>
 #include <tenure/tensor.hpp>

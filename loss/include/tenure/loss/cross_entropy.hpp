@@ -4,26 +4,61 @@
 // A label outside [0, classes) makes its row's loss and gradient NaN and sets the workspace's flag.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include <tenure/loss/workspace.hpp>
 
 namespace tenure {
 
 struct CrossEntropyOptions {
+  /// With labels, the mean divides by the total class weight of those that are not ignored, and is
+  /// 0 if that is 0. With probabilities, it divides by the number of rows.
   Reduction reduction = Reduction::mean;
   /// In [0, 1]: the share of each target that is spread evenly over all classes.
-  float label_smoothing = 0;
+  double label_smoothing = 0;
+  /// A row with this label has the loss 0 and the gradient 0. An error with probabilities.
+  std::optional<std::int64_t> ignore_index;
+  /// [classes]: a factor on each class's term of the loss.
+  std::optional<TensorIn> class_weights;
+};
+
+/// The caller's own memory for results. All that are given are written in the same pass.
+struct CrossEntropyOutputs {
+  /// As in `LossOutputs`.
+  std::optional<TensorOut> loss;
+  /// Of the logits' shape and type. It may be the logits themselves.
+  std::optional<TensorOut> log_softmax;
+  /// [rows], of the working type.
+  std::optional<TensorOut> log_sum_exp;
+  /// One int64: the number of rows whose first largest logit is that of their label, or of a class
+  /// with their largest probability. Rows that are ignored or NaN do not count.
+  std::optional<TensorOut> correct;
 };
 
 Loss cross_entropy(const TensorIn& logits, const TensorIn& targets, LossWorkspace& workspace,
-                   const Stream& stream, const CrossEntropyOptions& options = {});
+                   const Stream& stream, const CrossEntropyOptions& options = {},
+                   const CrossEntropyOutputs& outputs = {});
 
+/// `logits` may be their saved log-softmax instead, which has the same softmax.
 void cross_entropy_backward(const TensorIn& logits, const TensorIn& targets,
                             const Upstream& upstream, const TensorOut& gradient,
                             LossWorkspace& workspace, const Stream& stream,
                             const CrossEntropyOptions& options = {});
 
 Loss cross_entropy_with_gradient(const TensorIn& logits, const TensorIn& targets,
-                                 const TensorOut& gradient, LossWorkspace& workspace,
-                                 const Stream& stream, const CrossEntropyOptions& options = {});
+                                 const Upstream& upstream, const TensorOut& gradient,
+                                 LossWorkspace& workspace, const Stream& stream,
+                                 const CrossEntropyOptions& options = {},
+                                 const CrossEntropyOutputs& outputs = {});
+
+inline Loss cross_entropy_with_gradient(const TensorIn& logits, const TensorIn& targets,
+                                        const TensorOut& gradient, LossWorkspace& workspace,
+                                        const Stream& stream,
+                                        const CrossEntropyOptions& options = {},
+                                        const CrossEntropyOutputs& outputs = {}) {
+  return cross_entropy_with_gradient(logits, targets, {}, gradient, workspace, stream, options,
+                                     outputs);
+}
 
 }  // namespace tenure

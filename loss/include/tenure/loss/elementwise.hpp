@@ -1,6 +1,8 @@
 // Losses that compare two arrays of the same shape, element by element.
 #pragma once
 
+#include <optional>
+
 #include <tenure/loss/workspace.hpp>
 
 namespace tenure {
@@ -11,23 +13,63 @@ struct MseOptions {
 
 /// (prediction - target) squared.
 Loss mse(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
-         const Stream& stream, const MseOptions& options = {});
+         const Stream& stream, const MseOptions& options = {}, const LossOutputs& outputs = {});
 
 void mse_backward(const TensorIn& predictions, const TensorIn& targets, const Upstream& upstream,
                   const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
                   const MseOptions& options = {});
 
 Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targets,
-                       const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
-                       const MseOptions& options = {});
+                       const Upstream& upstream, const TensorOut& gradient,
+                       LossWorkspace& workspace, const Stream& stream,
+                       const MseOptions& options = {}, const LossOutputs& outputs = {});
+
+inline Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targets,
+                              const TensorOut& gradient, LossWorkspace& workspace,
+                              const Stream& stream, const MseOptions& options = {},
+                              const LossOutputs& outputs = {}) {
+  return mse_with_gradient(predictions, targets, {}, gradient, workspace, stream, options, outputs);
+}
+
+struct HuberOptions {
+  Reduction reduction = Reduction::mean;
+  /// Positive and finite.
+  double delta = 1;
+};
+
+/// With e = |prediction - target|: e squared / 2 up to `delta`, and delta (e - delta / 2) beyond.
+Loss huber(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
+           const Stream& stream, const HuberOptions& options = {}, const LossOutputs& outputs = {});
+
+void huber_backward(const TensorIn& predictions, const TensorIn& targets, const Upstream& upstream,
+                    const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
+                    const HuberOptions& options = {});
+
+Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& targets,
+                         const Upstream& upstream, const TensorOut& gradient,
+                         LossWorkspace& workspace, const Stream& stream,
+                         const HuberOptions& options = {}, const LossOutputs& outputs = {});
+
+inline Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& targets,
+                                const TensorOut& gradient, LossWorkspace& workspace,
+                                const Stream& stream, const HuberOptions& options = {},
+                                const LossOutputs& outputs = {}) {
+  return huber_with_gradient(predictions, targets, {}, gradient, workspace, stream, options,
+                             outputs);
+}
 
 struct BceOptions {
   Reduction reduction = Reduction::mean;
+  /// A factor on the term of the positive class. Finite, and not negative.
+  double positive_weight = 1;
+  /// A vector as long as the last axis: a further such factor for each place along it.
+  std::optional<TensorIn> positive_weights;
 };
 
 /// Binary cross-entropy of sigmoid(logit), for targets in [0, 1].
 Loss bce_with_logits(const TensorIn& logits, const TensorIn& targets, LossWorkspace& workspace,
-                     const Stream& stream, const BceOptions& options = {});
+                     const Stream& stream, const BceOptions& options = {},
+                     const LossOutputs& outputs = {});
 
 void bce_with_logits_backward(const TensorIn& logits, const TensorIn& targets,
                               const Upstream& upstream, const TensorOut& gradient,
@@ -35,7 +77,16 @@ void bce_with_logits_backward(const TensorIn& logits, const TensorIn& targets,
                               const BceOptions& options = {});
 
 Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn& targets,
-                                   const TensorOut& gradient, LossWorkspace& workspace,
-                                   const Stream& stream, const BceOptions& options = {});
+                                   const Upstream& upstream, const TensorOut& gradient,
+                                   LossWorkspace& workspace, const Stream& stream,
+                                   const BceOptions& options = {}, const LossOutputs& outputs = {});
+
+inline Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn& targets,
+                                          const TensorOut& gradient, LossWorkspace& workspace,
+                                          const Stream& stream, const BceOptions& options = {},
+                                          const LossOutputs& outputs = {}) {
+  return bce_with_logits_with_gradient(logits, targets, {}, gradient, workspace, stream, options,
+                                       outputs);
+}
 
 }  // namespace tenure

@@ -15,31 +15,28 @@ namespace tenure {
 /// The mean of no items is an error.
 enum class Reduction : std::uint8_t { none, sum, mean };
 
-/// The gradient that flows into a loss from later work.
+/// The gradient that flows into a loss from later work. It multiplies the gradient, not the loss.
 struct Upstream {
-  /// float32: one value, or one for each item. Without it, 1.
+  /// One value, or one for each item. Without it, 1.
   std::optional<TensorIn> values;
-  float scale = 1;
+  double scale = 1;
+};
+
+/// The caller's own memory for results.
+struct LossOutputs {
+  /// One value or, with `Reduction::none`, one for each item. Without it, the workspace's pool
+  /// gives the memory.
+  std::optional<TensorOut> loss;
 };
 
 namespace detail {
-
-/// The sums of a kernel's blocks, and a count of those that have written theirs.
-struct Partials {
-  static constexpr int kCapacity = 1024;
-
-  double sums[kCapacity];
-  unsigned written;
-};
-
 class LossCall;
-
 }  // namespace detail
 
 /// The scratch memory and error flag of losses. Calls that share one run one after another.
 class LossWorkspace {
  public:
-  /// Results are allocated from `pool` too.
+  /// Blocks. Results are allocated from `pool` too.
   LossWorkspace(const MemoryPool& pool, const Stream& stream);
 
   /// Blocks, and throws `InvalidArgument` if a label has been out of range since the last check.
@@ -50,26 +47,30 @@ class LossWorkspace {
  private:
   friend class detail::LossCall;
 
-  PoolPtr<detail::Partials> partials_;
+  PoolPtr<std::byte> scratch_;
   IndexCheck labels_;
 };
 
-/// A loss on the device: a scalar or, with `Reduction::none`, one value for each item.
+/// A loss on the device: one value or, with `Reduction::none`, one for each item.
 class Loss {
  public:
   /// These block, and throw as the workspace's `check` does. `read` needs a single value.
-  [[nodiscard]] float read();
-  [[nodiscard]] std::vector<float> read_to_vec();
+  [[nodiscard]] double read();
+  [[nodiscard]] std::vector<double> read_to_vec();
 
-  /// For further work on the device. The row of a bad label holds NaN.
-  [[nodiscard]] TensorView<const float> view() const { return values_.view(); }
+  /// For further work on the device. The row of a bad label holds NaN. Throws `InvalidArgument`
+  /// unless `T` is the working type.
+  template <FloatElement T = float>
+  [[nodiscard]] TensorView<const T> view() const {
+    return TensorView<const T>::checked(values_);
+  }
 
  private:
   friend class detail::LossCall;
-  Loss(Tensor<float> values, IndexCheck labels)
+  Loss(TensorIn values, IndexCheck labels)
       : values_(std::move(values)), labels_(std::move(labels)) {}
 
-  Tensor<float> values_;
+  TensorIn values_;
   IndexCheck labels_;
 };
 

@@ -18,6 +18,7 @@ namespace detail {
 /// How many elements lie from a layout's first to its last. Throws as `TensorView` does.
 std::size_t spanned_elements(const Shape& shape, std::span<const std::int64_t> strides);
 void require_axes(const char* operation, const Shape& shape, std::size_t rank);
+void require_element(const char* operation, DType held, DType wanted);
 }  // namespace detail
 
 /// A read-only view whose element type is a run-time value: the parameter type of functions that
@@ -81,6 +82,14 @@ class TensorView : public TensorIn {
   template <class U>
     requires std::same_as<const U, T>
   TensorView(const TensorView<U>& other) : TensorIn(other) {}
+
+  /// Gives a `TensorIn` its type back. Throws `InvalidArgument` unless it holds `T`.
+  [[nodiscard]] static TensorView checked(const TensorIn& erased)
+    requires std::is_const_v<T>
+  {
+    detail::require_element("TensorView", erased.dtype(), dtype_of<value_type>);
+    return TensorView(erased);
+  }
 
   [[nodiscard]] TensorView view() const { return *this; }
   [[nodiscard]] TensorView slice(int axis, std::int64_t offset, std::int64_t count) const {

@@ -1,0 +1,43 @@
+// The sum and the mean of all elements of an array, as losses. Their gradients do not depend on the
+// values, so the backward forms take none.
+#pragma once
+
+#include <tenure/loss/workspace.hpp>
+
+namespace tenure {
+
+/// The sum of no elements is 0.
+Loss sum(const TensorIn& values, LossWorkspace& workspace, const Stream& stream,
+         const LossOutputs& outputs = {});
+
+void sum_backward(const Upstream& upstream, const TensorOut& gradient, LossWorkspace& workspace,
+                  const Stream& stream);
+
+Loss sum_with_gradient(const TensorIn& values, const Upstream& upstream, const TensorOut& gradient,
+                       LossWorkspace& workspace, const Stream& stream,
+                       const LossOutputs& outputs = {});
+
+inline Loss sum_with_gradient(const TensorIn& values, const TensorOut& gradient,
+                              LossWorkspace& workspace, const Stream& stream,
+                              const LossOutputs& outputs = {}) {
+  return sum_with_gradient(values, {}, gradient, workspace, stream, outputs);
+}
+
+/// The mean of no elements is an error.
+Loss mean(const TensorIn& values, LossWorkspace& workspace, const Stream& stream,
+          const LossOutputs& outputs = {});
+
+void mean_backward(const Upstream& upstream, const TensorOut& gradient, LossWorkspace& workspace,
+                   const Stream& stream);
+
+Loss mean_with_gradient(const TensorIn& values, const Upstream& upstream, const TensorOut& gradient,
+                        LossWorkspace& workspace, const Stream& stream,
+                        const LossOutputs& outputs = {});
+
+inline Loss mean_with_gradient(const TensorIn& values, const TensorOut& gradient,
+                               LossWorkspace& workspace, const Stream& stream,
+                               const LossOutputs& outputs = {}) {
+  return mean_with_gradient(values, {}, gradient, workspace, stream, outputs);
+}
+
+}  // namespace tenure

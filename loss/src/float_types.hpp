@@ -1,0 +1,25 @@
+// Which element types go together in a loss.
+#pragma once
+
+#include "tensor/src/visit_dtype.hpp"
+
+namespace tenure::detail {
+
+/// `Wide`, for run-time types.
+constexpr DType working_type(DType predictions) {
+  return predictions == DType::float64 ? DType::float64 : DType::float32;
+}
+
+/// Calls `visitor` with a value of each type. `targets` is `predictions` or their working type.
+template <class Visitor>
+void visit_float_pair(DType predictions, DType targets, const Visitor& visitor) {
+  visit_float(predictions, [&]<class T>(T zero) {
+    if (targets == predictions) {
+      visitor(zero, zero);
+    } else {
+      visitor(zero, Wide<T>{});
+    }
+  });
+}
+
+}  // namespace tenure::detail
