@@ -10,13 +10,18 @@ if(TENURE_HAS_CUDA)
   tenure_add_bench(pools.cpp tenure::memory CUDA::cudart_static)
   tenure_add_bench(copies.cu tenure::memory)
 endif()
+if(TENURE_HAS_CUDA AND TARGET tenure::loss)
+  tenure_add_bench(losses.cpp tenure::loss CUDA::cudart_static)
+  target_sources(tenure_bench_losses PRIVATE floors.cu)
+endif()
 if(TARGET tenure::nn)
   find_package(nlohmann_json 3.10 CONFIG REQUIRED)
   tenure_add_bench(steps.cpp tenure::nn nlohmann_json::nlohmann_json)
 endif()
 
 # With these beside the programs, the build's bench/ and lib/ work wherever they are copied.
-foreach(file run cases.py programs.py torch_allocator.py torch_steps.py
+foreach(file run sweep cases.py programs.py
+             torch_allocator.py torch_graph.py torch_losses.py torch_steps.py
              cuda_stream.hpp pool_cases.hpp rmm_pool.cpp timing.hpp)
   configure_file(${file} ${file} COPYONLY)
 endforeach()

@@ -15,6 +15,11 @@ from programs import (
 )
 
 
+def fastest(modes: list[Timing]) -> Timing:
+    times = {timing["mode"]: timing["us"] for timing in modes}
+    return {"us": min(times.values()), "modes": times}
+
+
 @dataclass(frozen=True)
 class PoolCase:
     """pool_cases.hpp has the work."""
@@ -55,6 +60,23 @@ class AllocatorCase:
 
 
 @dataclass(frozen=True)
+class LossCase:
+    """The name says the work; losses.cpp says how."""
+
+    device: str = "cuda"
+    impls: tuple[str, ...] = ("tenure", "floor", "torch", "liger")
+
+    def time(self, name: str, impl: str) -> Timing:
+        if impl in ("tenure", "floor"):
+            return timings_from(program("losses"), name)[self.impls.index(impl)]
+        package_folder("torch", "torch")
+        if impl == "liger":
+            package_folder("liger_kernel", "liger-kernel")
+        modes = timings_from(sys.executable, HERE / "torch_losses.py", name)
+        return fastest([timing for timing in modes if timing["impl"] == impl])
+
+
+@dataclass(frozen=True)
 class StepCase:
     """One step of Adam on a ReLU network with cross-entropy, with the batch on the device."""
 
@@ -72,9 +94,7 @@ class StepCase:
         if impl == "tenure":
             return timings_from(program("steps"), json.dumps(asdict(self)))[0]
         package_folder("torch", "torch")
-        modes = timings_from(sys.executable, HERE / "torch_steps.py", name)
-        times = {timing["mode"]: timing["us"] for timing in modes}
-        return {"us": min(times.values()), "modes": times}
+        return fastest(timings_from(sys.executable, HERE / "torch_steps.py", name))
 
 
 STEP_CASES = {
@@ -96,7 +116,7 @@ STEP_CASES = {
     ),
 }
 
-CASES: dict[str, PoolCase | CopyCase | AllocatorCase | StepCase] = {
+CASES: dict[str, PoolCase | CopyCase | AllocatorCase | LossCase | StepCase] = {
     "pool.pair": PoolCase(),
     "pool.random": PoolCase(),
     "pool.threads": PoolCase(),
@@ -106,5 +126,19 @@ CASES: dict[str, PoolCase | CopyCase | AllocatorCase | StepCase] = {
     "copy.overlap": CopyCase(impls=("tenure", "serial")),
     "allocator.fixed": AllocatorCase(batch_sizes=(128,)),
     "allocator.varying": AllocatorCase(batch_sizes=(72, 96, 112, 128)),
+    "ce.f32.4194304x10": LossCase(),
+    "ce.f32.262144x1000": LossCase(),
+    "ce.f32.8192x32768": LossCase(),
+    "ce.bf16.8192x50257": LossCase(),
+    "ce.bf16.4096x131072": LossCase(),
+    "ce.f32.2048x262144": LossCase(),
+    "ce.f32.1x131072": LossCase(),
+    "mse.f32.268435456": LossCase(impls=("tenure", "floor", "torch")),
+    "bce.f32.268435456": LossCase(impls=("tenure", "floor", "torch")),
+    **{
+        f"ce.{size}.{form}": LossCase(impls=("tenure", "floor"))
+        for size in ("f32.4194304x10", "f32.8192x32768", "bf16.8192x50257")
+        for form in ("forward", "smoothed", "ignoring", "counting", "probabilities")
+    },
     **STEP_CASES,
 }

@@ -7,35 +7,12 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 
 from cases import STEP_CASES, StepCase
-
-Step = Callable[[], torch.Tensor]
-"""Trains on one batch and returns its loss."""
-
-
-class CapturedStep:
-    """A whole step as one CUDA graph. It reads its batch in place, which favours PyTorch."""
-
-    def __init__(self, step: Step) -> None:
-        self._step = step  # Owns the model and the batch that the graph points into.
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(3):
-                step()
-        torch.cuda.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, stream=stream):
-            self._loss = step()
-
-    def __call__(self) -> torch.Tensor:
-        self._graph.replay()
-        return self._loss
+from torch_graph import CapturedStep, Step
 
 
 def make_step(case: StepCase, mode: str) -> Step:

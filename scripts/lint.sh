@@ -18,7 +18,7 @@ files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck
 ruff check --quiet
 ruff format --check --quiet
-files '*.py' bench/run ':!tests' | xargs -0 mypy --scripts-are-modules
+files '*.py' bench/run bench/sweep ':!tests' | xargs -0 mypy --scripts-are-modules
 
 tidy() { xargs -0 --max-procs="$(nproc)" -I{} clang-tidy --quiet {} "$@"; }
 if ! grep --quiet 'DTENURE_HAS_CUDA=1' build/compile_commands.json; then

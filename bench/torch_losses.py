@@ -1,0 +1,94 @@
+"""Times a mean loss and its gradient in PyTorch and Liger for bench/run, a JSON line for each mode.
+
+usage: torch_losses.py CASE_NAME
+"""
+
+import importlib.util
+import inspect
+import json
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import torch
+from torch.nn import functional
+
+from torch_graph import CapturedStep, Step
+
+LossFunction = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+LOSSES: dict[str, LossFunction] = {
+    "ce": functional.cross_entropy,
+    "mse": functional.mse_loss,
+    "bce": functional.binary_cross_entropy_with_logits,
+}
+
+
+def random_batch(name: str) -> tuple[torch.Tensor, torch.Tensor]:
+    loss, dtype, size = name.split(".")
+    shape = [int(extent) for extent in size.split("x")]
+    element = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
+    predictions = 2 * torch.randn(shape, dtype=element, device="cuda")
+    if loss == "ce":
+        return predictions, torch.randint(shape[1], shape[:1], device="cuda")
+    return predictions, torch.rand_like(predictions)
+
+
+def make_step(function: LossFunction, predictions: torch.Tensor, targets: torch.Tensor) -> Step:
+    inputs = predictions.clone().requires_grad_()
+
+    def step() -> torch.Tensor:
+        loss = function(inputs, targets)
+        torch.autograd.grad(loss, inputs)
+        return loss.detach()
+
+    return step
+
+
+def modes(loss: str) -> Iterator[tuple[str, str, LossFunction]]:
+    """Liger waits for the host, so it cannot be replayed as a graph."""
+    compiled = torch.compile(LOSSES[loss])
+    for mode in ("eager", "graph", "compile", "compile+graph"):
+        yield "torch", mode, compiled if "compile" in mode else LOSSES[loss]
+    if loss == "ce" and importlib.util.find_spec("liger_kernel") is not None:
+        from liger_kernel.transformers.cross_entropy import LigerCrossEntropyLoss
+
+        yield "liger", "default", LigerCrossEntropyLoss()
+        if "in_place" in inspect.signature(LigerCrossEntropyLoss).parameters:
+            yield "liger", "in_place", LigerCrossEntropyLoss(in_place=True)
+
+
+def median_microseconds(step: Step) -> float:
+    def per_call(calls: int) -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            step()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - start) * 1e6 / calls
+
+    calls = 20 if per_call(3) < 5000 else 3
+    return statistics.median(per_call(calls) for _ in range(9))
+
+
+def main(name: str) -> None:
+    if not torch.cuda.is_available():
+        print(json.dumps({"missing": "this PyTorch sees no GPU"}))
+        return
+    torch.manual_seed(0)
+    loss = name.partition(".")[0]
+    predictions, targets = random_batch(name)
+    expected = LOSSES[loss](predictions.float(), targets).item()
+    for impl, mode, function in modes(loss):
+        step = make_step(function, predictions, targets)
+        if "graph" in mode:
+            step = CapturedStep(step)
+        if not math.isclose(step().item(), expected, rel_tol=0.01):
+            raise RuntimeError(f"{impl} gives a wrong loss in the mode {mode}")
+        print(json.dumps({"us": median_microseconds(step), "impl": impl, "mode": mode}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
