@@ -141,7 +141,8 @@ class Bench {
   }
 
   /// The last `count` elements of the last row.
-  [[nodiscard]] std::vector<double> end_of(TensorView<const T> matrix, std::int64_t count) const {
+  [[nodiscard]] std::vector<double> end_of(const TensorView<const T>& matrix,
+                                           std::int64_t count) const {
     const auto values =
         matrix.slice(0, spec_.rows - 1, 1).slice(1, spec_.columns - count, count).read_to_vec();
     return {values.begin(), values.end()};

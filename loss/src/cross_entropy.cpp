@@ -4,7 +4,7 @@
 #include "label_smoothing.hpp"
 #include "loss_call.hpp"
 #include "memory/src/fail.hpp"
-#include "tensor/src/launch.hpp"
+#include "queue.hpp"
 #include "tensor/src/operands.hpp"
 
 namespace tenure {
@@ -63,13 +63,6 @@ void add_outputs(CrossEntropyJob& job, LossCall& call, const CrossEntropyOutputs
     call.writes_one("the count of correct rows", *outputs.correct, DType::int64);
     job.totals.correct = reinterpret_cast<std::int64_t*>(outputs.correct->region().data);
   }
-}
-
-void queue(const CrossEntropyJob& job, const Stream& stream) {
-  if constexpr (kHasCuda) {
-    if (stream.device().is_cuda()) return cross_entropy_on_cuda(job, stream);
-  }
-  stream.enqueue([job] { cross_entropy_on_cpu(job); });
 }
 
 std::optional<Loss> run(const LossRequest& request, const CrossEntropyOptions& options,

@@ -53,7 +53,7 @@ class CpuRow {
 
 }  // namespace
 
-void cross_entropy_on_cpu(const CrossEntropyJob& job) {
+void run_on_cpu(const CrossEntropyJob& job) {
   if (job.totals.counted_divisor != nullptr) {
     total_on_cpu(job.rows, 1, job.divisor_totals(),
                  [&](std::int64_t row) { return Tally{job.weight_in_mean(job.labels[row])}; });

@@ -49,7 +49,7 @@ GpuLimits limits_of(Device device) {
   return known[device.index()] = gpu;
 }
 
-void cross_entropy_on_cuda(const CrossEntropyJob& job, const Stream& stream) {
+void run_on_cuda(const CrossEntropyJob& job, const Stream& stream) {
   const CurrentDevice current(stream.device());
   const GpuLimits gpu = limits_of(stream.device());
   if (job.totals.counted_divisor != nullptr) {

@@ -101,7 +101,7 @@ struct CrossEntropyJob {
   }
 };
 
-void cross_entropy_on_cpu(const CrossEntropyJob& job);
-void cross_entropy_on_cuda(const CrossEntropyJob& job, const Stream& stream);
+void run_on_cpu(const CrossEntropyJob& job);
+void run_on_cuda(const CrossEntropyJob& job, const Stream& stream);
 
 }  // namespace tenure::detail

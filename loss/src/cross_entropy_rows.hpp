@@ -130,18 +130,20 @@ class CrossEntropyRows {
 
     Real weight = has_probabilities() ? 0 : std::numeric_limits<Real>::quiet_NaN();
     if (label.is_class) weight = 1;
-    Real gaps = sums.max - label.logit;
-    Real target = weight;
-    solution.mass = weight;
-    if constexpr (!kIsPlain) {
+    if constexpr (kIsPlain) {
+      solution.mass = weight;
+      solution.loss = (sums.max - label.logit) + (weight * solution.log_sum);
+      solution.label_slope = solution.slope(label.logit, weight);
+    } else {
       if (job_.row_upstream) solution.scale *= job_.row_upstream.as<const Real>()[row];
       if (job_.class_weights && label.is_class) weight = class_weights()[label.value];
-      gaps = weighted(kept_ * weight, gaps) + sums.gaps;
-      target = (kept_ * weight) + (spread_ * weight);
-      solution.mass = (kept_ * weight) + sums.mass;
+      const Real own = kept_ * weight;
+      solution.mass = own + sums.mass;
+      solution.loss =
+          weighted(own, sums.max - label.logit) + sums.gaps + (solution.mass * solution.log_sum);
+      solution.label_slope = solution.slope(label.logit, own + (spread_ * weight));
     }
-    solution.loss = label.is_ignored ? 0 : gaps + (solution.mass * solution.log_sum);
-    solution.label_slope = solution.slope(label.logit, target);
+    if (label.is_ignored) solution.loss = 0;
     return solution;
   }
 

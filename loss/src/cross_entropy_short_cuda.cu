@@ -109,21 +109,16 @@ class ShortRows {
   template <class Share>
   __device__ __forceinline__ void run_row(int row, std::int64_t label_value, const Share& split,
                                           bool is_packed, Tally& tally) const {
-    bool reports = true;
-    int head = 0;
-    if constexpr (!kIsSolo) {
-      reports = split.lane == 0 && split.count > 0;
-      head = split.head;
-    }
     const Strip<T> logits{logits_.row(row), 1, is_packed};
     Strip<const P> probabilities{probabilities_.row(row)};
-    if (is_packed) probabilities = probabilities.packed_at(head);
+    if (is_packed) probabilities = probabilities.packed_at(split.head);
     const typename Rows::Piece piece{0,
                                      {logits.data, 1, is_packed},
                                      probabilities,
                                      logits,
                                      {log_softmax_.row(row), 1, is_packed}};
 
+    const bool reports = kIsSolo || (split.lane == 0 && split.count > 0);
     auto label = rows_.label_of(label_value);
     const auto label_column = static_cast<int>(label.value);
     if (reports && label.is_class) label.logit = logits[label_column];

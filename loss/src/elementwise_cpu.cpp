@@ -5,7 +5,7 @@
 
 namespace tenure::detail {
 
-void elementwise_on_cpu(const ElementwiseJob& job) {
+void run_on_cpu(const ElementwiseJob& job) {
   constexpr std::int64_t kRun = 2048;
   const std::int64_t columns = job.grid.columns;
   const std::int64_t runs_per_row = divide_up(columns, kRun);

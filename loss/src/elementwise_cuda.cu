@@ -106,7 +106,7 @@ Segments segments_for(const Grid& grid, int pack) {
 
 }  // namespace
 
-void elementwise_on_cuda(const ElementwiseJob& job, const Stream& stream) {
+void run_on_cuda(const ElementwiseJob& job, const Stream& stream) {
   const CurrentDevice current(stream.device());
   visit_run(job, [&]<class Run>(std::type_identity<Run>) {
     if (const std::optional<int> head = common_head<Run>(job)) {

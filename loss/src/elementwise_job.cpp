@@ -4,20 +4,10 @@
 #include <array>
 
 #include "memory/src/fail.hpp"
-#include "tensor/src/launch.hpp"
+#include "queue.hpp"
 #include "tensor/src/operands.hpp"
 
 namespace tenure::detail {
-namespace {
-
-void queue(const ElementwiseJob& job, const Stream& stream) {
-  if constexpr (kHasCuda) {
-    if (stream.device().is_cuda()) return elementwise_on_cuda(job, stream);
-  }
-  stream.enqueue([job] { elementwise_on_cpu(job); });
-}
-
-}  // namespace
 
 std::optional<Loss> run_elementwise(const LossRequest& request, const ElementwiseLoss& loss) {
   const TensorIn& model = request.model();

@@ -44,7 +44,7 @@ struct ElementwiseLoss {
 /// Checks a request and queues its job. The result is empty for the backward form.
 std::optional<Loss> run_elementwise(const LossRequest& request, const ElementwiseLoss& loss);
 
-void elementwise_on_cpu(const ElementwiseJob& job);
-void elementwise_on_cuda(const ElementwiseJob& job, const Stream& stream);
+void run_on_cpu(const ElementwiseJob& job);
+void run_on_cuda(const ElementwiseJob& job, const Stream& stream);
 
 }  // namespace tenure::detail

@@ -223,6 +223,9 @@ struct Split {
 /// code than a `Split`, and quicker where there are few packs.
 template <int N>
 struct Halving {
+  static constexpr int head = 0;
+  static constexpr int lane = 0;
+
   int count;
 
   template <class Visit>

@@ -17,9 +17,14 @@ namespace tenure::detail {
 /// blocks, adds to its tallies.
 __device__ inline void leave_tally(const Tally& tally, const Totals& totals,
                                    bool continues = false) {
-  if (gridDim.x == 1 && !continues) return totals.write(tally);
   Tally& partial = totals.scratch->partials[blockIdx.x];
-  partial = continues ? partial + tally : tally;
+  if (continues) {
+    partial = partial + tally;
+  } else if (gridDim.x > 1) {
+    partial = tally;
+  } else {
+    totals.write(tally);
+  }
 }
 
 /// Only the block's first thread gets it. A barrier must lie between two calls.

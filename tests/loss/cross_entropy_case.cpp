@@ -25,6 +25,19 @@ struct Data {
   std::vector<double> upstream;
 };
 
+/// Gives some rows masks, a confident prediction, or a tie for the largest logit.
+void make_awkward(std::span<double> logits, std::int64_t label, bool masks, Dice& dice) {
+  const std::int64_t classes = std::ssize(logits);
+  if (masks) {
+    const std::int64_t first = dice.one_in(2) ? 0 : dice.below(classes);
+    std::ranges::fill(logits.subspan(first, dice.below(classes - first + 1)),
+                      -std::numeric_limits<double>::infinity());
+    logits[label] = 1;
+  }
+  if (dice.one_in(2)) logits[label] = dice.one_in(2) ? 7 : 30;
+  if (dice.one_in(4)) logits[dice.below(classes)] = 7;
+}
+
 Data random_data(const CrossEntropyCase& call) {
   Dice dice(call.seed);
   Data data{dice.numbers(call.rows * call.classes, -6, 6),
@@ -36,15 +49,8 @@ Data random_data(const CrossEntropyCase& call) {
     const std::int64_t inward =
         dice.below(dice.one_in(2) ? std::min(call.classes, 9L) : call.classes);
     const std::int64_t label = dice.one_in(2) ? inward : call.classes - 1 - inward;
-    double* logits = &data.logits[row * call.classes];
-    if (call.masks) {
-      const std::int64_t first = dice.one_in(2) ? 0 : dice.below(call.classes);
-      std::fill_n(logits + first, dice.below(call.classes - first + 1),
-                  -std::numeric_limits<double>::infinity());
-      logits[label] = 1;
-    }
-    if (dice.one_in(2)) logits[label] = dice.one_in(2) ? 7 : 30;
-    if (dice.one_in(4)) logits[dice.below(call.classes)] = 7;  // Perhaps a tie for the largest.
+    make_awkward(std::span(data.logits).subspan(row * call.classes, call.classes), label,
+                 call.masks, dice);
 
     if (is_index(call.target_type)) {
       data.targets.push_back(
