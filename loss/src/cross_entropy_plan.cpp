@@ -9,9 +9,6 @@
 namespace tenure::detail {
 namespace {
 
-constexpr std::int64_t kWarpSize = 32;
-constexpr std::int64_t kLineBytes = 128;
-
 /// A thread's share of a row. With less, merging and solving outweigh the passes; with more, too
 /// few threads fit a multiprocessor to hide each other's waits.
 constexpr std::int64_t kBytesPerThread = 256;
@@ -109,15 +106,15 @@ LongRowsPlan plan_long_rows(const CrossEntropyJob& job, const ColumnBytes& colum
   const std::int64_t cluster = cluster_for(job.rows, row_bytes, gpu);
   const std::int64_t line = kLineBytes / column.logits;
   const std::int64_t most_lines =
-      (most_shared_bytes(gpu) - (2 * kVectorBytes)) / (line * column.total());
+      (most_shared_bytes(gpu) - column.layout(1).bytes) / (line * column.total());
   const std::int64_t pieces = divide_up(job.classes, cluster * most_lines * line);
   const std::int64_t columns = round_up(divide_up(job.classes, cluster * pieces), line);
   // A warp's own work is dear here, so a piece a little over a whole number of warps gets no more.
   // Probabilities add about half to the work on a column.
   constexpr std::int64_t kBytesPerWarp = kWarpSize * kBytesPerThread * 9 / 8;
-  const std::int64_t warps =
-      std::min(divide_up(columns * (column.logits + (column.probabilities / 2)), kBytesPerWarp),
-               LongRowsPlan::kMaxThreads / kWarpSize);
+  const std::int64_t warps = std::min<std::int64_t>(
+      divide_up(columns * (column.logits + (column.probabilities / 2)), kBytesPerWarp),
+      LongRowsPlan::kMaxThreads / kWarpSize);
 
   // Much further ahead, and L2 drops the data before it is used.
   constexpr std::int64_t kBytesAheadPerMultiprocessor = 56 << 10;

@@ -80,7 +80,7 @@ class CrossEntropyRows {
         spread_(job.spread.as<Real>()),
         factor_(job.common_upstream.factor<Real>(job.totals)),
         has_probabilities_(kHasAll && job.probabilities),
-        weighs_classes_(kHasAll && job.class_weights),
+        weighs_classes_(kHasAll && job.class_weights && (job.probabilities || spread_ != 0)),
         writes_log_softmax_(kHasAll && job.log_softmax) {}
 
   [[nodiscard]] TENURE_INLINE bool has_probabilities() const { return has_probabilities_; }
@@ -106,12 +106,15 @@ class CrossEntropyRows {
         const auto logits = piece.logits.template load<N>(at);
         const Real before = sums.max;
         sums.add(logits);
+        // Single elements come after the packs, but those of the head lie before them.
         if (sums.max > before || (N == 1 && logits[0] == before && at < top)) top = at;
         if (!spreads()) return;
         const auto given = probabilities<N>(piece, at);
         sums.add_targets(logits, targets(given, piece.first + at), before);
         if (has_probabilities() && counts()) sums.top_probability = given.max(sums.top_probability);
       });
+      if (top < 0 && sums.rest >= 0)
+        top = 0;  // The largest is the lowest float, where `max` began.
       if (counts() && top >= 0) {
         while (piece.logits[top] != sums.max) ++top;
         sums.predicted = piece.first + top;
@@ -157,7 +160,9 @@ class CrossEntropyRows {
     if constexpr (!kIsPlain) {
       if (job_.row_losses) job_.row_losses.as<Real>().set(row, solution.loss);
       if (job_.log_sum_exp) job_.log_sum_exp.as<Real>().set(row, solution.max + solution.log_sum);
-      if (counts() && solution.rest >= 0 && is_correct(row, label, sums)) tally.correct += 1;
+      if (counts() && solution.rest >= 0 && !std::isnan(solution.mass) &&
+          is_correct(row, label, sums))
+        tally.correct += 1;
     }
   }
 

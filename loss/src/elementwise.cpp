@@ -1,4 +1,4 @@
-#include <cmath>
+#include <limits>
 
 #include <tenure/loss/elementwise.hpp>
 
@@ -9,6 +9,7 @@ namespace tenure {
 namespace {
 
 using namespace detail;
+using Float = std::numeric_limits<float>;
 
 constexpr const char* kMse = "mse";
 constexpr const char* kHuber = "huber";
@@ -19,15 +20,16 @@ std::optional<Loss> run(const LossRequest& request, const MseOptions& options) {
 }
 
 std::optional<Loss> run(const LossRequest& request, const HuberOptions& options) {
-  if (!(options.delta > 0 && std::isfinite(options.delta))) {
-    fail(kHuber, "delta must be positive and finite, not ", options.delta);
+  if (!(options.delta >= Float::min() && options.delta <= Float::max())) {
+    fail(kHuber, "delta must be a positive float32, not ", options.delta);
   }
   return run_elementwise(request, {FormulaKind::huber, options.reduction, options.delta});
 }
 
 std::optional<Loss> run(const LossRequest& request, const BceOptions& options) {
-  if (!(options.positive_weight >= 0 && std::isfinite(options.positive_weight))) {
-    fail(kBce, "the positive weight must be finite and at least 0, not ", options.positive_weight);
+  if (!(options.positive_weight >= 0 && options.positive_weight <= Float::max())) {
+    fail(kBce, "the positive weight must be a finite float32 from 0 up, not ",
+         options.positive_weight);
   }
   return run_elementwise(
       request, {FormulaKind::binary_cross_entropy, options.reduction, options.positive_weight,

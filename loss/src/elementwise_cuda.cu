@@ -99,7 +99,7 @@ std::optional<int> common_head(const ElementwiseJob& job) {
 /// A thread gets at least two packs of a row, and at most eight of a segment.
 Segments segments_for(const Grid& grid, int pack) {
   const auto wanted = std::bit_floor<std::uint64_t>(grid.columns / pack / 2);
-  const int lanes = static_cast<int>(std::clamp<std::uint64_t>(wanted, 1, 32));
+  const int lanes = static_cast<int>(std::clamp<std::uint64_t>(wanted, 1, kWarpSize));
   const int columns = lanes * pack * 8;
   return {lanes, columns, divide_up(grid.columns, columns)};
 }

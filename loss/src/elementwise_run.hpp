@@ -52,7 +52,7 @@ class ElementRun {
 
   /// Writes a pack's results, and gives the sum of its losses.
   template <int N>
-  [[nodiscard]] TENURE_INLINE Real finish(std::int64_t first, const Inputs<N>& inputs) const {
+  [[nodiscard]] TENURE_INLINE double finish(std::int64_t first, const Inputs<N>& inputs) const {
     using Values = Pack<Real, N>;
     const Values parameters = scaled<N>(parameters_, first, parameter_);
     Values losses;
@@ -68,11 +68,14 @@ class ElementRun {
       gradient_.store(first, Values::of([&](int k) { return factors[k] * slopes[k]; }));
     }
     if (losses_) losses_.store(first, losses);
+    // The other losses are never negative, so a few of them can be added in the working type.
+    if constexpr (Formula::kInputs == 1)
+      return Pack<double, N>::of([&](int k) { return losses[k]; }).sum();
     return losses.sum();
   }
 
   template <int N>
-  [[nodiscard]] TENURE_INLINE Real process(std::int64_t first) const {
+  [[nodiscard]] TENURE_INLINE double process(std::int64_t first) const {
     return finish(first, load<N>(first));
   }
 

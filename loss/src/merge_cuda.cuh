@@ -12,8 +12,6 @@
 
 namespace tenure::detail {
 
-inline constexpr int kWarpSize = 32;
-
 __device__ __forceinline__ int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarpSize); }
 
 /// Across each `lanes` neighbouring threads, a power of two, who all get the result. The whole warp

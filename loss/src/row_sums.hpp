@@ -54,7 +54,7 @@ struct FullSums : SoftmaxSums<Real> {
 
   Real gaps = 0;
   Real mass = 0;
-  /// The first class with the largest logit, if that is above the lowest float.
+  /// The first class with the largest logit.
   std::int64_t predicted = kNoClass;
   Real top_probability = std::numeric_limits<Real>::lowest();
 

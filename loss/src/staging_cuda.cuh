@@ -20,7 +20,7 @@ __device__ __forceinline__ T* shared_memory(int offset) {
 /// The calling thread's lane in a split among the block, turned so that each warp's vectors from
 /// `first_pack` on fill whole cache lines.
 __device__ __forceinline__ int lane_along_lines(const void* first_pack) {
-  constexpr unsigned kVectorsPerLine = 128 / kVectorBytes;
+  constexpr unsigned kVectorsPerLine = kLineBytes / kVectorBytes;
   const auto vector =
       static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(first_pack) / kVectorBytes);
   const auto lane = static_cast<int>(threadIdx.x - (vector % kVectorsPerLine));

@@ -17,14 +17,14 @@ struct Tally {
   }
 };
 
-/// What a mean divides by. Dividing by 0 gives 0.
+/// What a mean divides by. Dividing by 0 gives 0, but does not hide a total that is not finite.
 struct Divisor {
   double value = 1;
   double reciprocal = 1;
 
   TENURE_INLINE static Divisor of(double value) { return {value, value == 0 ? 0 : 1 / value}; }
   [[nodiscard]] TENURE_INLINE double divide(double total) const {
-    return value == 0 ? 0 : total / value;
+    return value == 0 ? total * 0 : total / value;
   }
 };
 

@@ -140,6 +140,23 @@ DEVICE_TEST(class_weights_scale_the_terms_and_the_mean) {
   BOOST_CHECK_EQUAL(loss_for(upload<int>(*this, {2}, {1, 1})), 0);
 }
 
+DEVICE_TEST(the_weight_of_a_class_that_is_no_label_does_not_matter) {
+  auto logits = upload(*this, {1, 3}, {1, 2, 3});
+  Tensor<float> gradient(pool, {1, 3}, stream);
+  LossWorkspace workspace(pool, stream);
+  cross_entropy_with_gradient(logits, upload<int>(*this, {1}, {2}), gradient, workspace, stream,
+                              {.class_weights = upload(*this, {3}, {kInf, 1, 1})},
+                              {.log_softmax = logits});
+  check_close(gradient.read_to_vec(), {0.0900306, 0.2447285, -0.334759});
+}
+
+DEVICE_TEST(a_mean_of_no_weight_does_not_hide_nan) {
+  LossWorkspace workspace(pool, stream);
+  Loss loss = cross_entropy(upload(*this, {1, 2}, {kNan, 0}), upload<int>(*this, {1}, {0}),
+                            workspace, stream, {.class_weights = upload(*this, {2}, {0, 1})});
+  BOOST_CHECK(std::isnan(loss.read()));
+}
+
 DEVICE_TEST(backward_works_from_a_saved_log_softmax) {
   auto logits = upload(*this, {2, 3}, {1, 2, 3, 0, -kInf, 21});
   const auto labels = upload<int>(*this, {2}, {2, 2});
@@ -156,7 +173,8 @@ DEVICE_TEST(backward_works_from_a_saved_log_softmax) {
 }
 
 DEVICE_TEST(the_first_largest_logit_is_the_prediction) {
-  const auto logits = upload(*this, {5, 2}, {1, 2, 3, 3, 3, 3, kNan, 0, -kInf, -kInf});
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  const auto logits = upload(*this, {5, 2}, {1, 2, 3, 3, kLowest, kLowest, kNan, 0, -kInf, -kInf});
   Tensor<std::int64_t> correct(pool, Shape(), stream);
   LossWorkspace workspace(pool, stream);
   const auto count_for = [&](const TensorIn& targets) {
@@ -166,6 +184,7 @@ DEVICE_TEST(the_first_largest_logit_is_the_prediction) {
   BOOST_CHECK_EQUAL(count_for(upload<int>(*this, {5}, {1, 0, 0, 1, 0})), 3);
   BOOST_CHECK_EQUAL(count_for(upload<int>(*this, {5}, {0, 1, 1, 0, 1})), 0);
   BOOST_CHECK_EQUAL(count_for(upload(*this, {5, 2}, {0.5, 0.5, 0.75, 0.25, 0, 1, 0, 1, 1, 0})), 2);
+  BOOST_CHECK_EQUAL(count_for(upload(*this, {5, 2}, {kNan, 1, 0, 1, 0, 1, 0, 1, 1, 0})), 0);
 }
 
 DEVICE_TEST(no_rows_have_a_sum_but_no_mean) {

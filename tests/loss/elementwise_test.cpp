@@ -63,7 +63,10 @@ DEVICE_TEST(bce_weighs_the_positives) {
   check_close(gradient.read_to_vec(), {-3, -0.5, 0.5, -0.5});
 
   check_throws([&] { bce_with_logits(logits, labels, workspace, stream, {.positive_weight = -1}); },
-               "the positive weight must be finite and at least 0, not -1");
+               "the positive weight must be a finite float32 from 0 up, not -1");
+  check_throws(
+      [&] { bce_with_logits(logits, labels, workspace, stream, {.positive_weight = 1e39}); },
+      "not 1e+39");
   check_throws(
       [&] { bce_with_logits(logits, labels, workspace, stream, {.positive_weights = labels}); },
       "the positive weights must have the shape [2], not [2, 2]");
@@ -77,9 +80,9 @@ DEVICE_TEST(huber_turns_linear_past_delta) {
   Loss loss = huber_with_gradient(guess, zeros, guess, workspace, stream, {Reduction::none, 2});
   check_close(loss.read_to_vec(), {0.5, 2, 8, 6e30, kNan});
   check_equal(guess.read_to_vec(), {1, -2, 2, -2, kNan});
-  for (const double delta : {0.0, -1.0, double{kNan}}) {
+  for (const double delta : {0.0, -1.0, 1e-50, 1e39, double{kNan}}) {
     check_throws([&] { huber(guess, zeros, workspace, stream, {.delta = delta}); },
-                 "delta must be positive and finite");
+                 "delta must be a positive float32");
   }
 }
 
@@ -92,6 +95,12 @@ DEVICE_TEST(sum_and_mean_have_flat_gradients) {
   sum_backward({upload(*this, Shape(), {3}), 2}, values, workspace, stream);
   check_equal(values.read_to_vec(), {6, 6, 6, 6});
   BOOST_CHECK_EQUAL(mean(upload(*this, {49}, std::vector(49, 1.0)), workspace, stream).read(), 1);
+}
+
+DEVICE_TEST(sums_neither_overflow_nor_cancel_in_float) {
+  LossWorkspace workspace(pool, stream);
+  check_close(mean(upload(*this, {4}, std::vector(4, 3e38F)), workspace, stream).read(), 3e38);
+  BOOST_CHECK_EQUAL(mean(upload(*this, {4}, {1e8, 1, -1e8, 0}), workspace, stream).read(), 0.25);
 }
 
 DEVICE_TEST(a_long_mean_does_not_stall) {

@@ -3,7 +3,7 @@
 // capture them, and the same call gives the same bits. They throw `InvalidArgument`, before they
 // queue anything, for a wrong shape, type or option.
 //
-// Predictions are float32, float64, float16 or bfloat16, with any strides. Their *working type* is
+// Predictions are float32, float64, float16 or bfloat16, in any view. Their *working type* is
 // float64 for float64, and otherwise float32. Losses, weights and upstream gradients have that
 // type; float targets have it or the predictions' own.
 //

@@ -19,7 +19,7 @@ struct CrossEntropyOptions {
   double label_smoothing = 0;
   /// A row with this label has the loss 0 and the gradient 0. An error with probabilities.
   std::optional<std::int64_t> ignore_index;
-  /// [classes]: a factor on each class's term of the loss.
+  /// [classes]: a factor, not negative, on each class's term of the loss.
   std::optional<TensorIn> class_weights;
 };
 

@@ -33,7 +33,7 @@ inline Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targe
 
 struct HuberOptions {
   Reduction reduction = Reduction::mean;
-  /// Positive and finite.
+  /// Positive, and in the range of float32.
   double delta = 1;
 };
 
@@ -60,7 +60,7 @@ inline Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& tar
 
 struct BceOptions {
   Reduction reduction = Reduction::mean;
-  /// A factor on the term of the positive class. Finite, and not negative.
+  /// A factor on the term of the positive class. Not negative, and in the range of float32.
   double positive_weight = 1;
   /// A vector as long as the last axis: a further such factor for each place along it.
   std::optional<TensorIn> positive_weights;
