@@ -12,6 +12,7 @@ from programs import (
     program,
     rmm_program,
     timings_from,
+    timings_from_worker,
 )
 
 
@@ -72,7 +73,7 @@ class LossCase:
         package_folder("torch", "torch")
         if impl == "liger":
             package_folder("liger_kernel", "liger-kernel")
-        modes = timings_from(sys.executable, HERE / "torch_losses.py", name)
+        modes = timings_from_worker(HERE / "torch_losses.py", name)
         return fastest([timing for timing in modes if timing["impl"] == impl])
 
 

@@ -42,13 +42,34 @@ def lines_from(*command: str | Path) -> list[str]:
     ).stdout.splitlines()
 
 
-@functools.cache
-def timings_from(*command: str | Path) -> list[Timing]:
-    """Runs a command once, however many of its lines are asked for."""
-    timings = [json.loads(line) for line in lines_from(*command)]
+def present(timings: list[Timing]) -> list[Timing]:
     if "missing" in timings[0]:
         raise MissingError(timings[0]["missing"])
     return timings
+
+
+@functools.cache
+def timings_from(*command: str | Path) -> list[Timing]:
+    """Runs a command once, however many of its lines are asked for."""
+    return present([json.loads(line) for line in lines_from(*command)])
+
+
+@functools.cache
+def worker(script: Path) -> subprocess.Popen[str]:
+    """It ends with this process, when its input closes."""
+    command = [sys.executable, str(script)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+@functools.cache
+def timings_from_worker(script: Path, case: str) -> list[Timing]:
+    """For a script that is slow to start. It answers each case with a list on one line."""
+    process = worker(script)
+    assert process.stdin is not None and process.stdout is not None
+    print(case, file=process.stdin, flush=True)
+    if not (line := process.stdout.readline()):
+        raise subprocess.CalledProcessError(process.wait(), process.args)
+    return present(json.loads(line))
 
 
 def package_folder(module: str, distribution: str) -> Path:

@@ -1,8 +1,9 @@
-"""Times a mean loss and its gradient in PyTorch and Liger for bench/run, a JSON line for each mode.
+"""Times a mean loss and its gradient in PyTorch and Liger for bench/run.
 
-usage: torch_losses.py CASE_NAME
+It reads a case's name from each line of its input, and answers with a JSON list of the modes.
 """
 
+import contextlib
 import importlib.util
 import inspect
 import json
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch.nn import functional
 
+from programs import Timing
 from torch_graph import CapturedStep, Step
 
 LossFunction = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -49,7 +51,7 @@ def make_step(function: LossFunction, predictions: torch.Tensor, targets: torch.
 
 def modes(loss: str) -> Iterator[tuple[str, str, LossFunction]]:
     """Liger waits for the host, so it cannot be replayed as a graph."""
-    compiled = torch.compile(LOSSES[loss])
+    compiled = torch.compile(LOSSES[loss], dynamic=False)
     for mode in ("eager", "graph", "compile", "compile+graph"):
         yield "torch", mode, compiled if "compile" in mode else LOSSES[loss]
     if loss == "ce" and importlib.util.find_spec("liger_kernel") is not None:
@@ -73,9 +75,9 @@ def median_microseconds(step: Step) -> float:
     return statistics.median(per_call(calls) for _ in range(9))
 
 
-def main(name: str) -> None:
+def timings_of(name: str) -> Iterator[Timing]:
     if not torch.cuda.is_available():
-        print(json.dumps({"missing": "this PyTorch sees no GPU"}))
+        yield {"missing": "this PyTorch sees no GPU"}
         return
     torch.manual_seed(0)
     loss = name.partition(".")[0]
@@ -87,8 +89,17 @@ def main(name: str) -> None:
             step = CapturedStep(step)
         if not math.isclose(step().item(), expected, rel_tol=0.01):
             raise RuntimeError(f"{impl} gives a wrong loss in the mode {mode}")
-        print(json.dumps({"us": median_microseconds(step), "impl": impl, "mode": mode}))
+        yield {"us": median_microseconds(step), "impl": impl, "mode": mode}
+
+
+def main() -> None:
+    for line in sys.stdin:
+        with contextlib.redirect_stdout(sys.stderr):
+            timings = list(timings_of(line.strip()))
+        torch.compiler.reset()
+        torch.cuda.empty_cache()
+        print(json.dumps(timings), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

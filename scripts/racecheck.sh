@@ -7,6 +7,7 @@ set -euo pipefail
 build=${1:-$(dirname "$0")/../build}
 export TENURE_REQUIRE_GPU=1 PATH=$PATH:/usr/local/cuda/bin
 
-# The cases on gigabytes are too slow for it.
-compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/loss_test" \
-  --run_test=@cuda --run_test='!*/huge_arrays_*'
+# It runs out of time or memory on the large and the many random cases. One of those that remain
+# plans for a tiny GPU, and so reaches every kind of plan with little data.
+compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/loss_test" --run_test=@cuda \
+  --run_test='!*_shapes' --run_test='!loss_kernels/huge_*,few_rows_*,many_rows_*'

@@ -35,18 +35,32 @@ int attribute(cudaDeviceAttr which, Device device) {
   return value;
 }
 
+struct KnownLimits {
+  std::mutex mutex;
+  std::map<int, GpuLimits> by_device;
+};
+
+KnownLimits& known_limits() {
+  static auto& known = *new KnownLimits;  // A static object's destructor may still queue a loss.
+  return known;
+}
+
 }  // namespace
 
 GpuLimits limits_of(Device device) {
-  // Never destroyed, since a static object's destructor may still queue a loss.
-  static auto& known = *new std::map<int, GpuLimits>;
-  static std::mutex mutex;
+  auto& [mutex, known] = known_limits();
   const std::scoped_lock lock(mutex);
   if (const auto found = known.find(device.index()); found != known.end()) return found->second;
   GpuLimits gpu{attribute(cudaDevAttrMultiProcessorCount, device),
                 attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, device), 1};
   if (attribute(cudaDevAttrClusterLaunch, device) != 0) gpu.cluster = largest_cluster(gpu);
   return known[device.index()] = gpu;
+}
+
+void assume_limits(Device device, const GpuLimits& gpu) {
+  auto& [mutex, known] = known_limits();
+  const std::scoped_lock lock(mutex);
+  known[device.index()] = gpu;
 }
 
 void run_on_cuda(const CrossEntropyJob& job, const Stream& stream) {

@@ -8,6 +8,8 @@
 namespace tenure::detail {
 
 [[nodiscard]] GpuLimits limits_of(Device device);
+/// For tests: plans for a smaller GPU from now on, whose every plan is reached with little data.
+void assume_limits(Device device, const GpuLimits& gpu);
 
 void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, cudaStream_t stream);
 void launch_long_rows(const CrossEntropyJob& job, const LongRowsPlan& plan, const GpuLimits& gpu,

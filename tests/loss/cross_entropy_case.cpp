@@ -171,7 +171,8 @@ class Checker {
     const Array log_sum_exp(on_, working_, {call_.rows}, call_.output_layout);
     const Array correct(on_, DType::int64, Shape());
 
-    CrossEntropyOutputs outputs{.log_sum_exp = log_sum_exp.view()};
+    CrossEntropyOutputs outputs;
+    if (call_.has_log_sum_exp) outputs.log_sum_exp = log_sum_exp.view();
     if (call_.has_extras) {
       outputs.log_softmax = log_softmax.view();
       outputs.correct = correct.view();
@@ -182,7 +183,7 @@ class Checker {
     if (form != Form::forward) expected_.gradient.check(main_output, "the gradient");
     if (!loss) return;
     expected_.losses.check(loss->read_to_vec(), working_, "the loss");
-    expected_.log_sum_exp.check(log_sum_exp, "the log-sum-exp");
+    if (call_.has_log_sum_exp) expected_.log_sum_exp.check(log_sum_exp, "the log-sum-exp");
     if (call_.has_extras) {
       expected_.log_softmax.check(log_softmax, "the log-softmax");
       BOOST_CHECK_EQUAL(correct.values().front(), expected_.correct);
@@ -237,6 +238,7 @@ CrossEntropyCase with_random_options(CrossEntropyCase call, Dice& dice) {
   call.has_row_upstream = dice.one_in(2);
   call.is_in_place = dice.one_in(3);
   call.has_extras = dice.one_in(3);
+  call.has_log_sum_exp = dice.one_in(2);
   call.logit_layout = dice.layout();
   call.target_layout = dice.layout();
   call.output_layout = dice.one_in(2) ? call.logit_layout : dice.layout();

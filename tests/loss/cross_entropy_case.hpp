@@ -24,6 +24,7 @@ struct CrossEntropyCase {
   bool is_in_place = false;
   /// The log-softmax and the count of correct rows.
   bool has_extras = false;
+  bool has_log_sum_exp = false;
 
   Layout logit_layout;
   Layout target_layout;

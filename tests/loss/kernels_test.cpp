@@ -48,6 +48,23 @@ void check_boundaries(const OnDevice& on, CrossEntropyCase call, std::int64_t lo
   BOOST_CHECK_GT(boundaries, 0);
 }
 
+/// While it lives, a GPU is taken for one with a single, small multiprocessor.
+class TinyGpu {
+ public:
+  TinyGpu(Device device, bool has_clusters)
+      : current_(device), device_(device), real_(detail::limits_of(device)) {
+    detail::assume_limits(device, {1, 48 << 10, has_clusters ? real_.cluster : 1});
+  }
+  TinyGpu(const TinyGpu&) = delete;
+  TinyGpu& operator=(const TinyGpu&) = delete;
+  ~TinyGpu() { detail::assume_limits(device_, real_); }
+
+ private:
+  detail::CurrentDevice current_;
+  Device device_;
+  detail::GpuLimits real_;
+};
+
 std::int64_t elements_in(std::int64_t bytes, DType type) {
   return bytes / static_cast<std::int64_t>(size_of(type));
 }
@@ -117,6 +134,30 @@ GPU_TEST(many_rows_are_right_with_any_options) {
     const std::int64_t classes = dice.up_to(200);
     const std::int64_t rows = std::max<std::int64_t>(17'000, 1'200'000 / classes) + dice.below(99);
     check_case(*this, with_random_options({rows, classes, kFloatTypes[round % 4]}, dice));
+  }
+}
+
+// Small enough for racecheck, this reaches each kind of plan with each set of features.
+GPU_TEST(every_plan_is_right_on_a_tiny_gpu) {
+  // Rows, and bytes in each: several rounds of a tile, every team, a block, clusters, pieces.
+  const std::pair<int, int> sizes[] = {{4100, 8},   {131, 40},   {130, 300},  {70, 400},
+                                       {33, 1000},  {17, 2000},  {9, 4000},   {5, 8000},
+                                       {3, 13'000}, {2, 50'000}, {1, 360'000}};
+  Dice dice(4);
+  for (const bool has_clusters : {true, false}) {
+    const TinyGpu tiny(device, has_clusters);
+    for (const auto& [rows, bytes] : sizes) {
+      if (!has_clusters && bytes != 50'000) continue;  // One block, with several pieces.
+      for (const DType type : {DType::float32, DType::bfloat16}) {
+        CrossEntropyCase call{rows, elements_in(bytes, type) + dice.below(2), type};
+        check_case(*this, call);
+        call.smoothing = 0.125;
+        check_case(*this, call);
+        call = with_random_options(call, dice);
+        call.has_extras = true;
+        check_case(*this, call);
+      }
+    }
   }
 }
 
