@@ -134,6 +134,7 @@ CASES: dict[str, PoolCase | CopyCase | AllocatorCase | LossCase | StepCase] = {
     "ce.bf16.4096x131072": LossCase(),
     "ce.f32.2048x262144": LossCase(),
     "ce.f32.1x131072": LossCase(),
+    "ce.f32.1x131072.replayed": LossCase(impls=("tenure", "floor")),
     "mse.f32.268435456": LossCase(impls=("tenure", "floor", "torch")),
     "bce.f32.268435456": LossCase(impls=("tenure", "floor", "torch")),
     **{

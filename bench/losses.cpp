@@ -9,6 +9,7 @@
 #include <cmath>
 #include <functional>
 #include <iostream>
+#include <optional>
 #include <regex>
 #include <stdexcept>
 #include <string>
@@ -33,7 +34,7 @@ struct Case {
 Case parse(const std::string& name) {
   static const std::regex grammar(
       R"((ce|mse|bce)\.(f32|bf16)\.(?:(\d+)x)?(\d+))"
-      R"((?:\.(forward|smoothed|ignoring|counting|probabilities|padded))?)");
+      R"((?:\.(forward|smoothed|ignoring|counting|probabilities|replayed))?)");
   std::smatch part;
   if (!std::regex_match(name, part, grammar)) throw std::invalid_argument("no case " + name);
   return {part[1], part[2], part[3].matched ? std::stoll(part[3]) : 1, std::stoll(part[4]),
@@ -54,12 +55,10 @@ class Bench {
       : spec_(spec),
         stream_(stream),
         workspace_(pool, stream),
-        storage_(pool, {spec.rows, spec.form == "padded" ? (spec.columns | 63) + 1 : spec.columns},
-                 stream),
-        predictions_(storage_.slice(1, 0, spec.columns)),
+        predictions_(pool, {spec.rows, spec.columns}, stream),
         gradient_(pool, predictions_.shape(), stream),
         correct_(pool, Shape(), stream) {
-    fill_random(storage_, Normal{.deviation = 2}, stream);
+    fill_random(predictions_, Normal{.deviation = 2}, stream);
     const auto columns = static_cast<double>(spec.columns);
     if (spec.loss == "ce" && spec.form != "probabilities") {
       Tensor<double> draws(pool, {spec.rows}, stream);
@@ -93,15 +92,21 @@ class Bench {
     constexpr int kCalls = 20;
     const auto per_call = [&](const std::function<void()>& work) {
       return bench::microseconds([&] {
-               for (int call = 0; call < kCalls; ++call) work();
+               for (int done = 0; done < kCalls; ++done) work();
                stream_.synchronize();
              }) /
              kCalls;
     };
+    std::function<void()> call = [&] { run(Reduction::mean); };
+    std::optional<Graph> graph;
+    if (spec_.form == "replayed") {
+      graph = Graph::capture(stream_, call);
+      call = [&] { graph->launch(stream_); };
+    }
     std::vector<double> ours;
     std::vector<double> floors;
     for (int repeat = 0; repeat < kRepeats; ++repeat) {
-      ours.push_back(per_call([&] { run(Reduction::mean); }));
+      ours.push_back(per_call(call));
       floors.push_back(per_call([&] { run_floor(); }));
     }
     for (const auto& times : {ours, floors}) {
@@ -134,9 +139,9 @@ class Bench {
 
   void run_floor() {
     if (labels_.size() > 0) {
-      bench::copy_floor(storage_, gradient_, stream_);
+      bench::copy_floor(predictions_, gradient_, stream_);
     } else {
-      bench::add_floor(storage_, targets_, gradient_, stream_);
+      bench::add_floor(predictions_, targets_, gradient_, stream_);
     }
   }
 
@@ -153,7 +158,7 @@ class Bench {
   }
 
   void check_cross_entropy(double loss) const {
-    const std::vector<double> logits = end_of(predictions_, spec_.columns);
+    const std::vector<double> logits = end_of(predictions_.view(), spec_.columns);
     std::vector<double> targets(logits.size(), smoothing() / static_cast<double>(spec_.columns));
     if (labels_.size() > 0) {
       targets.at(labels_.slice(0, spec_.rows - 1, 1).read_to_vec().front()) += 1 - smoothing();
@@ -177,7 +182,7 @@ class Bench {
   }
 
   void check_element(double loss) const {
-    const double x = end_of(predictions_, 1).front();
+    const double x = end_of(predictions_.view(), 1).front();
     const double y = end_of(targets_.view(), 1).front();
     const bool is_mse = spec_.loss == "mse";
     require_near(loss, is_mse ? (x - y) * (x - y) : std::log1p(std::exp(x)) - (x * y), 1e-4,
@@ -189,8 +194,7 @@ class Bench {
   Case spec_;
   Stream stream_;
   LossWorkspace workspace_;
-  Tensor<T> storage_;
-  TensorView<const T> predictions_;
+  Tensor<T> predictions_;
   Tensor<T> gradient_;
   Tensor<std::int64_t> correct_;
   Tensor<std::int64_t> labels_;
