@@ -37,13 +37,28 @@ function(tenure_add_module name)
   endif()
 endfunction()
 
+# Gives a target Tenure's options, and the place `path` in the build folder.
+function(tenure_set_output target path)
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET path FILENAME name)
+  tenure_set_options(${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+endfunction()
+
 # tenure_add_program(TARGET OUTPUT path SOURCES ...) builds a program at `path` in the build folder.
 function(tenure_add_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OUTPUT" "SOURCES")
-  cmake_path(GET arg_OUTPUT PARENT_PATH folder)
-  cmake_path(GET arg_OUTPUT FILENAME name)
   add_executable(${target} ${arg_SOURCES})
-  tenure_set_options(${target})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
-                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  tenure_set_output(${target} ${arg_OUTPUT})
+endfunction()
+
+# The same for a library that Python loads: the OUTPUT folder/name gives folder/libname.so.
+function(tenure_add_plugin target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OUTPUT" "SOURCES")
+  add_library(${target} MODULE ${arg_SOURCES})
+  tenure_set_output(${target} ${arg_OUTPUT})
+  # It exports its own functions alone, so that its CUDA runtime never mixes with PyTorch's.
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
 endfunction()

@@ -4,13 +4,10 @@ if(TENURE_HAS_CUDA)
     target_link_libraries(tenure_${name} PRIVATE tenure::memory)
   endforeach()
 
-  add_library(tenure_torch_allocator MODULE torch_allocator.cpp)
-  tenure_set_options(tenure_torch_allocator)
+  tenure_add_plugin(tenure_torch_allocator OUTPUT lib/tenure_torch_allocator
+                    SOURCES torch_allocator.cpp)
   target_link_libraries(tenure_torch_allocator PRIVATE tenure::memory CUDA::cudart_static)
-  # It exports its own functions alone, so that its CUDA runtime never mixes with PyTorch's.
-  target_link_options(tenure_torch_allocator PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(tenure_torch_allocator PROPERTIES CXX_VISIBILITY_PRESET hidden
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set_target_properties(tenure_torch_allocator PROPERTIES CXX_VISIBILITY_PRESET hidden)
 endif()
 
 if(NOT TARGET tenure::io)

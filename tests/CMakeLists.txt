@@ -69,13 +69,9 @@ if(TARGET tenure::loss)
     CUDA_SOURCES kernels_test.cpp
     LIBRARIES tenure::loss)
 
-  add_library(tenure_loss_bridge MODULE torch/loss_bridge.cpp)
-  tenure_set_options(tenure_loss_bridge)
+  tenure_add_plugin(tenure_loss_bridge OUTPUT tests/loss_bridge SOURCES torch/loss_bridge.cpp)
   target_include_directories(tenure_loss_bridge PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(tenure_loss_bridge PRIVATE tenure::loss)
-  # It exports its own function alone, so that its CUDA runtime never mixes with PyTorch's.
-  target_link_options(tenure_loss_bridge PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(tenure_loss_bridge PROPERTIES OUTPUT_NAME loss_bridge)
   foreach(file compare_losses.py loss_bridge.py)
     configure_file(torch/${file} ${file} COPYONLY)
   endforeach()

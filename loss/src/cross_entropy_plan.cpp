@@ -1,4 +1,4 @@
-// The sizes here were tuned on an H200, with bench/sweep.
+// The sizes here were tuned on an H200, with bench/losses.cpp; bench/sweep shows their effect.
 #include "cross_entropy_plan.hpp"
 
 #include <algorithm>

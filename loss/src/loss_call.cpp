@@ -28,7 +28,9 @@ LossCall::LossCall(const LossRequest& request, Reduction reduction, const Shape&
   leases_.emplace_back(operation, scratch.region(), request.stream, Access::write);
   totals_.scratch = reinterpret_cast<Scratch*>(scratch.get());
 
-  if (request.predictions != nullptr) add({"the predictions", request.predictions, Access::read});
+  if (request.predictions != nullptr) {
+    add({"the predictions", request.predictions, Access::read, true});
+  }
   if (request.targets != nullptr) add({"the targets", request.targets, Access::read});
   if (request.upstream != nullptr) add_upstream(*request.upstream, items);
   if (request.gradient != nullptr) writes_like_predictions("the gradient", *request.gradient);
@@ -66,7 +68,7 @@ void LossCall::writes_one(const char* name, const TensorIn& output, DType dtype)
 void LossCall::writes_like_predictions(const char* name, const TensorIn& output) {
   require_dtype(request_.operation, name, output, request_.model().dtype());
   require_shape(request_.operation, name, output, request_.model().shape());
-  add({name, &output, Access::write}, true);
+  add({name, &output, Access::write, true});
 }
 
 std::optional<Loss> LossCall::result() const {
@@ -74,13 +76,12 @@ std::optional<Loss> LossCall::result() const {
   return Loss(*result_, request_.workspace.labels_);
 }
 
-void LossCall::add(const Operand& operand, bool may_be_predictions) {
+void LossCall::add(const Operand& operand) {
   leases_.emplace_back(request_.operation, operand.view->region(), request_.stream, operand.access);
   for (const Operand& other : operands_) {
     if (operand.access == Access::read && other.access == Access::read) continue;
-    const bool is_in_place = may_be_predictions && &other == operands_.data() &&
-                             other.view == request_.predictions &&
-                             are_same(*other.view, *operand.view);
+    const bool is_in_place = operand.allows_in_place && other.allows_in_place &&
+                             other.access == Access::read && are_same(*other.view, *operand.view);
     if (!is_in_place && may_overlap(*other.view, *operand.view)) {
       fail(request_.operation, "the memory of ", operand.name, " overlaps that of ", other.name);
     }

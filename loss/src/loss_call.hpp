@@ -61,9 +61,11 @@ class LossCall {
     const char* name;
     const TensorIn* view;
     Access access;
+    /// True of the predictions, and of the outputs that may take their place.
+    bool allows_in_place = false;
   };
 
-  void add(const Operand& operand, bool may_be_predictions = false);
+  void add(const Operand& operand);
   void add_upstream(const Upstream& upstream, const Shape& items);
   void add_result(Reduction reduction, const Shape& items);
   [[nodiscard]] TensorIn allocate(const Shape& shape) const;

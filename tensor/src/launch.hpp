@@ -11,6 +11,7 @@
 
 #include <tenure/memory/stream.hpp>
 
+#include "memory/src/round_up.hpp"
 #include "walk.hpp"
 
 namespace tenure::detail {
@@ -28,7 +29,7 @@ struct CpuLoop {
   template <class Cells>
   void operator()(Grid grid, const Cells& cells) const {
     constexpr std::int64_t kTile = 4096;
-    const std::int64_t tiles_per_row = (grid.columns + kTile - 1) / kTile;
+    const std::int64_t tiles_per_row = divide_up(grid.columns, kTile);
 #pragma omp parallel for schedule(static) if (grid.rows * grid.columns >= kCellsWorthThreads)
     for (std::int64_t tile = 0; tile < grid.rows * tiles_per_row; ++tile) {
       const std::int64_t first = tile % tiles_per_row * kTile;
