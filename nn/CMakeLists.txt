@@ -2,8 +2,10 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 tenure_add_module(nn
   SOURCES
-    src/activation.cpp src/dataset.cpp src/dense.cpp src/device_weights.cpp src/model.cpp
-    src/objective.cpp src/parameter.cpp src/plan.cpp src/program.cpp src/session.cpp
-    src/train_mode.cpp src/updater.cpp
+    src/activation.cpp src/batch_norm.cpp src/checkpoint.cpp src/dataset.cpp src/dense.cpp
+    src/device_weights.cpp src/fold.cpp src/layers.cpp src/model.cpp src/model_shapes.cpp
+    src/objective.cpp src/optimizer_rules.cpp src/parallel.cpp src/parameter.cpp src/plan.cpp
+    src/program.cpp src/session.cpp src/session_state.cpp src/session_training.cpp src/tape.cpp
+    src/train_mode.cpp src/updater.cpp src/weights_layout.cpp
   CUDA_SOURCES src/kernels_cuda.cu)
 target_link_libraries(tenure_nn PUBLIC tenure::loss PRIVATE OpenMP::OpenMP_CXX)

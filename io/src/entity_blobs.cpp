@@ -42,7 +42,7 @@ Blobs::Blobs(const InputFile& file, std::uint64_t payload_start, const JsonObjec
 }
 
 std::uint64_t Blobs::claim(const std::string& path, const Shape& shape, std::size_t number_bytes) {
-  const JsonObject& blob = entries_.at(path);
+  const JsonObject& blob = entry(path);
   const std::uint64_t offset = blob.unsigned_integer("offset");
   const std::uint64_t length = blob.unsigned_integer("length");
   if (length % number_bytes != 0 || std::cmp_not_equal(length / number_bytes, shape.elements())) {
@@ -67,11 +67,21 @@ std::uint64_t Blobs::claim(const std::string& path, const Shape& shape, std::siz
   return payload_start_ + offset;
 }
 
-std::vector<std::byte> Blobs::read(const std::string& path, const Shape& shape, Storage storage) {
+const JsonObject& Blobs::entry(const std::string& path) const {
+  const auto found = entries_.find(path);
+  if (found == entries_.end())
+    fail_file(file_.path(), "the blob ", json_string(path), " is missing");
+  return found->second;
+}
+
+Parameter Blobs::read(const std::string& path, const Shape& shape, Storage if_unnamed) {
+  const JsonObject& blob = entry(path);
+  const Storage storage = storage_of(blob, if_unnamed);
+  const float scale = blob.real("scale");
   const std::uint64_t start = claim(path, shape, size_of(storage));
   std::vector<std::byte> bytes(shape.elements() * size_of(storage));
   file_.read(start, bytes);
-  return bytes;
+  return {shape, storage, std::move(bytes), scale == 0 ? 1 : scale};
 }
 
 bool Blobs::has_checksum() const { return entries_.contains(kChecksumPath); }
@@ -97,29 +107,30 @@ void Blobs::verify_checksum() {
 }
 
 Parameter Blobs::matrix(const std::string& path) {
-  const auto entry = entries_.find(path);
-  if (entry == entries_.end())
-    fail_file(file_.path(), "the blob ", json_string(path), " is missing");
-  const JsonObject& blob = entry->second;
-  const Storage storage = storage_of(blob, Storage::float32);
+  const JsonObject& blob = entry(path);
   const std::int64_t rows = blob.integer("rows");
   const std::int64_t columns = blob.integer("cols");
   if (rows <= 0 || columns <= 0 || rows > std::numeric_limits<std::int64_t>::max() / columns) {
     blob.fail("no matrix has ", rows, " rows and ", columns, " columns");
   }
-  const float scale = blob.real("scale");
-  const Shape shape{rows, columns};
-  return {shape, storage, read(path, shape, storage), scale == 0 ? 1 : scale};
+  return read(path, {rows, columns}, Storage::float32);
+}
+
+Parameter Blobs::array(const std::string& path) {
+  const JsonObject& blob = entry(path);
+  const Shape shape(blob.integers("shape"));
+  if (shape.elements() == 0) blob.fail(json_string(path), " is empty");
+  return read(path, shape, Storage::float32);
 }
 
 std::optional<Parameter> Blobs::bias(const std::string& matrix_path, std::int64_t rows) {
-  const auto entry = entries_.find(std::string(matrix_path).append(kBiasSuffix));
-  if (entry == entries_.end()) return std::nullopt;
-  const auto& [path, blob] = *entry;
+  const auto found = entries_.find(std::string(matrix_path).append(kBiasSuffix));
+  if (found == entries_.end()) return std::nullopt;
+  const auto& [path, blob] = *found;
   if (const Storage storage = storage_of(blob, Storage::float64); storage != Storage::float64) {
     blob.fail("a bias must be float64, not ", name_of(storage));
   }
-  return Parameter({rows}, Storage::float64, read(path, {rows}, Storage::float64));
+  return read(path, {rows}, Storage::float64);
 }
 
 }  // namespace tenure::detail::entity

@@ -1,14 +1,9 @@
 #include <algorithm>
-#include <set>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <tenure/io/entity.hpp>
 
 #include "entity_blobs.hpp"
 #include "entity_format.hpp"
-#include "nn/src/spelling.hpp"
 
 namespace tenure {
 namespace {
@@ -16,7 +11,7 @@ namespace {
 using namespace detail;
 using namespace detail::entity;
 
-std::string read_header(const InputFile& file) {
+std::string header_of(const InputFile& file) {
   const auto& path = file.path();
   if (file.size() == 0) fail_file(path, "the file is empty");
   Preamble preamble;  // What a short file lacks keeps its right value, so it is called truncated.
@@ -29,17 +24,7 @@ std::string read_header(const InputFile& file) {
   if (preamble.version != Preamble::kVersion) {
     fail_file(path, "ENTITY version ", +preamble.version, " is not supported");
   }
-
-  const std::uint64_t length = preamble.header_bytes;
-  if (length > kMaxHeaderBytes) {
-    fail_file(path, "a header of ", length, " bytes is over the limit of ", kMaxHeaderBytes);
-  }
-  if (sizeof(Preamble) + length > file.size()) {
-    fail_file(path, "the file is truncated within its header, at ", file.size(), " bytes");
-  }
-  std::string header(length, ' ');
-  file.read(sizeof(Preamble), std::as_writable_bytes(std::span(header)));
-  return header;
+  return read_header(file, sizeof(Preamble), preamble.header_bytes, kMaxHeaderBytes);
 }
 
 void verify_extras(const JsonObject& header, Blobs& blobs) {
@@ -64,78 +49,60 @@ JsonObject cameral_of(const JsonObject& header) {
   header.fail("there is no \"cameral\" model");
 }
 
-void collect_unsupported(const JsonObject& node, std::set<std::string>& types) {
-  const std::string type = node.string("type");
-  if (type != "Dense" && type != "Stack") types.insert(json_string(type));
-  if (type == "Dense") return;
-  for (const JsonObject& inner : node.objects(type == "Stack" ? "children" : "branches")) {
-    collect_unsupported(inner, types);
-  }
-}
-
-Activation activation_of(const JsonObject& node) {
-  const std::string spelt = node.string("activation");
-  const std::string_view name = trimmed(spelt);
-  if (name.empty()) return Activation::linear;
-  for (const Activation activation : kActivations) {
-    // Welvet numbers them in the same order, from -1.
-    const std::string number = std::to_string(static_cast<int>(activation) - 1);
-    if (name == name_of(activation) || name == number) return activation;
-  }
-  node.fail("the activation ", json_string(spelt), " is unknown; letter case matters");
-}
-
-Dense read_dense(const JsonObject& node, Blobs& blobs) {
-  const Activation activation = activation_of(node);
-  const std::string path = node.string("weight");
-  if (path.empty()) node.fail("a Dense needs a \"weight\"");
-  const Parameter weights = blobs.matrix(path);
-  return {weights, blobs.bias(path, weights.shape()[0]), activation};
-}
-
-Stack read_stack(const JsonObject& node, Blobs& blobs) {
-  Stack stack{.alt_times = node.integer("alt_times")};
-  for (const std::string& mode : node.strings("child_modes")) stack.child_modes.emplace_back(mode);
-  for (const JsonObject& child : node.objects("children")) {
-    if (child.string("type") == "Dense") {
-      stack.children.emplace_back(read_dense(child, blobs));
-    } else {
-      stack.children.emplace_back(read_stack(child, blobs));
-    }
-  }
-  return stack;
+std::optional<JsonObject> checkpoint_of(const JsonObject& header) {
+  const auto extras = header.object("tenure");
+  return extras ? extras->object("checkpoint") : std::nullopt;
 }
 
 Model read_model(const JsonObject& header, Blobs& blobs) {
-  const JsonObject cameral = cameral_of(header);
-  const auto root = cameral.object("root");
-  if (!root || root->string("type") != "Stack") cameral.fail("the \"root\" must be a Stack");
-  std::set<std::string> unsupported;
-  collect_unsupported(*root, unsupported);
-  if (!unsupported.empty()) {
-    cameral.fail(
-        fmt::format("layers of type {} are not supported", fmt::join(unsupported, " and ")));
-  }
-
-  Model model{read_stack(*root, blobs), TrainMode(cameral.string("train_mode"))};
+  Model model = read_cameral(cameral_of(header), blobs);
   if (const auto extras = header.object("tenure")) model.metadata = extras->string_map("metadata");
-  model.validate();
   return model;
+}
+
+Checkpoint read_checkpoint(const JsonObject& header, Blobs& blobs) {
+  const auto run = checkpoint_of(header);
+  if (!run) header.fail("there is a model, but no checkpoint of its training");
+  const std::vector<double> losses = blobs.array(std::string(kLossesPath)).to_doubles();
+  if (losses.size() != 2) run->fail("there must be two losses, not ", losses.size());
+
+  Checkpoint checkpoint{.model = read_model(header, blobs),
+                        .progress = {.steps = run->integer("steps"),
+                                     .skipped_steps = run->integer("skipped_steps"),
+                                     .last_loss = static_cast<float>(losses[0]),
+                                     .rows = run->integer("rows"),
+                                     .loss_sum = losses[1]},
+                        .position = {run->integer("epoch"), run->integer("batch")},
+                        .seed = run->unsigned_integer("seed"),
+                        .learning_rates = blobs.array(std::string(kLearningRatesPath)).to_doubles(),
+                        .settings = run->string_map("settings")};
+  for (const std::string& name : run->strings("optimizer_state")) {
+    checkpoint.optimizer_state.emplace(name, blobs.array(std::string(kOptimizerPrefix) + name));
+  }
+  checkpoint.validate();
+  return checkpoint;
+}
+
+template <class Result>
+Result load(const std::filesystem::path& path, Result (*read)(const JsonObject&, Blobs&)) {
+  const InputFile file(path);
+  const std::string header_text = header_of(file);
+  const JsonObject header = JsonObject::parse(header_text, path);
+  Blobs blobs(file, sizeof(Preamble) + header_text.size(), header);
+  verify_extras(header, blobs);
+  return blaming_file(path, [&] { return read(header, blobs); });
 }
 
 }  // namespace
 
-Model load_entity(const std::filesystem::path& path) {
-  const InputFile file(path);
-  const std::string header_text = read_header(file);
-  const JsonObject header = JsonObject::parse(header_text, path);
-  Blobs blobs(file, sizeof(Preamble) + header_text.size(), header);
-  verify_extras(header, blobs);
-  try {
-    return read_model(header, blobs);
-  } catch (const InvalidArgument& error) {
-    fail_file(path, error.what());
-  }
+Model load_entity(const std::filesystem::path& path) { return load(path, read_model); }
+
+Checkpoint load_checkpoint(const std::filesystem::path& path) {
+  return load(path, read_checkpoint);
+}
+
+bool is_checkpoint(const std::filesystem::path& path) {
+  return checkpoint_of(JsonObject::parse(header_of(InputFile(path)), path)).has_value();
 }
 
 }  // namespace tenure

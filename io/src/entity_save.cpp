@@ -1,174 +1,125 @@
-// Writes the header as text, because Welvet's key order and number style must be met exactly.
-#include <array>
-#include <charconv>
-#include <cmath>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <tenure/io/entity.hpp>
 
 #include "entity_format.hpp"
 #include "file.hpp"
-#include "json_header.hpp"
+#include "json_text.hpp"
+#include "layer_tree.hpp"
 
 namespace tenure {
 namespace {
 
 using namespace detail;
 using namespace detail::entity;
+using Form = TreeParameter::Form;
 
-/// As Go prints it: the fewest digits that give the same float, with an exponent only below 1e-6
-/// and from 1e21.
-std::string go_float(float value) {
-  std::array<char, 32> buffer{};
-  char* end =
-      std::to_chars(buffer.begin(), buffer.end(), std::fabs(value), std::chars_format::scientific)
-          .ptr;
-  const std::string scientific(buffer.data(), end);
-  const std::size_t mark = scientific.find('e');
-  const int exponent = std::stoi(scientific.substr(mark + 1));
-  const std::string sign = value < 0 ? "-" : "";
-  std::string digits = scientific.substr(0, mark);
-  if (exponent < -6 || exponent >= 21) return fmt::format("{}{}e{:+}", sign, digits, exponent);
-
-  std::erase(digits, '.');
-  if (exponent < 0) return fmt::format("{}0.{}{}", sign, std::string(-exponent - 1, '0'), digits);
-  const auto whole = static_cast<std::size_t>(exponent) + 1;
-  if (digits.size() <= whole) return fmt::format("{}{:0<{}}", sign, digits, whole);
-  return fmt::format("{}{}.{}", sign, digits.substr(0, whole), digits.substr(whole));
-}
-
-Parameter as_float64(const Parameter& bias) {
-  if (bias.storage() == Storage::float64) return bias;
-  const std::vector<double> values = bias.to_doubles();
+Parameter float64_vector(const std::vector<double>& values) {
   const auto bytes = std::as_bytes(std::span(values));
-  return {bias.shape(), Storage::float64, {bytes.begin(), bytes.end()}};
+  return {{std::ssize(values)}, Storage::float64, {bytes.begin(), bytes.end()}};
 }
 
-/// The header of a valid model, and the parameters in the order that it promises them.
-class Contents {
+/// A file's blobs, as they are added, and then the file.
+class Writer {
  public:
-  Contents(const Model& model, bool plain) {
-    const Node root = describe(model.root, "cameral");
-    const std::string mode = model.train_mode == TrainMode()
-                                 ? ""
-                                 : fmt::format(R"("train_mode":"{}",)", model.train_mode.name());
-    const std::string extras = plain ? "" : describe_extras(model);
-    header_ =
-        fmt::format(R"({{"format_version":1,"engine":"welvet","status":"packed",)"
-                    R"("cameral":{{"kind":"stack",{}"in":{},"out":{},"root":{}}},)"
-                    R"("blobs":[{}]{}}})",
-                    mode, root.inputs, root.outputs, root.json, fmt::join(blobs_, ","), extras);
+  explicit Writer(const Model& model) {
+    Cameral cameral = write_cameral(model);
+    cameral_ = std::move(cameral.json);
+    for (const auto& [path, parameter, form] : cameral.parameters) {
+      const bool widens = form == Form::bias && parameter.storage() != Storage::float64;
+      add(path, widens ? float64_vector(parameter.to_doubles()) : parameter, form);
+    }
   }
 
-  [[nodiscard]] const std::string& header() const { return header_; }
-  [[nodiscard]] const std::vector<Parameter>& payload() const { return payload_; }
-
- private:
-  struct Node {
-    std::string json;
-    std::int64_t inputs;
-    std::int64_t outputs;
-  };
-
-  void add_blob(std::string_view path, std::size_t length, std::string_view dtype,
-                std::string_view matrix_keys = "") {
-    blobs_.push_back(fmt::format(
-        R"({{"path":"{}","offset":{},"length":{},"dtype":"{}","format":"none",{}"native":true}})",
-        path, payload_bytes_, length, dtype, matrix_keys));
-    payload_bytes_ += length;
-  }
-
-  void add_parameter(std::string_view path, const Parameter& parameter,
-                     std::string_view matrix_keys = "") {
-    add_blob(path, parameter.bytes().size(), name_of(parameter.storage()), matrix_keys);
+  void add(std::string_view path, const Parameter& parameter, Form form = Form::array) {
+    JsonText blob = next_blob(path, parameter.bytes().size(), name_of(parameter.storage()));
+    const Shape& shape = parameter.shape();
+    if (form == Form::matrix) blob.integer("rows", shape[0]).integer("cols", shape[1]);
+    if (form == Form::array) blob.raw("shape", json_integers(shape.extents()));
+    if (form != Form::bias) blob.real("scale", parameter.scale());
+    blobs_.push_back(blob.raw("native", "true").text());
     payload_.push_back(parameter);
   }
 
-  Node describe(const Dense& dense, const std::string& name) {
-    const Parameter& weights = dense.weights;
-    const std::int64_t rows = weights.shape()[0];
-    const std::int64_t columns = weights.shape()[1];
-    const std::string path = name + ".w";
-    add_parameter(path, weights,
-                  fmt::format(R"("rows":{},"cols":{},"scale":{},)", rows, columns,
-                              go_float(weights.scale())));
-    if (dense.bias) add_parameter(path + std::string(kBiasSuffix), as_float64(*dense.bias));
-    return {fmt::format(R"({{"type":"Dense","activation":"{}","dtype":"{}","format":"none",)"
-                        R"("in":{},"out":{},"weight":"{}"}})",
-                        name_of(dense.activation), name_of(weights.storage()), columns, rows, path),
-            columns, rows};
-  }
-
-  Node describe(const Stack& stack, const std::string& name) {
-    Node whole{};
-    std::vector<std::string> children;
-    for (const Layer& child : stack.children) {
-      const std::string inner = fmt::format("{}.c{}", name, children.size());
-      Node node =
-          std::visit([&](const auto& layer) { return this->describe(layer, inner); }, child);
-      if (children.empty()) whole.inputs = node.inputs;
-      whole.outputs = node.outputs;
-      children.push_back(std::move(node.json));
+  /// With `extras` goes a checksum.
+  void save(const std::filesystem::path& path, const std::optional<JsonText>& extras) {
+    if (extras) {
+      blobs_.push_back(
+          next_blob(kChecksumPath, sizeof(std::uint32_t), "uint32").raw("native", "true").text());
     }
+    JsonText top;
+    top.integer("format_version", 1).string("engine", "welvet").string("status", "packed");
+    top.raw("cameral", cameral_).raw("blobs", json_list(blobs_));
+    if (extras) top.raw("tenure", extras->text());
+    const std::string header = top.text();
+    check_header(header, path, kMaxHeaderBytes);
 
-    std::vector<std::string> modes;
-    modes.reserve(stack.child_modes.size());
-    for (const TrainMode& mode : stack.child_modes) modes.push_back(json_string(mode.name()));
-    std::string settings;
-    if (!modes.empty()) settings += fmt::format(R"("child_modes":[{}],)", fmt::join(modes, ","));
-    if (stack.alt_times != 0) settings += fmt::format(R"("alt_times":{},)", stack.alt_times);
-    whole.json = fmt::format(R"({{"type":"Stack","in":{},"out":{},{}"children":[{}]}})",
-                             whole.inputs, whole.outputs, settings, fmt::join(children, ","));
-    return whole;
-  }
-
-  std::string describe_extras(const Model& model) {
-    add_blob(kChecksumPath, sizeof(std::uint32_t), "uint32");
-    std::vector<std::string> notes;
-    notes.reserve(model.metadata.size());
-    for (const auto& [key, value] : model.metadata) {
-      notes.push_back(json_string(key) + ":" + json_string(value));
+    AtomicFile file(path);
+    Checksum checksum;
+    const auto write = [&](std::span<const std::byte> bytes) {
+      file.write(bytes);
+      if (extras) checksum.add(bytes);
+    };
+    const Preamble preamble{.header_bytes = header.size()};
+    write(std::as_bytes(std::span(&preamble, 1)));
+    write(std::as_bytes(std::span(header)));
+    for (const Parameter& parameter : payload_) write(parameter.bytes());
+    if (extras) {
+      const std::uint32_t value = checksum.value();
+      file.write(std::as_bytes(std::span(&value, 1)));
     }
-    return fmt::format(R"(,"tenure":{{"version":{},"metadata":{{{}}}}})", kExtrasVersion,
-                       fmt::join(notes, ","));
+    file.commit();
   }
 
+ private:
+  JsonText next_blob(std::string_view path, std::size_t length, std::string_view dtype) {
+    JsonText blob;
+    blob.string("path", path).integer("offset", payload_bytes_).integer("length", length);
+    payload_bytes_ += length;
+    return blob.string("dtype", dtype).string("format", "none");
+  }
+
+  std::string cameral_;
   std::vector<std::string> blobs_;
   std::vector<Parameter> payload_;
   std::uint64_t payload_bytes_ = 0;
-  std::string header_;
 };
+
+JsonText extras_of(const Model& model) {
+  return JsonText().integer("version", kExtrasVersion).string_map("metadata", model.metadata);
+}
 
 }  // namespace
 
 void save_entity(const Model& model, const std::filesystem::path& path,
                  const SaveOptions& options) {
-  model.validate();
-  const Contents contents(model, options.plain);
-  const std::string& header = contents.header();
-  // Never write what could not be read back.
-  if (header.size() > kMaxHeaderBytes) {
-    fail_file(path, "a header of ", header.size(), " bytes is over the limit of ", kMaxHeaderBytes);
+  if (options.plain) {
+    Writer(folded(model)).save(path, std::nullopt);
+  } else {
+    Writer(model).save(path, extras_of(model));
   }
-  check_json(header, path);
+}
 
-  AtomicFile file(path);
-  Checksum checksum;
-  const auto write = [&](std::span<const std::byte> bytes) {
-    file.write(bytes);
-    if (!options.plain) checksum.add(bytes);
-  };
-  const Preamble preamble{.header_bytes = header.size()};
-  write(std::as_bytes(std::span(&preamble, 1)));
-  write(std::as_bytes(std::span(header)));
-  for (const Parameter& parameter : contents.payload()) write(parameter.bytes());
-  if (!options.plain) {
-    const std::uint32_t value = checksum.value();
-    file.write(std::as_bytes(std::span(&value, 1)));
+void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
+  checkpoint.validate();
+  const Progress& progress = checkpoint.progress;
+  Writer writer(checkpoint.model);
+  writer.add(kLossesPath, float64_vector({progress.last_loss, progress.loss_sum}));
+  writer.add(kLearningRatesPath, float64_vector(checkpoint.learning_rates));
+  std::vector<std::string> names;
+  for (const auto& [name, array] : checkpoint.optimizer_state) {
+    names.push_back(json_string(name));
+    writer.add(std::string(kOptimizerPrefix) + name, array);
   }
-  file.commit();
+
+  JsonText run;
+  run.integer("steps", progress.steps)
+      .integer("skipped_steps", progress.skipped_steps)
+      .integer("rows", progress.rows)
+      .integer("epoch", checkpoint.position.epoch)
+      .integer("batch", checkpoint.position.batch)
+      .integer("seed", checkpoint.seed)
+      .raw("optimizer_state", json_list(names))
+      .string_map("settings", checkpoint.settings);
+  writer.save(path, extras_of(checkpoint.model).raw("checkpoint", run.text()));
 }
 
 }  // namespace tenure

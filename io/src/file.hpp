@@ -17,6 +17,16 @@ template <class... Parts>
   fail<FileError>(path.empty() ? "\"\"" : path.string(), cause...);
 }
 
+/// What a reader finds unsound is the fault of the file, not of the caller.
+template <class Read>
+auto blaming_file(const std::filesystem::path& path, const Read& read) {
+  try {
+    return read();
+  } catch (const InvalidArgument& error) {
+    fail_file(path, error.what());
+  }
+}
+
 /// Throws with the system's text for `errno`.
 [[noreturn]] void fail_system(const std::filesystem::path& path, const char* action);
 

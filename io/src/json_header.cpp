@@ -65,8 +65,6 @@ class Checker final : public nlohmann::json_sax<Json> {
   std::size_t values_ = 0;
 };
 
-}  // namespace
-
 void check_json(std::string_view text, const std::filesystem::path& file) {
   // The parser would skip a byte order mark, and stop at a zero byte.
   if (text.starts_with('\xEF') || text.find('\0') != std::string_view::npos) {
@@ -74,6 +72,34 @@ void check_json(std::string_view text, const std::filesystem::path& file) {
   }
   Checker checker(file);
   Json::sax_parse(text, &checker);
+}
+
+void check_length(std::uint64_t length, const std::filesystem::path& file, std::uint64_t limit) {
+  if (length > limit)
+    fail_file(file, "a header of ", length, " bytes is over the limit of ", limit);
+}
+
+bool is_int64(const Json& value) {
+  return value.is_number_unsigned() ? std::in_range<std::int64_t>(value.get<std::uint64_t>())
+                                    : value.is_number_integer();
+}
+
+}  // namespace
+
+std::string read_header(const InputFile& file, std::uint64_t start, std::uint64_t length,
+                        std::uint64_t limit) {
+  check_length(length, file.path(), limit);
+  if (start + length > file.size()) {
+    fail_file(file.path(), "the file is truncated within its header, at ", file.size(), " bytes");
+  }
+  std::string header(length, ' ');
+  file.read(start, std::as_writable_bytes(std::span(header)));
+  return header;
+}
+
+void check_header(std::string_view text, const std::filesystem::path& file, std::uint64_t limit) {
+  check_length(text.size(), file, limit);
+  check_json(text, file);
 }
 
 JsonObject::JsonObject(std::shared_ptr<const Json> value, const std::filesystem::path& file,
@@ -118,9 +144,7 @@ std::string JsonObject::string(std::string_view key) const {
 std::int64_t JsonObject::integer(std::string_view key) const {
   const Json* value = find(key);
   if (value == nullptr) return 0;
-  require(value->is_number_unsigned() ? std::in_range<std::int64_t>(value->get<std::uint64_t>())
-                                      : value->is_number_integer(),
-          key, "an integer of 64 bits");
+  require(is_int64(*value), key, "an integer of 64 bits");
   return value->get<std::int64_t>();
 }
 
@@ -155,6 +179,26 @@ std::vector<JsonObject> JsonObject::objects(std::string_view key) const {
   return all;
 }
 
+std::map<std::string, JsonObject, std::less<>> JsonObject::members() const {
+  std::map<std::string, JsonObject, std::less<>> all;
+  for (const auto& [name, value] : value_->get_ref<const Json::object_t&>()) {
+    if (!value.is_null()) all.emplace(name, inner(value, json_string(name)));
+  }
+  return all;
+}
+
+std::vector<std::int64_t> JsonObject::integers(std::string_view key) const {
+  std::vector<std::int64_t> all;
+  if (const Json* list = find(key)) {
+    require(list->is_array(), key, "a list");
+    for (const Json& item : *list) {
+      require(is_int64(item), key, "a list of integers of 64 bits");
+      all.push_back(item.get<std::int64_t>());
+    }
+  }
+  return all;
+}
+
 std::vector<std::string> JsonObject::strings(std::string_view key) const {
   std::vector<std::string> all;
   if (const Json* list = find(key)) {
@@ -182,7 +226,7 @@ std::string json_string(const std::string& text) {
   try {
     return Json(text).dump();
   } catch (const Json::type_error&) {
-    throw InvalidArgument("metadata: text must be UTF-8");
+    throw InvalidArgument("metadata and settings: text must be UTF-8");
   }
 }
 

@@ -20,14 +20,18 @@ namespace tenure::detail {
 using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
                                   std::uint64_t, long double>;
 
-/// Throws unless the text is JSON of bounded depth and size, in which no object repeats a key.
-void check_json(std::string_view text, const std::filesystem::path& file);
+/// The `length` bytes from `start`. Throws if they are over the limit, or not all in the file.
+[[nodiscard]] std::string read_header(const InputFile& file, std::uint64_t start,
+                                      std::uint64_t length, std::uint64_t limit);
+/// Throws unless the header could be read back.
+void check_header(std::string_view text, const std::filesystem::path& file, std::uint64_t limit);
 
 /// An object in a header. A key that is missing or null reads as 0 or as empty. A value of the
 /// wrong type throws, as does a key that differs from the one asked for in letter case alone.
 class JsonObject {
  public:
-  /// Checks and parses a whole header. `file` must outlive every object in it.
+  /// Throws unless the text is JSON of bounded depth and size, in which no object repeats a key.
+  /// `file` must outlive every object in it.
   [[nodiscard]] static JsonObject parse(std::string_view text, const std::filesystem::path& file);
 
   [[nodiscard]] bool has(std::string_view key) const { return find(key) != nullptr; }
@@ -37,6 +41,9 @@ class JsonObject {
   [[nodiscard]] float real(std::string_view key) const;
   [[nodiscard]] std::optional<JsonObject> object(std::string_view key) const;
   [[nodiscard]] std::vector<JsonObject> objects(std::string_view key) const;
+  /// Every key whose value is not null, with that value, which must be an object.
+  [[nodiscard]] std::map<std::string, JsonObject, std::less<>> members() const;
+  [[nodiscard]] std::vector<std::int64_t> integers(std::string_view key) const;
   [[nodiscard]] std::vector<std::string> strings(std::string_view key) const;
   [[nodiscard]] std::map<std::string, std::string, std::less<>> string_map(
       std::string_view key) const;

@@ -1,6 +1,7 @@
 // The kernels that take a batch in, and score it. tensor/src/launch.hpp says what a kernel is.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -20,6 +21,8 @@ TENURE_HOST_DEVICE constexpr std::int64_t classes_for(std::int64_t outputs) {
 struct StagedTargets {
   std::int64_t* labels = nullptr;
   Matrix rows;
+  /// Of labels or of rows. A `View` can make it differ from the rows of inputs.
+  std::int64_t count = 0;
 };
 
 /// Copies a batch from wherever it is to the fixed addresses that a plan's graph reads. The
@@ -42,19 +45,18 @@ struct StageKernel {
     return [this, row, source_row, from = source.row<const float>(source_row),
             to = inputs.row(row)](std::int64_t column) {
       if (column >= inputs.columns) {
-        stage_target(row, source_row, column - inputs.columns);
-        return;
+        if (row < targets.count) stage_target(row, source_row, column - inputs.columns);
+      } else if (row < inputs.rows) {
+        to.set(column, from[column]);
+        if (!std::isfinite(to[column]) && bad_input != nullptr) raise_flag(*bad_input);
       }
-      const float value = from[column];
-      to[column] = value;
-      if (!std::isfinite(value) && bad_input != nullptr) raise_flag(*bad_input);
     };
   }
 
   TENURE_HOST_DEVICE void stage_target(std::int64_t row, std::int64_t source_row,
                                        std::int64_t column) const {
     if (source_labels.data == nullptr) {
-      targets.rows.row(row)[column] = source_targets.row<const float>(source_row)[column];
+      targets.rows.floats(row)[column] = source_targets.row<const float>(source_row)[column];
       return;
     }
     const std::int64_t label = source_labels[source_row];
@@ -63,13 +65,13 @@ struct StageKernel {
       targets.labels[row] = label;
     } else {
       const float hot = label == (targets.rows.columns == 1 ? 1 : column) ? 1 : 0;
-      targets.rows.row(row)[column] = valid ? hot : std::numeric_limits<float>::quiet_NaN();
+      targets.rows.floats(row)[column] = valid ? hot : std::numeric_limits<float>::quiet_NaN();
     }
   }
 
   void run(const auto& loop) const {
     const std::int64_t target_columns = targets.labels != nullptr ? 1 : targets.rows.columns;
-    loop(Grid{inputs.rows, inputs.columns + target_columns}, *this);
+    loop(Grid{std::max(inputs.rows, targets.count), inputs.columns + target_columns}, *this);
   }
 };
 
@@ -84,7 +86,7 @@ struct ScoreKernel {
   /// The first of the largest, or -1 if there is a NaN.
   TENURE_HOST_DEVICE static std::int64_t class_of(const Matrix& scores, std::int64_t row,
                                                   float above) {
-    const float* score = scores.row(row);
+    const float* score = scores.floats(row);
     std::int64_t best = 0;
     for (std::int64_t column = 0; column < scores.columns; ++column) {
       if (std::isnan(score[column])) return -1;

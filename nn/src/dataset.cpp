@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <limits>
 
 #include <tenure/nn/dataset.hpp>
 
@@ -21,7 +21,14 @@ std::vector<std::int64_t> rows_of(const RowRange& range) {
 }  // namespace
 
 Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets)
-    : inputs_(inputs), targets_(targets) {
+    : Dataset(inputs, targets, false) {}
+
+Dataset Dataset::as_one_batch(const TensorIn& inputs, const TensorIn& targets) {
+  return {inputs, targets, true};
+}
+
+Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets, bool is_one_batch)
+    : inputs_(inputs), targets_(targets), is_one_batch_(is_one_batch) {
   constexpr const char* kOperation = "Dataset";
   require_dtype(kOperation, "the inputs", inputs, DType::float32);
   require_rank(kOperation, "the inputs", inputs, 2);
@@ -32,7 +39,7 @@ Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets)
                   DType::float32);
     require_rank(kOperation, "float targets", targets, 2);
   }
-  if (targets.shape()[0] != rows()) {
+  if (!is_one_batch && targets.shape()[0] != rows()) {
     fail(kOperation, "the inputs have ", rows(), " rows but the targets have ", targets.shape()[0]);
   }
   if (rows() == 0) fail(kOperation, "there are no rows");
@@ -42,20 +49,27 @@ std::int64_t Dataset::batch_count(const EpochOptions& options) const {
   if (options.batch_size <= 0) {
     fail("Dataset", "the batch size must be positive, not ", options.batch_size);
   }
-  return ((rows() - 1) / options.batch_size) + 1;
+  if (is_one_batch_) return 1;
+  const std::int64_t count = ((rows() - 1) / options.batch_size) + 1;
+  return options.join_last_row && count > 1 && rows() % options.batch_size == 1 ? count - 1 : count;
 }
 
 Batch Dataset::batch(std::int64_t index, const EpochOptions& options) const {
-  if (const std::int64_t count = batch_count(options); index < 0 || index >= count) {
+  const std::int64_t count = batch_count(options);
+  if (index < 0 || index >= count)
     fail("Dataset::batch", "there is no batch ", index, " among ", count);
+  if (options.epoch < 0 || options.epoch == std::numeric_limits<std::int64_t>::max()) {
+    fail("Dataset::batch", "there is no epoch ", options.epoch);
   }
+  const bool is_last = index + 1 == count;
   const std::int64_t first = index * options.batch_size;
   return {*this,
           {.first = first,
-           .count = std::min(options.batch_size, rows() - first),
+           .count = is_last ? rows() - first : options.batch_size,
            .total = rows(),
-           .shuffled = options.shuffle,
-           .key = random_bits(options.seed, options.epoch)}};
+           .shuffled = options.shuffle && !is_one_batch_,
+           .key = random_bits(options.seed, options.epoch)},
+          is_last ? DataPosition{options.epoch + 1, 0} : DataPosition{options.epoch, index + 1}};
 }
 
 std::vector<std::int64_t> Batch::source_rows() const { return rows_of(range_); }

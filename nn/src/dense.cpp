@@ -1,7 +1,10 @@
-#include "dense.hpp"
-
+// A dense layer's launches. Each asks for a fused epilogue first, and falls back to a kernel.
+#include "add_column_sums.hpp"
 #include "layer_kernels.hpp"
 #include "memory/src/round_up.hpp"
+#include "model_walk.hpp"
+#include "sum_jobs.hpp"
+#include "tape.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -13,85 +16,109 @@ Gemm fused(Gemm gemm, Epilogue epilogue, void* vector, void* mask = nullptr) {
   return gemm;
 }
 
-}  // namespace
-
-DenseTrace add_forward(Program& program, const MountedDense& layer, const Matrix& inputs,
-                       bool for_training) {
-  const std::int64_t width = layer.weights.rows;
-  const bool is_relu = layer.activation == Activation::relu;
-  const bool is_linear = layer.activation == Activation::linear;
-  const TensorView<float> outputs = program.allocate_matrix(inputs.rows, width);
-  DenseTrace trace{&layer, inputs, matrix_of(outputs), outputs};
-  if (for_training && !is_relu && !is_linear) {
-    trace.sums = matrix_of(program.allocate_matrix(inputs.rows, width));
+class DenseLaunches {
+ public:
+  /// Adds the forward pass.
+  DenseLaunches(Recorder& recorder, const Dense& dense, const Call& call)
+      : activation_(dense.activation),
+        weights_(recorder.weights.mounted(inside(call.place, kWeight))),
+        bias_(dense.bias ? recorder.weights.mounted(inside(call.place, kBias)) : Mounted{}),
+        given_(call.inputs),
+        inputs_(add_conversion(recorder.program, given_.matrix, recorder.program.factor_type())) {
+    const Grid grid{inputs_.rows, weights_.values.rows};
+    outputs.matrix = recorder.program.allocate_matrix(grid, call.output_type);
+    outputs.follows_trained = given_.follows_trained || weights_.gradient || bias_.gradient;
+    sums_ = recorder.trains && needs_sums(activation_)
+                ? recorder.program.allocate_matrix(grid, call.output_type)
+                : outputs.matrix;
+    add_forward(recorder);
   }
 
-  const Gemm product{.k = inputs.columns, .a = inputs.factor(), .b = layer.weights.transposed()};
-  float* bias = layer.bias.data;
+  /// Adds the backward pass.
+  Gradient operator()(const BackwardPass& pass, const Gradient& of_outputs) const {
+    Program& program = pass.program;
+    const Matrix gradient = add_slope(program, activation_, sums_, of_outputs, inputs_.type);
+    // Only the chain of input gradients is serial. Where that ends, the main lane is free.
+    const bool goes_on = pass.needs_gradient_of(given_);
+    add_parameter_gradients(pass, gradient, goes_on ? Lane::side : Lane::main);
+    if (!goes_on) return {};
 
-  // cuBLASLt's ReLU may turn NaN into 0. A step can afford that, as it skips such inputs.
-  if (is_relu && for_training) {
-    const Shape mask_shape{inputs.rows, round_up(width, kMaskRowBits) / 8};
-    void* mask = program.allocate<std::uint8_t>(mask_shape).get();
-    const Epilogue epilogue = bias != nullptr ? Epilogue::bias_relu : Epilogue::relu;
-    if (program.add_product(Lane::main, trace.sums, fused(product, epilogue, bias, mask))) {
-      trace.mask = mask;
-      return trace;
+    const Matrix earlier = program.allocate_matrix(inputs_.grid(), given_.matrix.type);
+    const Gemm product{
+        .k = gradient.columns, .a = gradient.factor(), .b = weights_.as(inputs_.type).factor()};
+    const bool is_masked = given_.relu_mask != nullptr &&
+                           program.add_product(earlier, fused(product, Epilogue::relu_gradient,
+                                                              nullptr, given_.relu_mask));
+    if (!is_masked) program.add_product(earlier, product);
+    return {earlier, is_masked};
+  }
+
+  Value outputs;
+
+ private:
+  void add_forward(Recorder& recorder) {
+    Program& program = recorder.program;
+    const Gemm product{
+        .k = inputs_.columns, .a = inputs_.factor(), .b = weights_.as(inputs_.type).transposed()};
+    void* bias = bias_.as(sums_.type).data;
+    const bool is_linear = activation_ == Activation::linear;
+
+    if (activation_ == Activation::relu && recorder.may_hide_nan) {
+      const Shape mask_shape{sums_.rows, round_up(sums_.columns, kMaskRowBits) / 8};
+      void* mask = program.allocate<std::uint8_t>(mask_shape).get();
+      const Epilogue epilogue = bias != nullptr ? Epilogue::bias_relu : Epilogue::relu;
+      if (program.add_product(sums_, fused(product, epilogue, bias, mask))) {
+        outputs.relu_mask = mask;
+        return;
+      }
+    }
+    if (is_linear && bias != nullptr &&
+        program.add_product(sums_, fused(product, Epilogue::bias, bias))) {
+      return;
+    }
+
+    program.add_product(sums_, product);
+    if (is_linear && bias == nullptr) return;
+    const Matrix kept = sums_.data == outputs.matrix.data ? Matrix{} : sums_;
+    program.add_kernel(
+        ActivateKernel<Shift>{activation_, {{bias_.values.floats()}, sums_, kept, outputs.matrix}});
+  }
+
+  void add_parameter_gradients(const BackwardPass& pass, const Matrix& gradient, Lane lane) const {
+    Program& program = pass.program;
+    if (weights_.gradient) {
+      const Gemm product{.k = gradient.rows,
+                         .a = gradient.transposed(),
+                         .b = inputs_.factor(),
+                         .beta = pass.accumulates ? 1.0 : 0.0};
+      if (bias_.gradient && !pass.accumulates &&
+          program.add_product(weights_.gradient,
+                              fused(product, Epilogue::sum_a, bias_.gradient.data), lane)) {
+        return;
+      }
+      program.add_product(weights_.gradient, product, lane);
+    }
+    if (bias_.gradient) {
+      add_column_sums(program, gradient.grid(),
+                      BiasGradientJob{gradient, {bias_.gradient.floats(), pass.accumulates}}, lane);
     }
   }
-  if (is_linear && bias != nullptr &&
-      program.add_product(Lane::main, trace.sums, fused(product, Epilogue::bias, bias))) {
-    return trace;
-  }
 
-  program.add_product(Lane::main, trace.sums, product);
-  if (!is_linear || bias != nullptr) {
-    program.add_kernel(Lane::main,
-                       ActivateKernel{layer.activation, {trace.sums, bias, matrix_of(outputs)}});
-  }
-  return trace;
-}
+  Activation activation_;
+  Mounted weights_;
+  Mounted bias_;
+  Value given_;
+  /// In the type of factors.
+  Matrix inputs_;
+  /// Before the activation. They are the outputs themselves, if the slope can be told from those.
+  Matrix sums_;
+};
 
-void add_activation_backward(Program& program, const DenseTrace& trace, const Matrix& gradient) {
-  if (trace.layer->activation == Activation::linear) return;
-  program.add_kernel(Lane::main, SlopeKernel{trace.layer->activation, {trace.sums, gradient}});
-}
+}  // namespace
 
-void add_parameter_gradients(Program& program, Lane lane, const DenseTrace& trace,
-                             const Matrix& gradient) {
-  const MountedDense& layer = *trace.layer;
-  const Gemm product{.k = gradient.rows, .a = gradient.transposed(), .b = trace.inputs.factor()};
-  float* bias_gradient = layer.bias_gradient.data;
-  if (bias_gradient != nullptr &&
-      program.add_product(lane, layer.weights_gradient,
-                          fused(product, Epilogue::sum_a, bias_gradient))) {
-    return;
-  }
-
-  program.add_product(lane, layer.weights_gradient, product);
-  if (bias_gradient == nullptr) return;
-  // The sum over rows, as a product with ones. They are filled at each step, not once, because a
-  // plan may be made inside a capture that is never launched.
-  const Matrix ones = matrix_of(program.allocate<float>({gradient.rows}));
-  program.add(lane, [ones](const Stream& stream) {
-    DeviceSpan<float>(stream.device(), ones.data, ones.columns).fill_async(1, stream);
-  });
-  program.add_product(lane, layer.bias_gradient,
-                      {.k = gradient.rows, .a = ones.factor(), .b = gradient.factor()});
-}
-
-Matrix add_backward(Program& program, const MountedDense& layer, const Matrix& gradient,
-                    const DenseTrace& before) {
-  const Matrix earlier = matrix_of(program.allocate_matrix(gradient.rows, layer.weights.columns));
-  const Gemm product{.k = gradient.columns, .a = gradient.factor(), .b = layer.weights.factor()};
-  if (before.mask != nullptr &&
-      program.add_product(Lane::main, earlier,
-                          fused(product, Epilogue::relu_gradient, nullptr, before.mask))) {
-    return earlier;
-  }
-  program.add_product(Lane::main, earlier, product);
-  add_activation_backward(program, before, earlier);
-  return earlier;
+Trace record(Recorder& recorder, const Dense& dense, const Call& call) {
+  const DenseLaunches launches(recorder, dense, call);
+  return {launches.outputs, launches};
 }
 
 }  // namespace tenure::detail

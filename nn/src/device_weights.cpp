@@ -1,68 +1,59 @@
 #include "device_weights.hpp"
 
-#include <algorithm>
-
 #include <tenure/tensor/operations.hpp>
 
-#include "memory/src/round_up.hpp"
 #include "model_walk.hpp"
 
 namespace tenure::detail {
+namespace {
 
-TensorView<float> DeviceWeights::Slot::in(const TensorView<float>& flat) const {
-  if (shape.rank() == 1) return flat.slice(0, offset, columns());
-  const Shape padded{rows(), pitch_for(columns())};
-  return flat.slice(0, offset, size()).reshape(padded).slice(1, 0, columns());
+template <class T>
+TensorView<T> allocate(std::int64_t count, const Venue& venue) {
+  return Tensor<T>(venue.pool, {count}, venue.stream).view();
 }
 
-DeviceWeights::Layout DeviceWeights::lay_out(const Model& model, const SessionOptions& options) {
-  const bool trains_weights = options.optimizer.has_value();
-  const bool trains_biases = trains_weights && !options.freeze_biases;
-  Layout layout;
-  for (const bool trained : {true, false}) {
-    const auto place = [&](const std::string& name, const Parameter& parameter) {
-      const Slot slot{parameter.shape(), layout.size, trained};
-      layout.slots.emplace(name, slot);
-      layout.size += round_up(slot.size(), kAlignment / sizeof(float));
-    };
-    const auto on_dense = [&](const std::string& layer, const Dense& dense) {
-      if (trains_weights == trained) place(weight_name(layer), dense.weights);
-      if (dense.bias && trains_biases == trained) place(bias_name(layer), *dense.bias);
-    };
-    walk_layers(model.root, on_dense, kSkipLayer);
-    if (trained) layout.trained_size = layout.size;
-  }
-  return layout;
-}
+}  // namespace
 
-DeviceWeights::DeviceWeights(const Model& model, const SessionOptions& options,
-                             const MemoryPool& pool, const Stream& stream)
-    : layout_(lay_out(model, options)),
-      memory_(pool, {layout_.size}, stream),
+DeviceWeights::DeviceWeights(const Model& model, const SessionOptions& options, const Venue& venue)
+    : layout_(model, options),
+      stream_(venue.stream),
+      memory_(venue.pool, {layout_.size}, stream_),
       values_(memory_.view()),
-      gradients_(Tensor<float>(pool, {layout_.trained_size}, stream).view()),
+      narrow_(allocate<BFloat16>(venue.precision == Precision::bf16 ? layout_.size : 0, venue)),
+      gradients_(allocate<float>(layout_.trained_size(), venue)),
+      pending_(allocate<float>(layout_.statistics.size, venue)),
       uploaded_(model.weights()) {
-  fill(values_, 0.0F, stream);
-  fill(gradients_, 0.0F, stream);
+  fill(values_, 0.0F, stream_);
+  fill(gradients_, 0.0F, stream_);
   upload(uploaded_);
-
-  const auto mount = [this](const std::string& name, Matrix& value, Matrix& gradient) {
-    value = matrix_of(slot(name).in(values_));
-    if (slot(name).trained) gradient = matrix_of(slot(name).in(gradients_));
-  };
-  const auto on_dense = [&](const std::string& place, const Dense& dense) {
-    MountedDense layer{dense.activation};
-    mount(weight_name(place), layer.weights, layer.weights_gradient);
-    if (dense.bias) mount(bias_name(place), layer.bias, layer.bias_gradient);
-    layers_.push_back(layer);
-  };
-  walk_layers(model.root, on_dense, kSkipLayer);
 }
 
-const DeviceWeights::Slot& DeviceWeights::slot(std::string_view name) const {
+const Slot& DeviceWeights::slot(std::string_view name) const {
   const auto found = layout_.slots.find(name);
   if (found == layout_.slots.end()) fail("Session", "the model has no parameter ", name);
   return found->second;
+}
+
+Mounted DeviceWeights::mounted(const Slot& slot) const {
+  const auto within = [&slot]<class T>(const TensorView<T>& flat, std::int64_t first) {
+    const std::int64_t offset = slot.offset - first;
+    if (offset < 0 || offset >= flat.size()) return Matrix{};
+    return Matrix{flat.get() + offset, slot.rows(), slot.columns(), pitch_for(slot.columns()),
+                  flat.dtype()};
+  };
+  return {within(values_, 0), within(narrow_, 0), within(gradients_, 0),
+          within(pending_, layout_.statistics.offset)};
+}
+
+Mounted DeviceWeights::mounted(std::string_view name) const { return mounted(slot(name)); }
+
+Mounted DeviceWeights::mounted(const Segment& segment) const {
+  return mounted(Slot{{segment.size}, segment.offset});
+}
+
+void DeviceWeights::lend_to(Program& program, Access access) const {
+  program.uses(values_.region(), access);
+  program.uses(narrow_.region(), access);
 }
 
 TensorView<float> DeviceWeights::value(std::string_view name) const {
@@ -70,29 +61,25 @@ TensorView<float> DeviceWeights::value(std::string_view name) const {
 }
 
 TensorView<float> DeviceWeights::gradient(std::string_view name) const {
-  if (!slot(name).trained) fail("Session::gradient", name, " is not being trained");
+  if (!mounted(name).gradient) fail("Session::gradient", name, " is not being trained");
   return slot(name).in(gradients_);
 }
 
 void DeviceWeights::upload(const Weights& weights) {
   require_matching("Session::set_weights", weights, uploaded_);
-  std::vector<float> flat(static_cast<std::size_t>(layout_.size));
-  for (const auto& [name, slot] : layout_.slots) {
-    const std::vector<float> packed = weights.at(name).to_floats();
-    for (std::int64_t row = 0; row < slot.rows(); ++row) {
-      std::copy_n(&packed[row * slot.columns()], slot.columns(),
-                  &flat[slot.offset + (row * pitch_for(slot.columns()))]);
-    }
-  }
   Weights kept = weights;
-  memory_.flat().memcpy(flat);
+  for (const auto& [name, slot] : layout_.slots) slot.write(memory_, weights.at(name));
+  if (narrow_.size() > 0) cast(values_, narrow_, stream_);
+  if (pending_.size() > 0) {
+    cast(values_.slice(0, layout_.statistics.offset, pending_.size()), pending_, stream_);
+  }
   uploaded_ = std::move(kept);
 }
 
 Weights DeviceWeights::download(Weights weights) const {
   require_matching("Session::sync_to", uploaded_, weights);
   for (const auto& [name, slot] : layout_.slots) {
-    if (slot.trained) weights.at(name) = {slot.shape, slot.in(values_).read_to_vec()};
+    if (slot.offset < layout_.statistics.end()) weights.at(name) = slot.read(memory_);
   }
   return weights;
 }

@@ -1,76 +1,65 @@
 #pragma once
 
-#include <map>
-#include <string>
 #include <string_view>
-#include <vector>
 
-#include <tenure/nn/model.hpp>
-#include <tenure/nn/session_options.hpp>
-#include <tenure/tensor/tensor.hpp>
-
-#include "matrix.hpp"
+#include "program.hpp"
+#include "weights_layout.hpp"
 
 namespace tenure::detail {
 
-/// A dense layer's parameters and gradients. What it lacks, or does not train, has no data.
-struct MountedDense {
-  Activation activation;
-  Matrix weights;
-  Matrix weights_gradient;
-  Matrix bias;
-  Matrix bias_gradient;
+/// One parameter as kernels see it. What it does not have is without data.
+struct Mounted {
+  Matrix values;
+  /// The values in bfloat16.
+  Matrix narrow;
+  Matrix gradient;
+  /// What a running statistic will become if the step counts.
+  Matrix pending;
+
+  [[nodiscard]] const Matrix& as(DType type) const {
+    return type == DType::bfloat16 ? narrow : values;
+  }
 };
 
-/// A model's parameters in one flat buffer, and their gradients in another with the same layout.
-/// The trained ones come first, so an optimizer sees a single array. Padding is zero, and stays so.
+/// A model's parameters in one flat buffer, with others of the same layout beside it. Padding is
+/// zero, and stays so.
 class DeviceWeights {
  public:
-  DeviceWeights(const Model& model, const SessionOptions& options, const MemoryPool& pool,
-                const Stream& stream);
+  DeviceWeights(const Model& model, const SessionOptions& options, const Venue& venue);
 
-  /// In the order they are applied.
-  [[nodiscard]] const std::vector<MountedDense>& layers() const noexcept { return layers_; }
-  [[nodiscard]] std::int64_t inputs() const { return layers_.front().weights.columns; }
-  [[nodiscard]] std::int64_t outputs() const { return layers_.back().weights.rows; }
+  [[nodiscard]] const WeightsLayout& layout() const noexcept { return layout_; }
+  [[nodiscard]] Mounted mounted(std::string_view name) const;
+  /// A whole segment as one row.
+  [[nodiscard]] Mounted mounted(const Segment& segment) const;
 
-  [[nodiscard]] const TensorView<float>& values() const noexcept { return values_; }
-  /// As long as the trained part of `values`.
+  /// Declares the buffers, with the access that the program needs to the values.
+  void lend_to(Program& program, Access access) const;
   [[nodiscard]] const TensorView<float>& gradients() const noexcept { return gradients_; }
+  [[nodiscard]] const TensorView<float>& pending() const noexcept { return pending_; }
+
   [[nodiscard]] TensorView<float> value(std::string_view name) const;
   [[nodiscard]] TensorView<float> gradient(std::string_view name) const;
 
-  /// These block. `download` overwrites the trained parameters in weights of the same model.
+  /// These block. `download` overwrites what training changes, in weights of the same model.
   void upload(const Weights& weights);
   [[nodiscard]] Weights download(Weights weights) const;
   /// The weights as last uploaded.
   [[nodiscard]] const Weights& uploaded() const noexcept { return uploaded_; }
 
  private:
-  struct Slot {
-    Shape shape;
-    std::int64_t offset;
-    bool trained;
-
-    [[nodiscard]] std::int64_t rows() const { return shape.rank() == 1 ? 1 : shape[0]; }
-    [[nodiscard]] std::int64_t columns() const { return shape.extents().back(); }
-    [[nodiscard]] std::int64_t size() const { return rows() * pitch_for(columns()); }
-    [[nodiscard]] TensorView<float> in(const TensorView<float>& flat) const;
-  };
-  struct Layout {
-    std::map<std::string, Slot, std::less<>> slots;
-    std::int64_t trained_size = 0;
-    std::int64_t size = 0;
-  };
-
-  static Layout lay_out(const Model& model, const SessionOptions& options);
   [[nodiscard]] const Slot& slot(std::string_view name) const;
+  [[nodiscard]] Mounted mounted(const Slot& slot) const;
 
-  Layout layout_;
+  WeightsLayout layout_;
+  Stream stream_;
   Tensor<float> memory_;
   TensorView<float> values_;
+  /// Empty unless the precision is bf16.
+  TensorView<BFloat16> narrow_;
+  /// As long as the trained part of the values.
   TensorView<float> gradients_;
-  std::vector<MountedDense> layers_;
+  /// As long as the statistics.
+  TensorView<float> pending_;
   Weights uploaded_;
 };
 

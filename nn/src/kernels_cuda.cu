@@ -1,4 +1,6 @@
 #include "batch_kernels.hpp"
+#include "batch_norm_kernels.hpp"
+#include "gate_kernels.hpp"
 #include "layer_kernels.hpp"
 #include "tensor/src/launch_cuda.cuh"
 #include "update_kernels.hpp"
@@ -7,10 +9,29 @@ namespace tenure::detail {
 
 template void launch_on_cuda(const StageKernel&, const Stream&);
 template void launch_on_cuda(const ScoreKernel&, const Stream&);
-template void launch_on_cuda(const ActivateKernel&, const Stream&);
+
+template void launch_on_cuda(const ActivateKernel<Shift>&, const Stream&);
+template void launch_on_cuda(const ActivateKernel<Normalise>&, const Stream&);
 template void launch_on_cuda(const SlopeKernel&, const Stream&);
+template void launch_on_cuda(const BlendKernel&, const Stream&);
+template void launch_on_cuda(const ReshapeKernel&, const Stream&);
+template void launch_on_cuda(const ScalingKernel&, const Stream&);
+template void launch_on_cuda(const DropoutKernel&, const Stream&);
+template void launch_on_cuda(const NormBackwardKernel&, const Stream&);
+template void launch_on_cuda(const SoftmaxKernel&, const Stream&);
+template void launch_on_cuda(const ShareGradientKernel&, const Stream&);
+template void launch_on_cuda(const SoftmaxBackwardKernel&, const Stream&);
+
+template void launch_on_cuda(const ColumnSumsKernel<BiasGradientJob>&, const Stream&);
+template void launch_on_cuda(const ColumnSumsKernel<SquaresJob>&, const Stream&);
+template void launch_on_cuda(const ColumnSumsKernel<StatisticsJob>&, const Stream&);
+template void launch_on_cuda(const ColumnSumsKernel<NormGradientJob>&, const Stream&);
+
 template void launch_on_cuda(const DecideKernel&, const Stream&);
+template void launch_on_cuda(const DrawKeyKernel&, const Stream&);
+template void launch_on_cuda(const SettleKernel&, const Stream&);
 template void launch_on_cuda(const UpdateKernel<SgdRule>&, const Stream&);
+template void launch_on_cuda(const UpdateKernel<RootMeanSquareRule>&, const Stream&);
 template void launch_on_cuda(const UpdateKernel<AdamRule>&, const Stream&);
 
 }  // namespace tenure::detail

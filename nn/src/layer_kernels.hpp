@@ -1,97 +1,31 @@
-// What a dense layer does around its products. tensor/src/launch.hpp says what a kernel is.
+// What layers do cell by cell. tensor/src/launch.hpp says what a kernel is.
 #pragma once
 
-#include <cmath>
+#include <cstdint>
 
-#include <tenure/nn/activation.hpp>
-
+#include "formulas.hpp"
 #include "matrix.hpp"
+#include "tensor/src/random.hpp"
 
 namespace tenure::detail {
 
-/// An activation's `value(z)` and `slope(z)`. Comparisons are written so that NaN passes.
-template <Activation>
-struct Formula;
+/// A dense layer's bias, or null.
+struct Shift {
+  const float* bias;
 
-template <>
-struct Formula<Activation::linear> {
-  TENURE_HOST_DEVICE static float value(float z) { return z; }
-  TENURE_HOST_DEVICE static float slope(float /*z*/) { return 1; }
-};
-
-template <>
-struct Formula<Activation::relu> {
-  TENURE_HOST_DEVICE static float value(float z) { return z < 0 ? 0 : z; }
-  TENURE_HOST_DEVICE static float slope(float z) { return z > 0 ? 1 : 0; }
-};
-
-template <>
-struct Formula<Activation::leaky_relu> {
-  TENURE_HOST_DEVICE static float value(float z) { return slope(z) * z; }
-  TENURE_HOST_DEVICE static float slope(float z) { return z > 0 ? 1 : 0.01F; }
-};
-
-template <>
-struct Formula<Activation::relu2> {
-  TENURE_HOST_DEVICE static float value(float z) { return z < 0 ? 0 : z * z; }
-  TENURE_HOST_DEVICE static float slope(float z) { return z > 0 ? 2 * z : 0; }
-};
-
-template <>
-struct Formula<Activation::sigmoid> {
-  TENURE_HOST_DEVICE static float value(float z) { return 1 / (1 + std::exp(-z)); }
-  TENURE_HOST_DEVICE static float slope(float z) {
-    const float lesser = value(-std::fabs(z));  // Near 1, s (1 - s) would lose its digits.
-    return lesser * (1 - lesser);
-  }
-};
-using Sigmoid = Formula<Activation::sigmoid>;
-
-template <>
-struct Formula<Activation::tanh> {
-  TENURE_HOST_DEVICE static float value(float z) { return std::tanh(z); }
-  TENURE_HOST_DEVICE static float slope(float z) { return 4 * Sigmoid::slope(2 * z); }
-};
-
-template <>
-struct Formula<Activation::silu> {
-  TENURE_HOST_DEVICE static float value(float z) { return z * Sigmoid::value(z); }
-  TENURE_HOST_DEVICE static float slope(float z) {
-    return Sigmoid::value(z) + (z * Sigmoid::slope(z));
+  TENURE_HOST_DEVICE float operator()(float x, std::int64_t column) const {
+    return bias == nullptr ? x : x + bias[column];
   }
 };
 
-/// z (1 + tanh u) / 2 is z sigmoid(2u), where u = sqrt(2/pi) (z + 0.044715 z^3).
-template <>
-struct Formula<Activation::gelu> {
-  static constexpr float kLinear = 1.5957691216F;
-  static constexpr float kCubic = 0.044715F * kLinear;
-
-  TENURE_HOST_DEVICE static float gate(float z) { return z * (kLinear + (kCubic * z * z)); }
-  TENURE_HOST_DEVICE static float value(float z) { return z * Sigmoid::value(gate(z)); }
-  TENURE_HOST_DEVICE static float slope(float z) {
-    const float bend = z * Sigmoid::slope(gate(z));
-    // `bend` comes first in each product: it is 0 long before z * z overflows.
-    return Sigmoid::value(gate(z)) + (bend * kLinear) + (bend * z * z * 3 * kCubic);
-  }
-};
-
-/// Calls `action(Formula<activation>{})`.
-template <std::size_t Index = 0, class Action>
-void visit_formula(Activation activation, const Action& action) {
-  if (activation == kActivations[Index]) {
-    action(Formula<kActivations[Index]>{});
-  } else if constexpr (Index + 1 < kActivations.size()) {
-    visit_formula<Index + 1>(activation, action);
-  }
-}
-
-/// Adds the bias, if any, to `sums`, and writes their activations to `outputs`, which may be
-/// `sums`.
+/// `outputs = activation(affine(inputs))`. Any of the matrices may be the same.
+template <class Affine>
 struct ActivateKernel {
   struct Operands {
+    Affine affine;
+    Matrix inputs;
+    /// Takes what goes into the activation, if it has data.
     Matrix sums;
-    const float* bias;
     Matrix outputs;
   };
 
@@ -99,12 +33,42 @@ struct ActivateKernel {
   Operands operands;
 
   template <class F>
+  struct Cells {
+    Operands all;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+      return [affine = all.affine, x = all.inputs.row(row), z = all.sums.row(row),
+              y = all.outputs.row(row)](std::int64_t column) {
+        const float sum = affine(x[column], column);
+        if (z.data != nullptr) z.set(column, sum);
+        y.set(column, F::value(sum));
+      };
+    }
+  };
+
+  void run(const auto& loop) const {
+    visit_formula(activation, [&]<class F>(F /*formula*/) {
+      loop(operands.inputs.grid(), Cells<F>{operands});
+    });
+  }
+};
+
+/// From the gradient of an activation's outputs, that of its `sums`.
+struct SlopeKernel {
+  struct Operands {
+    Matrix sums;
+    Matrix from;
+    Matrix to;
+  };
+
+  Activation activation;
+  Operands operands;
+
+  template <class F>
   struct Cells : Operands {
     TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-      return [z = sums.row(row), shift = bias, y = outputs.row(row)](std::int64_t column) {
-        const float sum = shift == nullptr ? z[column] : z[column] + shift[column];
-        z[column] = sum;
-        y[column] = F::value(sum);
+      return [z = sums.row(row), dy = from.row(row), dz = to.row(row)](std::int64_t column) {
+        dz.set(column, dy[column] * F::slope(z[column]));
       };
     }
   };
@@ -115,29 +79,73 @@ struct ActivateKernel {
   }
 };
 
-/// Turns the gradient of a layer's outputs into that of its sums, in place.
-struct SlopeKernel {
-  struct Operands {
-    Matrix sums;
-    Matrix gradient;
-  };
+/// Copies, or adds, a multiple of one matrix to another.
+struct BlendKernel {
+  Matrix from;
+  Matrix to;
+  bool adds = false;
+  float factor = 1;
+  /// If it has data, a column with a factor for each row instead.
+  Matrix row_factors;
 
-  Activation activation;
-  Operands operands;
-
-  template <class F>
-  struct Cells : Operands {
-    TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-      return [z = sums.row(row), dy = gradient.row(row)](std::int64_t column) {
-        dy[column] *= F::slope(z[column]);
-      };
-    }
-  };
-
-  void run(const auto& loop) const {
-    visit_formula(activation,
-                  [&]<class F>(F /*formula*/) { loop(operands.sums.grid(), Cells<F>{operands}); });
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [x = from.row(row), y = to.row(row), keeps = adds,
+            share = row_factors ? row_factors.row(row)[0] : factor](std::int64_t column) {
+      y.set(column, keeps ? y[column] + (share * x[column]) : share * x[column]);
+    };
   }
+  void run(const auto& loop) const { loop(to.grid(), *this); }
+};
+
+/// Copies to rows of another length.
+struct ReshapeKernel {
+  Matrix from;
+  Matrix to;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, first = row * to.columns, y = to.row(row)](std::int64_t column) {
+      const std::int64_t index = first + column;
+      y.set(column, from.row(index / from.columns)[index % from.columns]);
+    };
+  }
+  void run(const auto& loop) const { loop(to.grid(), *this); }
+};
+
+/// A `Scaling` or, with only the factors, its backward pass.
+struct ScalingKernel {
+  Matrix from;
+  Matrix to;
+  const float* factors;
+  const float* centers = nullptr;
+  const float* offsets = nullptr;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, x = from.row(row), y = to.row(row)](std::int64_t column) {
+      y.set(column, centers == nullptr
+                        ? x[column] * factors[column]
+                        : ((x[column] - centers[column]) * factors[column]) + offsets[column]);
+    };
+  }
+  void run(const auto& loop) const { loop(to.grid(), *this); }
+};
+
+/// Serves both passes. The same key gives the same zeros, so no mask is stored.
+struct DropoutKernel {
+  Matrix from;
+  Matrix to;
+  float probability;
+  const std::uint64_t* key;
+  /// Where this layer's draws begin in the key's sequence.
+  std::int64_t first_draw;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [x = from.row(row), y = to.row(row), seed = *key, chance = probability,
+            gain = 1 / (1 - probability),
+            first = first_draw + (row * to.columns)](std::int64_t column) {
+      y.set(column, x[column] * (random_unit<float>(seed, first + column) < chance ? 0 : gain));
+    };
+  }
+  void run(const auto& loop) const { loop(to.grid(), *this); }
 };
 
 }  // namespace tenure::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include <tenure/tensor/view.hpp>
@@ -10,29 +11,66 @@
 
 namespace tenure::detail {
 
-/// The floats from row to row. Tensor cores need rows that start at multiples of 16 bytes.
-constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, 4); }
+/// The elements from row to row. Tensor cores need rows that start at multiples of 16 bytes.
+constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, 8); }
 
-/// Row-major floats that a session owns, as kernels see them.
+/// Row-major numbers that a session owns, as kernels see them. Without data, it stands for none.
 struct Matrix {
-  float* data = nullptr;
+  void* data = nullptr;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
   std::int64_t pitch = 0;
+  /// Float32 or bfloat16.
+  DType type = DType::float32;
 
-  [[nodiscard]] TENURE_HOST_DEVICE float* row(std::int64_t index) const {
-    return data + (index * pitch);
+  /// Reads and writes floats, whatever the type.
+  struct Row {
+    void* data;
+    bool is_narrow;
+
+    TENURE_HOST_DEVICE float operator[](std::int64_t column) const {
+      return is_narrow ? static_cast<const BFloat16*>(data)[column]
+                       : static_cast<const float*>(data)[column];
+    }
+    TENURE_HOST_DEVICE void set(std::int64_t column, float value) const {
+      if (is_narrow) {
+        static_cast<BFloat16*>(data)[column] = BFloat16(value);
+      } else {
+        static_cast<float*>(data)[column] = value;
+      }
+    }
+  };
+
+  TENURE_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
+
+  [[nodiscard]] TENURE_HOST_DEVICE Row row(std::int64_t index) const {
+    return {at(index * pitch), type == DType::bfloat16};
   }
+  /// For a matrix that is known to be float32.
+  [[nodiscard]] TENURE_HOST_DEVICE float* floats(std::int64_t index = 0) const {
+    return static_cast<float*>(data) + (index * pitch);
+  }
+  [[nodiscard]] Matrix some_columns(std::int64_t first, std::int64_t count) const {
+    return {at(first), rows, count, pitch, type};
+  }
+
   [[nodiscard]] Grid grid() const { return {rows, columns}; }
   [[nodiscard]] Factor factor() const { return {data, pitch, false}; }
   [[nodiscard]] Factor transposed() const { return {data, pitch, true}; }
+
+ private:
+  [[nodiscard]] TENURE_HOST_DEVICE void* at(std::int64_t offset) const {
+    return static_cast<std::byte*>(data) +
+           (offset * (type == DType::bfloat16 ? sizeof(BFloat16) : sizeof(float)));
+  }
 };
 
 /// A vector is one row.
-inline Matrix matrix_of(const TensorView<float>& view) {
+inline Matrix matrix_of(const TensorOut& view) {
   const Shape& shape = view.shape();
-  if (shape.rank() == 1) return {view.get(), 1, shape[0], pitch_for(shape[0])};
-  return {view.get(), shape[0], shape[1], view.stride(0)};
+  void* data = view.region().data;
+  if (shape.rank() == 1) return {data, 1, shape[0], pitch_for(shape[0]), view.dtype()};
+  return {data, shape[0], shape[1], view.stride(0), view.dtype()};
 }
 
 }  // namespace tenure::detail

@@ -12,25 +12,31 @@ void validate(const Objective& objective) {
   }
 }
 
-Loss training_loss(const Objective& objective, const TensorIn& outputs, const TensorIn& targets,
-                   const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream) {
+void queue_training_loss(const Objective& objective, const LossOperands& operands,
+                         const TensorOut& gradient, LossWorkspace& workspace,
+                         const Stream& stream) {
+  const auto& [outputs, targets, loss] = operands;
   if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
-    return cross_entropy_with_gradient(outputs, targets, gradient, workspace, stream,
-                                       {.label_smoothing = entropy->label_smoothing});
+    cross_entropy_with_gradient(outputs, targets, gradient, workspace, stream,
+                                {.label_smoothing = entropy->label_smoothing}, {.loss = loss});
+  } else if (std::holds_alternative<Mse>(objective)) {
+    mse_with_gradient(outputs, targets, gradient, workspace, stream, {}, {.loss = loss});
+  } else {
+    bce_with_logits_with_gradient(outputs, targets, gradient, workspace, stream, {},
+                                  {.loss = loss});
   }
-  return std::holds_alternative<Mse>(objective)
-             ? mse_with_gradient(outputs, targets, gradient, workspace, stream)
-             : bce_with_logits_with_gradient(outputs, targets, gradient, workspace, stream);
 }
 
-Loss evaluation_loss(const Objective& objective, const TensorIn& outputs, const TensorIn& targets,
-                     LossWorkspace& workspace, const Stream& stream) {
+void queue_evaluation_loss(const Objective& objective, const LossOperands& operands,
+                           LossWorkspace& workspace, const Stream& stream) {
+  const auto& [outputs, targets, loss] = operands;
   if (std::holds_alternative<CrossEntropy>(objective)) {
-    return cross_entropy(outputs, targets, workspace, stream);
+    cross_entropy(outputs, targets, workspace, stream, {}, {.loss = loss});
+  } else if (std::holds_alternative<Mse>(objective)) {
+    mse(outputs, targets, workspace, stream, {}, {.loss = loss});
+  } else {
+    bce_with_logits(outputs, targets, workspace, stream, {}, {.loss = loss});
   }
-  return std::holds_alternative<Mse>(objective)
-             ? mse(outputs, targets, workspace, stream)
-             : bce_with_logits(outputs, targets, workspace, stream);
 }
 
 }  // namespace tenure::detail

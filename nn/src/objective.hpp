@@ -8,12 +8,18 @@ namespace tenure::detail {
 
 void validate(const Objective& objective);
 
-/// The mean loss and its gradient.
-Loss training_loss(const Objective& objective, const TensorIn& outputs, const TensorIn& targets,
-                   const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream);
+struct LossOperands {
+  TensorIn outputs;
+  TensorIn targets;
+  /// One float, for the mean.
+  TensorOut loss;
+};
 
-/// The mean loss, without label smoothing.
-Loss evaluation_loss(const Objective& objective, const TensorIn& outputs, const TensorIn& targets,
-                     LossWorkspace& workspace, const Stream& stream);
+void queue_training_loss(const Objective& objective, const LossOperands& operands,
+                         const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream);
+
+/// Without label smoothing.
+void queue_evaluation_loss(const Objective& objective, const LossOperands& operands,
+                           LossWorkspace& workspace, const Stream& stream);
 
 }  // namespace tenure::detail

@@ -2,98 +2,126 @@
 
 #include <algorithm>
 
-#include "memory/src/stream_state.hpp"
-#include "objective.hpp"
+#include <tenure/tensor/operations.hpp>
+
+#include "model_walk.hpp"
 #include "tensor/src/operands.hpp"
 
 namespace tenure::detail {
+namespace {
 
-Mount::Mount(const Model& model, const MemoryPool& memory, const Stream& queue,
+std::optional<Stream> side_stream(Device device, const SessionOptions& options) {
+  if (!options.optimizer || !device.is_cuda()) return std::nullopt;
+  return Stream(device);
+}
+
+bool has_dropout(const Stack& root) {
+  bool found = false;
+  walk_layers(root, [&]<class Kind>(const std::string& /*place*/, const Kind& /*layer*/) {
+    found = found || LayerOf<Kind, Dropout>;
+  });
+  return found;
+}
+
+}  // namespace
+
+Mount::Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
              const SessionOptions& settings)
-    : options(settings),
-      pool(memory),
-      stream(queue),
-      weights(model, options, pool, stream),
+    : model(given),
+      options(settings),
+      venue{pool, stream, side_stream(stream.device(), options), options.precision,
+            options.use_graphs},
+      weights(model, options, venue),
       workspace(pool, stream) {
-  if (!options.optimizer) return;
-  updater.emplace(*options.optimizer, weights, pool, stream);
-  if (stream.device().is_cuda()) side.emplace(stream.device());
+  if (options.optimizer) updater.emplace(options, weights, venue);
 }
 
-Plan::Plan(Mount& mount, const PlanKey& key)
-    : mount_(mount),
-      key_(key),
-      program_(mount.pool, mount.stream, mount.options.precision),
-      inputs_(program_.allocate_matrix(key.rows, mount.weights.inputs())) {
-  const bool trains = key.purpose == Purpose::train;
-  program_.uses(mount.weights.values().region(), trains ? Access::write : Access::read);
-  for (const MountedDense& layer : mount.weights.layers()) {
-    const Matrix inputs = matrix_of(traces_.empty() ? inputs_ : outputs());
-    traces_.push_back(add_forward(program_, layer, inputs, trains));
+Plan::Plan(Mount& mount, const PlanKey& key) : mount_(mount), key_(key), program_(mount.venue) {
+  add_forward();
+  if (key.purpose == Purpose::evaluate) add_evaluation(allocate_loss());
+  if (key.purpose == Purpose::step) add_training(allocate_loss());
+}
+
+void Plan::add_forward() {
+  const Stack& root = mount_.model.root;
+  inputs_ = program_.allocate_matrix({key_.rows, key_.features},
+                                     input_type(root, DType::float32, program_.factor_type()));
+  Recorder recorder{program_, mount_.weights, trains(), key_.purpose == Purpose::step};
+  if (key_.purpose != Purpose::step) mount_.weights.lend_to(program_, Access::read);
+  if (trains()) {
+    StepState* state = mount_.updater.value().lend_to(program_);
+    recorder.bad_input = &state->bad_input;
+    if (has_dropout(root)) {
+      auto* key = reinterpret_cast<std::uint64_t*>(program_.allocate<std::int64_t>({1}).get());
+      program_.add_kernel(DrawKeyKernel{state, key});
+      recorder.key = key;
+    }
   }
-  if (key.purpose == Purpose::predict) return;
-  const TensorIn& targets = targets_.emplace(allocate_targets());
-  trains ? add_training(targets) : add_evaluation(targets);
+  trace_ = record(recorder, root, {.inputs = {inputs_}});
 }
 
-TensorIn Plan::allocate_targets() {
+LossOperands Plan::allocate_loss() {
+  const Grid grid = trace_.outputs.matrix.grid();
+  staged_.count = grid.rows;
   if (key_.keeps_labels) {
-    auto labels = program_.allocate<std::int64_t>({key_.rows});
+    auto labels = program_.allocate<std::int64_t>({grid.rows});
     staged_.labels = labels.get();
-    return labels;
+    targets_ = labels;
+  } else {
+    staged_.rows = program_.allocate_matrix(grid);
+    targets_ = program_.view_of(staged_.rows);
   }
-  auto rows = program_.allocate_matrix(key_.rows, mount_.weights.outputs());
-  staged_.rows = matrix_of(rows);
-  return rows;
+  return {outputs(), *targets_, loss_.emplace(program_.allocate<float>({1}))};
 }
 
-void Plan::add_evaluation(const TensorIn& targets) {
-  const Objective& objective = mount_.options.objective;
-  program_.add(Lane::main, [this, &objective, targets](const Stream& stream) {
-    loss_ = evaluation_loss(objective, outputs(), targets, mount_.workspace, stream);
+void Plan::add_evaluation(const LossOperands& operands) {
+  program_.add(Lane::main, [&mount = mount_, operands](const Stream& stream) {
+    queue_evaluation_loss(mount.options.objective, operands, mount.workspace, stream);
   });
-  const auto& hits = hits_.emplace(program_.allocate<std::uint8_t>({key_.rows}));
-  const float threshold = std::holds_alternative<Mse>(objective) ? 0.5F : 0;
-  program_.add_kernel(Lane::main,
-                      ScoreKernel{matrix_of(outputs()), threshold, staged_, hits.get()});
+  const auto& hits = hits_.emplace(program_.allocate<std::uint8_t>({staged_.count}));
+  const float threshold = std::holds_alternative<Mse>(mount_.options.objective) ? 0.5F : 0;
+  program_.add_kernel(ScoreKernel{trace_.outputs.matrix, threshold, staged_, hits.get()});
 }
 
-void Plan::add_training(const TensorIn& targets) {
-  Updater& updater = mount_.updater.value();
-  program_.uses(mount_.weights.gradients().region(), Access::write);
-
-  const auto slopes = program_.allocate_matrix(key_.rows, mount_.weights.outputs());
-  program_.add(Lane::main, [this, targets, slopes](const Stream& stream) {
-    loss_ = training_loss(mount_.options.objective, outputs(), targets, slopes, mount_.workspace,
-                          stream);
+void Plan::add_training(const LossOperands& operands) {
+  const Matrix gradient = program_.allocate_matrix(trace_.outputs.matrix.grid());
+  program_.add(Lane::main, [&mount = mount_, operands,
+                            slopes = program_.view_of(gradient)](const Stream& stream) {
+    queue_training_loss(mount.options.objective, operands, slopes, mount.workspace, stream);
   });
-  program_.add(Lane::side, [this, &updater](const Stream& stream) {
-    updater.decide(loss_.value().view().get(), key_.rows, stream);
-  });
-
-  // Only the chain of input gradients is serial. The first layer has none, so the main lane is free
-  // for its parameters.
-  Matrix gradient = matrix_of(slopes);
-  add_activation_backward(program_, traces_.back(), gradient);
-  for (std::size_t index = traces_.size() - 1; index > 0; --index) {
-    add_parameter_gradients(program_, Lane::side, traces_[index], gradient);
-    gradient = add_backward(program_, *traces_[index].layer, gradient, traces_[index - 1]);
-  }
-  add_parameter_gradients(program_, Lane::main, traces_.front(), gradient);
-  program_.join();
-  updater.add_update(program_, mount_.weights);
+  mount_.updater.value().add_step(program_, {loss_.value().get(), gradient.rows},
+                                  [&] { trace_.backward({program_}, {gradient}); });
 }
 
-void Plan::stage(const TensorIn& inputs, const TensorIn* targets, const RowRange& range) {
+Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
+  const std::pair key{reaches_inputs, accumulates};
+  if (const auto known = backwards_.find(key); known != backwards_.end()) return known->second;
+
+  Program program(mount_.venue);
+  program.reads_memory_of(program_);
+  program.uses(mount_.weights.gradients().region(), Access::write);
+  const Matrix gradient = program.allocate_matrix(trace_.outputs.matrix.grid());
+  const Matrix earliest =
+      trace_.backward({program, reaches_inputs, accumulates}, {gradient}).matrix;
+  program.join();
+  return backwards_.emplace(key, Backward{std::move(program), gradient, earliest}).first->second;
+}
+
+void Plan::stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
+                 const RowRange& range) {
   constexpr const char* kOperation = "Session";
-  const Stream& stream = mount_.stream;
+  const Stream& stream = mount_.venue.stream;
   StageKernel kernel{.order = RowOrder(range),
-                     .source = walk_of(inputs, false),
-                     .inputs = matrix_of(inputs_),
+                     .source = walk_of(source, false),
+                     .inputs = matrix_of(destination),
                      .targets = staged_,
-                     .classes = classes_for(mount_.weights.outputs())};
-  const std::array leases{reading(kOperation, inputs, stream),
-                          writing(kOperation, inputs_, stream)};
+                     .classes = classes_for(trace_.outputs.matrix.columns)};
+  const std::array leases{reading(kOperation, source, stream),
+                          writing(kOperation, destination, stream)};
+  std::optional<Guard<StepState>> state;
+  if (trains()) {
+    kernel.bad_input = &state.emplace(mount_.updater.value().use_on(stream)).data()->bad_input;
+  }
   if (targets == nullptr) {
     launch(kernel, stream);
     return;
@@ -109,39 +137,45 @@ void Plan::stage(const TensorIn& inputs, const TensorIn* targets, const RowRange
       Lease(kOperation, targets_.value().region(), stream, Access::write)};
   const auto bad_label = mount_.workspace.labels().use_on(stream);
   kernel.bad_label = bad_label.data();
-  std::optional<Guard<StepState>> state;
-  if (key_.purpose == Purpose::train) {
-    kernel.bad_input = &state.emplace(mount_.updater.value().use_on(stream)).data()->bad_input;
-  }
   launch(kernel, stream);
 }
 
 void Plan::run(const TensorIn& inputs, const TensorIn* targets, const RowRange& range) {
-  const Stream& stream = mount_.stream;
-  if (!mount_.options.use_graphs || !stream.state()->queue().can_capture() || stream.capturing()) {
-    stage(inputs, targets, range);
-    program_.queue(mount_.side);
-    return;
-  }
-  if (!graph_) graph_ = Graph::capture(stream, [this] { program_.queue(mount_.side); });
-  // Staging stays outside the graph, because its source changes from run to run.
-  stage(inputs, targets, range);
-  graph_.value().launch(stream);
+  program_.prepare();
+  stage(inputs, program_.view_of(inputs_), targets, range);
+  program_.run();
 }
 
-// Not `Loss::read`: the caller checks the labels, once.
-float Plan::read_loss() const { return loss_.value().view().read_to_vec().front(); }
+void Plan::run_backward(const TensorIn& gradient, const BackwardOptions& options) {
+  auto& [program, staged, input_gradient] =
+      backward_for(options.input_gradient.has_value(), options.mode == GradientMode::accumulate);
+  program.prepare();
+  stage(gradient, program.view_of(staged), nullptr, {0, staged.rows, staged.rows});
+  program.run();
+  if (options.input_gradient) {
+    cast(program.view_of(input_gradient), *options.input_gradient, mount_.venue.stream);
+  }
+}
+
+float Plan::read_loss() const { return loss_.value().read_to_vec().front(); }
 
 std::int64_t Plan::read_hits() const { return std::ranges::count(hits_.value().read_to_vec(), 1); }
 
-Plan& PlanCache::find_or_make(Mount& mount, const PlanKey& key) {
-  if (const auto known = std::ranges::find(plans_, key, &Plan::key); known != plans_.end()) {
+const std::shared_ptr<Plan>& PlanCache::find_or_make(Mount& mount, const PlanKey& key) {
+  const auto is_free = [](const std::shared_ptr<Plan>& plan) { return plan.use_count() == 1; };
+  const auto known = std::ranges::find_if(plans_, [&](const std::shared_ptr<Plan>& plan) {
+    return plan->key() == key && is_free(plan);
+  });
+  if (known != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, known);
-  } else {
-    if (plans_.size() == kCapacity) plans_.pop_back();
-    plans_.emplace_front(mount, key);
+    return plans_.front();
   }
-  return plans_.front();
+  // Plans that are held do not count, so a step of many passes finds them all again.
+  std::size_t free_plans = 0;
+  plans_.remove_if([&](const std::shared_ptr<Plan>& plan) {
+    return is_free(plan) && ++free_plans >= kCapacity;
+  });
+  return plans_.emplace_front(std::make_shared<Plan>(mount, key));
 }
 
 }  // namespace tenure::detail

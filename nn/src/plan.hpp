@@ -2,78 +2,100 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include <tenure/loss/workspace.hpp>
-#include <tenure/memory/graph.hpp>
+#include <tenure/nn/session.hpp>
 
 #include "batch_kernels.hpp"
-#include "dense.hpp"
+#include "objective.hpp"
+#include "tape.hpp"
 #include "updater.hpp"
 
 namespace tenure::detail {
 
-/// What a session keeps on the device for every batch shape alike.
+/// What a session keeps for every batch shape alike.
 struct Mount {
-  Mount(const Model& model, const MemoryPool& memory, const Stream& queue,
+  Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
         const SessionOptions& settings);
 
+  /// With the weights as they were last uploaded.
+  Model model;
   SessionOptions options;
-  MemoryPool pool;
-  Stream stream;
-  /// For the side lane of a GPU's training graphs.
-  std::optional<Stream> side;
+  Venue venue;
   DeviceWeights weights;
   std::optional<Updater> updater;
   LossWorkspace workspace;
 };
 
-enum class Purpose : std::uint8_t { predict, evaluate, train };
+enum class Purpose : std::uint8_t {
+  predict,
+  evaluate,
+  step,
+  /// The forward pass of a step that is taken apart.
+  split,
+};
 
 struct PlanKey {
   Purpose purpose;
   std::int64_t rows;
+  std::int64_t features;
   /// Whether the loss takes class labels, not float rows.
   bool keeps_labels = false;
 
   friend bool operator==(const PlanKey&, const PlanKey&) = default;
 };
 
-/// The buffers and launches for one purpose and batch shape, and the graph that replays them.
+/// The buffers and launches for one purpose and batch shape.
 class Plan {
  public:
   Plan(Mount& mount, const PlanKey& key);
-  Plan(const Plan&) = delete;
-  Plan& operator=(const Plan&) = delete;
-  ~Plan() = default;
 
   [[nodiscard]] const PlanKey& key() const noexcept { return key_; }
 
-  /// Queues the plan on some rows of checked data. `targets` is null for a prediction.
+  /// Queues the plan on some rows of checked data. `targets` is null unless it has a loss.
   void run(const TensorIn& inputs, const TensorIn* targets, const RowRange& range);
+  /// Queues the backward pass of a split step, on checked arguments.
+  void run_backward(const TensorIn& gradient, const BackwardOptions& options);
 
   /// The results of the last run.
-  [[nodiscard]] const TensorView<float>& outputs() const { return traces_.back().outputs; }
+  [[nodiscard]] const TensorIn& outputs() const { return program_.view_of(trace_.outputs.matrix); }
   /// These two block, and are for evaluation.
   [[nodiscard]] float read_loss() const;
   [[nodiscard]] std::int64_t read_hits() const;
 
  private:
-  TensorIn allocate_targets();
-  void add_evaluation(const TensorIn& targets);
-  void add_training(const TensorIn& targets);
-  void stage(const TensorIn& inputs, const TensorIn* targets, const RowRange& range);
+  struct Backward {
+    Program program;
+    Matrix gradient;
+    Matrix input_gradient;
+  };
+
+  [[nodiscard]] bool trains() const noexcept {
+    return key_.purpose == Purpose::step || key_.purpose == Purpose::split;
+  }
+  void add_forward();
+  LossOperands allocate_loss();
+  void add_evaluation(const LossOperands& operands);
+  void add_training(const LossOperands& operands);
+  Backward& backward_for(bool reaches_inputs, bool accumulates);
+  /// Staging stays outside the graphs, because its source changes from run to run.
+  void stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
+             const RowRange& range);
 
   Mount& mount_;
   PlanKey key_;
   Program program_;
-  TensorView<float> inputs_;
+  Matrix inputs_;
+  Trace trace_;
   std::optional<TensorIn> targets_;
   StagedTargets staged_;
-  std::vector<DenseTrace> traces_;
-  std::optional<Loss> loss_;
+  std::optional<TensorView<float>> loss_;
   std::optional<TensorView<std::uint8_t>> hits_;
-  std::optional<Graph> graph_;
+  std::map<std::pair<bool, bool>, Backward> backwards_;
 };
 
 /// The plans that were used last.
@@ -81,10 +103,11 @@ class PlanCache {
  public:
   static constexpr std::size_t kCapacity = 8;
 
-  Plan& find_or_make(Mount& mount, const PlanKey& key);
+  /// Never gives a plan that a `ForwardPass` still holds.
+  const std::shared_ptr<Plan>& find_or_make(Mount& mount, const PlanKey& key);
 
  private:
-  std::list<Plan> plans_;  // The latest first.
+  std::list<std::shared_ptr<Plan>> plans_;  // The latest first.
 };
 
 }  // namespace tenure::detail

@@ -12,63 +12,89 @@ void follow(const Stream& later, const Stream& earlier) {
 
 }  // namespace
 
-Program::Program(const MemoryPool& pool, const Stream& stream, Precision precision)
-    : pool_(pool), stream_(stream), precision_(precision) {}
-
-TensorView<float> Program::allocate_matrix(std::int64_t rows, std::int64_t columns) {
-  return allocate<float>({rows, pitch_for(columns)}).slice(1, 0, columns);
+Matrix Program::allocate_matrix(Grid grid, DType type) {
+  const Shape padded{grid.rows, pitch_for(grid.columns)};
+  const TensorOut whole = type == DType::bfloat16 ? TensorOut(allocate<BFloat16>(padded))
+                                                  : TensorOut(allocate<float>(padded));
+  const TensorOut view = whole.slice(1, 0, grid.columns);
+  matrices_.emplace(view.region().data, view);
+  return matrix_of(view);
 }
+
+const TensorOut& Program::view_of(const Matrix& matrix) const { return matrices_.at(matrix.data); }
 
 void Program::uses(const Region& region, Access access) { regions_.emplace_back(region, access); }
 
+void Program::reads_memory_of(const Program& other) {
+  for (const auto& [region, access] : other.regions_) uses(region, Access::read);
+}
+
 void Program::add(Lane lane, Launch launch) { entries_.push_back({lane, std::move(launch), {}}); }
 
-bool Program::add_product(Lane lane, const Matrix& c, Gemm gemm) {
-  gemm.precision = precision_;
+bool Program::add_product(const Matrix& c, Gemm gemm, Lane lane) {
+  gemm.type = factor_type();
+  gemm.keeps_floats = c.type != gemm.type;
+  gemm.precision = venue_.precision;
   gemm.m = c.rows;
   gemm.n = c.columns;
   gemm.c = c.data;
   gemm.c_pitch = c.pitch;
   gemm.may_use_scratch = true;
-  auto product = plan_gemm(gemm, stream_.device());
+  auto product = plan_gemm(gemm, venue_.stream.device());
   if (!product) return false;
 
   PoolPtr<std::byte>& scratch = scratch_[static_cast<std::size_t>(lane)];
-  if (scratch.size() < product->scratch_bytes())
-    scratch = {pool_, product->scratch_bytes(), stream_};
+  if (scratch.size() < product->scratch_bytes()) {
+    scratch = {venue_.pool, product->scratch_bytes(), venue_.stream};
+  }
   entries_.push_back({lane, {}, std::move(product)});
   return true;
 }
 
 void Program::join() { entries_.push_back({Lane::main, {}, {}}); }
 
-void Program::queue(const std::optional<Stream>& side) const {
+bool Program::replays() const {
+  const Stream& stream = venue_.stream;
+  return venue_.use_graphs && stream.state()->queue().can_capture() && !stream.capturing();
+}
+
+void Program::prepare() {
+  if (!graph_ && replays()) graph_ = Graph::capture(venue_.stream, [this] { queue(); });
+}
+
+void Program::run() {
+  prepare();
+  graph_&& replays() ? graph_ -> launch(venue_.stream) : queue();
+}
+
+void Program::queue() const {
+  const Stream& main = venue_.stream;
   constexpr const char* kOperation = "Session";
   std::vector<Lease> leases;
   leases.reserve(regions_.size() + scratch_.size());
   for (const auto& [region, access] : regions_) {
-    leases.emplace_back(kOperation, region, stream_, access);
+    leases.emplace_back(kOperation, region, main, access);
   }
   for (const auto& scratch : scratch_) {
-    leases.emplace_back(kOperation, scratch.region(), stream_, Access::write);
+    leases.emplace_back(kOperation, scratch.region(), main, Access::write);
   }
 
-  const Stream* const beside = side && stream_.capturing() ? &*side : nullptr;
+  const Stream* const beside = venue_.side && main.capturing() ? &*venue_.side : nullptr;
   bool side_is_behind = true;
   bool side_is_open = false;
   for (const Entry& entry : entries_) {
     const bool aside = beside != nullptr && entry.lane == Lane::side;
-    if (aside && side_is_behind) follow(*beside, stream_);
+    if (aside && side_is_behind) follow(*beside, main);
     side_is_behind = !aside;
     side_is_open = side_is_open || aside;
 
-    const Stream& stream = aside ? *beside : stream_;
+    const Stream& stream = aside ? *beside : main;
     if (entry.product) {
       entry.product->launch(scratch_[static_cast<std::size_t>(entry.lane)].region().data, stream);
     } else if (entry.launch) {
       entry.launch(stream);
     } else if (beside != nullptr && std::exchange(side_is_open, false)) {
-      follow(stream_, *beside);
+      follow(main, *beside);
     }
   }
 }

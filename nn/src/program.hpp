@@ -3,9 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include <tenure/memory/graph.hpp>
 #include <tenure/tensor/tensor.hpp>
 
 #include "matrix.hpp"
@@ -17,38 +19,58 @@ namespace tenure::detail {
 /// for it until `Program::join`. Small kernels leave most of a GPU idle, so this shortens a step.
 enum class Lane : std::uint8_t { main, side };
 
-/// A list of launches on fixed addresses, with the memory that they use.
+/// Where and how a session's programs run.
+struct Venue {
+  MemoryPool pool;
+  Stream stream;
+  /// The lanes part only in a capture, and only given this: outside a graph, the events between
+  /// them would cost more than they save.
+  std::optional<Stream> side;
+  Precision precision;
+  bool use_graphs;
+};
+
+/// A list of launches on fixed addresses, with the memory that they use and their graph.
 class Program {
  public:
   using Launch = std::function<void(const Stream&)>;
 
-  Program(const MemoryPool& pool, const Stream& stream, Precision precision);
+  explicit Program(Venue venue) : venue_(std::move(venue)) {}
+
+  /// The type of the factors of products.
+  [[nodiscard]] DType factor_type() const noexcept {
+    return venue_.precision == Precision::bf16 ? DType::bfloat16 : DType::float32;
+  }
 
   /// Uninitialised memory that lives as long as the program.
   template <Element T>
   TensorView<T> allocate(const Shape& shape) {
-    const TensorView<T> view = Tensor<T>(pool_, shape, stream_).view();
+    const TensorView<T> view = Tensor<T>(venue_.pool, shape, venue_.stream).view();
     uses(view.region(), Access::write);
     return view;
   }
   /// Likewise, with padded rows.
-  TensorView<float> allocate_matrix(std::int64_t rows, std::int64_t columns);
+  Matrix allocate_matrix(Grid grid, DType type = DType::float32);
+  /// Of a matrix that this program allocated.
+  [[nodiscard]] const TensorOut& view_of(const Matrix& matrix) const;
   /// Declares other memory that the launches touch.
   void uses(const Region& region, Access access);
+  void reads_memory_of(const Program& other);
 
   void add(Lane lane, Launch launch);
   template <class Kernel>
-  void add_kernel(Lane lane, const Kernel& kernel) {
+  void add_kernel(const Kernel& kernel, Lane lane = Lane::main) {
     add(lane, [kernel](const Stream& stream) { launch(kernel, stream); });
   }
   /// Adds `c = a b`, where `gemm` gives the factors, their shared length and the epilogue.
   /// False, with nothing added, if the back end cannot fuse that epilogue.
-  bool add_product(Lane lane, const Matrix& c, Gemm gemm);
+  bool add_product(const Matrix& c, Gemm gemm, Lane lane = Lane::main);
   void join();
 
-  /// Queues it all on the stream. The lanes part only in a capture, and if given a `side` stream:
-  /// outside a graph, the events between them would cost more than they save.
-  void queue(const std::optional<Stream>& side) const;
+  /// Captures the graph if one is due, which leaves `run` little that can fail.
+  void prepare();
+  /// Queues it all on the stream.
+  void run();
 
  private:
   struct Entry {
@@ -58,13 +80,16 @@ class Program {
     std::unique_ptr<GemmPlan> product;
   };
 
-  MemoryPool pool_;
-  Stream stream_;
-  Precision precision_;
+  [[nodiscard]] bool replays() const;
+  void queue() const;
+
+  Venue venue_;
   std::vector<Entry> entries_;
   std::vector<std::pair<Region, Access>> regions_;
+  std::map<const void*, TensorOut> matrices_;
   /// One for each lane, which its products share.
   std::array<PoolPtr<std::byte>, 2> scratch_;
+  std::optional<Graph> graph_;
 };
 
 }  // namespace tenure::detail

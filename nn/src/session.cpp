@@ -1,12 +1,11 @@
+// A session's life, its inference and its weights. session_training.cpp has the steps.
 #include <algorithm>
 
-#include <tenure/nn/session.hpp>
 #include <tenure/tensor/operations.hpp>
 
-#include "memory/src/fail.hpp"
 #include "memory/src/restrictions.hpp"
-#include "objective.hpp"
-#include "plan.hpp"
+#include "model_walk.hpp"
+#include "session_state.hpp"
 #include "tensor/src/operands.hpp"
 
 namespace tenure {
@@ -18,65 +17,6 @@ using namespace detail;
 constexpr std::int64_t kInferenceRows = 4096;
 
 }  // namespace
-
-struct Session::State {
-  State(const Model& model, const MemoryPool& pool, const Stream& stream,
-        const SessionOptions& options)
-      : mount(model, pool, stream, options) {}
-
-  Mount mount;
-  PlanCache plans;
-
-  Updater& updater(const char* operation) {
-    if (!mount.updater) fail(operation, "the session was made without an optimizer");
-    return *mount.updater;
-  }
-
-  void check_device(const char* operation, const char* name, const TensorIn& view) const {
-    if (view.size() > 0 && view.device() != mount.stream.device()) {
-      fail(operation, name, " are on ", view.device(), " but the session is on ",
-           mount.stream.device());
-    }
-  }
-
-  void check_inputs(const char* operation, const TensorIn& inputs) const {
-    require_dtype(operation, "the inputs", inputs, DType::float32);
-    require_rank(operation, "the inputs", inputs, 2);
-    if (inputs.shape()[1] != mount.weights.inputs()) {
-      fail(operation, "the inputs have ", inputs.shape()[1], " features but the model takes ",
-           mount.weights.inputs());
-    }
-    check_device(operation, "the inputs", inputs);
-  }
-
-  [[nodiscard]] bool uses_cross_entropy() const {
-    return std::holds_alternative<CrossEntropy>(mount.options.objective);
-  }
-
-  Plan& run(const char* operation, Purpose purpose, const Dataset& data, const RowRange& range) {
-    const TensorIn& targets = data.targets();
-    const bool has_labels = is_index(targets.dtype());
-    const std::int64_t outputs = mount.weights.outputs();
-    check_inputs(operation, data.inputs());
-    check_device(operation, "the targets", targets);
-    if (!has_labels && targets.shape()[1] != outputs) {
-      fail(operation, "the targets have ", targets.shape()[1], " columns but the model gives ",
-           outputs);
-    }
-    if (uses_cross_entropy() && outputs < 2) {
-      fail(operation, "cross-entropy needs two outputs or more, and the model has one");
-    }
-    Plan& plan =
-        plans.find_or_make(mount, {purpose, range.count, has_labels && uses_cross_entropy()});
-    plan.run(data.inputs(), &targets, range);
-    return plan;
-  }
-
-  void step(const Dataset& data, const RowRange& range) {
-    updater("Session::step");
-    run("Session::step", Purpose::train, data, range);
-  }
-};
 
 Session::Session(const Model& model, const MemoryPool& pool, const Stream& stream,
                  const SessionOptions& options) {
@@ -102,35 +42,12 @@ Session::State& Session::state() const {
   return *state_;
 }
 
-const MemoryPool& Session::pool() const { return state().mount.pool; }
+const MemoryPool& Session::pool() const { return state().mount.venue.pool; }
 
-const Stream& Session::stream() const { return state().mount.stream; }
-
-void Session::step(const TensorIn& inputs, const TensorIn& targets) {
-  const Dataset data(inputs, targets);
-  state().step(data, {0, data.rows(), data.rows()});
-}
-
-void Session::step(const Batch& batch) { state().step(batch.data_, batch.range_); }
-
-void Session::train_epoch(const Dataset& data, const EpochOptions& options) {
-  const std::int64_t batches = data.batch_count(options);
-  for (std::int64_t index = 0; index < batches; ++index) step(data.batch(index, options));
-}
-
-void Session::set_learning_rate(double rate) {
-  state().updater("Session::set_learning_rate").set_learning_rate(rate, stream());
-}
-
-Progress Session::progress() {
-  const Updater& updater = state().updater("Session::progress");
-  state().mount.workspace.check();
-  return updater.progress();
-}
+const Stream& Session::stream() const { return state().mount.venue.stream; }
 
 Tensor<float> Session::forward(const TensorIn& inputs) {
-  state().check_inputs("Session::forward", inputs);
-  Tensor<float> outputs(pool(), {inputs.shape()[0], state().mount.weights.outputs()}, stream());
+  Tensor<float> outputs(pool(), state().check_inputs("Session::forward", inputs), stream());
   forward(inputs, outputs);
   return outputs;
 }
@@ -138,18 +55,17 @@ Tensor<float> Session::forward(const TensorIn& inputs) {
 void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
   constexpr const char* kOperation = "Session::forward";
   State& self = state();
-  self.check_inputs(kOperation, inputs);
-  const std::int64_t rows = inputs.shape()[0];
-  require_dtype(kOperation, "the outputs", outputs, DType::float32);
-  require_shape(kOperation, "the outputs", outputs, {rows, self.mount.weights.outputs()});
+  self.check_floats(kOperation, "the outputs", outputs, self.check_inputs(kOperation, inputs));
   require_same_or_apart(kOperation, inputs, outputs);
-  self.check_device(kOperation, "the outputs", outputs);
 
-  for (std::int64_t first = 0; first < rows; first += kInferenceRows) {
-    const RowRange range{first, std::min(kInferenceRows, rows - first), rows};
-    Plan& plan = self.plans.find_or_make(self.mount, {Purpose::predict, range.count});
+  const std::int64_t rows = inputs.shape()[0];
+  const std::int64_t part = self.fixed_batch_size ? rows : kInferenceRows;
+  for (std::int64_t first = 0; first < rows; first += part) {
+    const RowRange range{first, std::min(part, rows - first), rows};
+    Plan& plan =
+        *self.plans.find_or_make(self.mount, {Purpose::predict, range.count, inputs.shape()[1]});
     plan.run(inputs, nullptr, range);
-    cast(plan.outputs(), outputs.slice(0, first, range.count), stream());
+    cast(plan.outputs(), outputs.slice(0, first, plan.outputs().shape()[0]), stream());
   }
 }
 
@@ -157,20 +73,26 @@ Evaluation Session::evaluate(const Dataset& data) {
   constexpr const char* kOperation = "Session::evaluate";
   require_may_block(kOperation);
   State& self = state();
+  const std::int64_t targets = data.targets().shape()[0];
+  const bool can_split = targets == data.rows() && data.inputs().shape()[1] == self.input_width;
+  const std::int64_t part =
+      can_split ? self.fixed_batch_size.value_or(kInferenceRows) : data.rows();
+
   double loss_sum = 0;
   std::int64_t hits = 0;
-  for (std::int64_t first = 0; first < data.rows(); first += kInferenceRows) {
-    const RowRange range{first, std::min(kInferenceRows, data.rows() - first), data.rows()};
-    const Plan& plan = self.run(kOperation, Purpose::evaluate, data, range);
-    loss_sum += static_cast<double>(range.count) * plan.read_loss();
+  for (std::int64_t first = 0; first < data.rows(); first += part) {
+    const RowRange range{first, std::min(part, data.rows() - first), data.rows()};
+    Plan& plan = *self.plans.find_or_make(
+        self.mount, self.check_batch(kOperation, Purpose::evaluate, data, range.count));
+    plan.run(data.inputs(), &data.targets(), range);
+    loss_sum += static_cast<double>(plan.outputs().shape()[0]) * plan.read_loss();
     hits += plan.read_hits();
   }
   self.mount.workspace.check();
 
-  const auto rows = static_cast<double>(data.rows());
-  Evaluation result{.loss = loss_sum / rows};
+  Evaluation result{.loss = loss_sum / static_cast<double>(targets)};
   if (is_index(data.targets().dtype()) || self.uses_cross_entropy()) {
-    result.accuracy = static_cast<double>(hits) / rows;
+    result.accuracy = static_cast<double>(hits) / static_cast<double>(targets);
   }
   return result;
 }
@@ -181,11 +103,45 @@ Weights Session::weights() const {
 }
 
 void Session::set_weights(const Weights& replacements) {
-  state().mount.weights.upload(replacements);
+  require_may_block("Session::set_weights");
+  State& self = state();
+  self.mount.weights.upload(replacements);
+  self.mount.model.set_weights(replacements);
+  self.note_new_weights();
 }
 
 void Session::sync_to(Model& model) const {
   model.set_weights(state().mount.weights.download(model.weights()));
+}
+
+Checkpoint Session::checkpoint() const {
+  State& self = state();
+  Checkpoint checkpoint{.model = self.mount.model, .position = self.position};
+  self.updater("Session::checkpoint").save_to(checkpoint);
+  sync_to(checkpoint.model);
+  return checkpoint;
+}
+
+void Session::restore(const Checkpoint& checkpoint) {
+  constexpr const char* kOperation = "Session::restore";
+  require_may_block(kOperation);
+  State& self = state();
+  Updater& updater = self.updater(kOperation);
+  const Weights weights = checkpoint.model.weights();
+  require_matching(kOperation, weights, self.mount.weights.uploaded());
+  Model alike = self.mount.model;
+  alike.set_weights(weights);
+  if (alike.root != checkpoint.model.root) {
+    fail(kOperation,
+         "the checkpoint's layers differ from the session's in their kinds or settings");
+  }
+  checkpoint.validate();
+  updater.require_fitting(checkpoint);
+
+  set_weights(weights);
+  updater.restore(checkpoint);
+  self.position = checkpoint.position;
+  self.mount.model.metadata = checkpoint.model.metadata;
 }
 
 TensorView<const float> Session::parameter(std::string_view name) const {

@@ -1,68 +1,163 @@
 #include "updater.hpp"
 
-#include <limits>
+#include <algorithm>
+#include <cmath>
 
-#include "memory/src/fail.hpp"
+#include "add_column_sums.hpp"
+#include "model_walk.hpp"
+#include "sum_jobs.hpp"
 
 namespace tenure::detail {
-namespace {
 
-void validate(const Adam& adam) {
-  for (const double beta : {adam.beta1, adam.beta2}) {
-    if (!(beta >= 0 && beta < 1)) fail("Adam", "a beta must be in [0, 1), not ", beta);
+Updater::Updater(const SessionOptions& options, const DeviceWeights& weights, const Venue& venue)
+    : weights_(weights),
+      stream_(venue.stream),
+      max_gradient_norm_(options.max_gradient_norm),
+      optimizers_{options.optimizer.value()},
+      state_(PoolPtr<StepState>::from_value(venue.pool, {.seed = options.seed}, stream_)),
+      paces_(venue.pool, options.groups.size() + 1, stream_),
+      learning_rates_(venue.pool, paces_.size(), stream_) {
+  if (max_gradient_norm_ && !(*max_gradient_norm_ > 0)) {
+    fail("Session", "the largest gradient norm must be positive, not ", *max_gradient_norm_);
   }
-  using Limits = std::numeric_limits<float>;
-  if (!(adam.epsilon >= Limits::min() && adam.epsilon <= Limits::max())) {
-    fail("Adam", "epsilon must be a positive float32, not ", adam.epsilon);
+  for (const ParameterGroup& group : options.groups) {
+    Optimizer own = group.optimizer.value_or(optimizers_.front());
+    const double rate = group.learning_rate.value_or(learning_rate_of(own));
+    std::visit([rate](auto& rule) { rule.learning_rate = rate; }, own);
+    optimizers_.push_back(own);
+  }
+
+  std::vector<Pace> paces;
+  std::array<std::int64_t, kMaxMoments> sizes{};
+  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
+    const Optimizer& optimizer = optimizers_[group];
+    validate(optimizer);
+    set_learning_rate(group, learning_rate_of(optimizer));
+    paces.push_back(pace_of(optimizer));
+    const Segment& segment = weights.layout().groups[group];
+    if (segment.size > 0) std::fill_n(sizes.begin(), moment_names(optimizer).size(), segment.end());
+  }
+  paces_.memcpy(paces);
+  for (std::size_t moment = 0; moment < kMaxMoments; ++moment) {
+    moments_[moment] = {venue.pool, {sizes[moment]}, stream_};
+    moments_[moment].flat().fill_async(0, stream_);
   }
 }
 
-}  // namespace
-
-Updater::Updater(const Optimizer& optimizer, const DeviceWeights& weights, const MemoryPool& pool,
-                 const Stream& stream)
-    : optimizer_(optimizer),
-      state_(PoolPtr<StepState>::from_value(pool, {}, stream)),
-      learning_rate_(pool, 1, stream) {
-  set_learning_rate(std::visit([](const auto& rule) { return rule.learning_rate; }, optimizer),
-                    stream);
-  if (const auto* adam = std::get_if<Adam>(&optimizer)) {
-    validate(*adam);
-    moments_ = {pool, 2 * static_cast<std::size_t>(weights.gradients().size()), stream};
-    moments_.fill_async(0, stream);
-  }
+void Updater::set_learning_rate(std::size_t group, double rate) {
+  validate_learning_rate(rate);
+  learning_rates_.slice(group, 1).fill_async(rate, stream_);
 }
 
-void Updater::set_learning_rate(double rate, const Stream& stream) {
-  if (!(rate >= 0 && rate <= std::numeric_limits<float>::max())) {
-    fail("Session", "the learning rate must be finite and not negative, but is ", rate);
-  }
-  learning_rate_.fill_async(rate, stream);
-}
-
-void Updater::decide(const float* loss, std::int64_t rows, const Stream& stream) {
-  const auto* adam = std::get_if<Adam>(&optimizer_);
-  launch(DecideKernel{state_.get(), loss, learning_rate_.get(), rows,
-                      adam != nullptr ? adam->beta1 : 0, adam != nullptr ? adam->beta2 : 0},
-         stream);
-}
-
-void Updater::add_update(Program& program, const DeviceWeights& weights) {
+StepState* Updater::lend_to(Program& program) {
   program.uses(state_.region(), Access::write);
-  program.uses(learning_rate_.region(), Access::read);
-  program.uses(moments_.region(), Access::write);
+  program.uses(weights_.pending().region(), Access::write);
+  return state_.get();
+}
 
-  const std::int64_t count = weights.gradients().size();
-  const auto add = [&]<class Rule>(const Rule& rule) {
-    program.add_kernel(Lane::main, UpdateKernel<Rule>{rule, state_.get(), weights.values().get(),
-                                                      weights.gradients().get(), count});
-  };
-  if (const auto* adam = std::get_if<Adam>(&optimizer_)) {
-    add(AdamRule{moments_.get(), moments_.get() + count, static_cast<float>(1 - adam->beta1),
-                 static_cast<float>(1 - adam->beta2), static_cast<float>(adam->epsilon)});
-  } else {
-    add(SgdRule{});
+void Updater::add_step(Program& program, BatchLoss loss,
+                       const std::function<void()>& add_backward) {
+  weights_.lend_to(program, Access::write);
+  program.uses(weights_.gradients().region(), Access::write);
+  program.uses(paces_.region(), Access::write);
+  program.uses(learning_rates_.region(), Access::read);
+  DecideKernel decide{lend_to(program),        paces_.get(), learning_rates_.get(),
+                      std::ssize(optimizers_), loss.mean,    loss.rows};
+
+  // Without a loss, only the gradients can tell a bad step.
+  const bool awaits_gradients = max_gradient_norm_ || loss.mean == nullptr;
+  if (!awaits_gradients) program.add_kernel(decide, Lane::side);
+  add_backward();
+  program.join();
+  if (awaits_gradients) {
+    add_squares(program, decide);
+    program.add_kernel(decide);
   }
+  add_updates(program);
+}
+
+void Updater::add_squares(Program& program, DecideKernel& decide) const {
+  const TensorView<float>& gradients = weights_.gradients();
+  if (gradients.size() == 0) return;
+  const Matrix rows =
+      matrix_of(gradients.reshape({gradients.size() / kSlotAlignment, kSlotAlignment}));
+  double* squares = program.allocate<double>({rows.columns}).get();
+  add_column_sums(program, rows.grid(), SquaresJob{rows, squares});
+  decide.squares = squares;
+  decide.square_count = rows.columns;
+  decide.max_norm = max_gradient_norm_.value_or(decide.max_norm);
+}
+
+void Updater::add_updates(Program& program) {
+  const WeightsLayout& layout = weights_.layout();
+  for (Tensor<float>& moment : moments_) program.uses(moment.view().region(), Access::write);
+  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
+    const Segment& segment = layout.groups[group];
+    if (segment.size == 0) continue;
+    std::array<float*, kMaxMoments> moments{};
+    for (std::size_t moment = 0; moment < moment_names(optimizers_[group]).size(); ++moment) {
+      moments[moment] = moments_[moment].view().get() + segment.offset;
+    }
+    const Mounted all = weights_.mounted(segment);
+    add_rule(program, optimizers_[group],
+             {state_.get(), paces_.get() + group, all.values.floats(),
+              static_cast<BFloat16*>(all.narrow.data), all.gradient.floats(), segment.size},
+             moments);
+  }
+  if (layout.statistics.size > 0) {
+    const Mounted all = weights_.mounted(layout.statistics);
+    program.add_kernel(SettleKernel{state_.get(), all.values, all.pending});
+  }
+}
+
+template <class Visit>
+void Updater::for_each_moment(const Visit& visit) const {
+  const WeightsLayout& layout = weights_.layout();
+  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
+    const auto names = moment_names(optimizers_[group]);
+    for (const auto& [parameter, slot] : layout.slots) {
+      if (!layout.groups[group].contains(slot.offset)) continue;
+      for (std::size_t moment = 0; moment < names.size(); ++moment) {
+        visit(inside(parameter, names[moment]), moment, slot);
+      }
+    }
+  }
+}
+
+void Updater::save_to(Checkpoint& checkpoint) const {
+  const StepState state = state_.read_to_vec().front();
+  checkpoint.progress = state.progress;
+  checkpoint.seed = state.seed;
+  checkpoint.learning_rates = learning_rates_.read_to_vec();
+  for_each_moment([&](const std::string& name, std::size_t moment, const Slot& slot) {
+    checkpoint.optimizer_state.emplace(name, slot.read(moments_[moment]));
+  });
+}
+
+void Updater::require_fitting(const Checkpoint& checkpoint) const {
+  constexpr const char* kOperation = "Session::restore";
+  if (checkpoint.learning_rates.size() != optimizers_.size()) {
+    fail(kOperation, "the checkpoint has ", checkpoint.learning_rates.size(),
+         " learning rates where the session and its groups need ", optimizers_.size());
+  }
+
+  Weights unused = checkpoint.optimizer_state;
+  for_each_moment([&](const std::string& name, std::size_t /*moment*/, const Slot& /*slot*/) {
+    if (unused.erase(name) == 0) {
+      fail(kOperation, "the session's optimizer needs ", name, ", which the checkpoint lacks");
+    }
+  });
+  if (!unused.empty()) {
+    fail(kOperation, "the session's optimizer has no use for ", unused.begin()->first);
+  }
+}
+
+void Updater::restore(const Checkpoint& checkpoint) {
+  state_.memcpy({StepState{.progress = checkpoint.progress, .seed = checkpoint.seed}});
+  learning_rates_.memcpy(checkpoint.learning_rates);
+  for_each_moment([&](const std::string& name, std::size_t moment, const Slot& slot) {
+    slot.write(moments_[moment], checkpoint.optimizer_state.at(name));
+  });
 }
 
 }  // namespace tenure::detail

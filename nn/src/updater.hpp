@@ -1,36 +1,59 @@
 #pragma once
 
-#include <tenure/nn/session.hpp>
+#include <array>
+#include <optional>
+#include <vector>
 
 #include "device_weights.hpp"
-#include "program.hpp"
-#include "update_kernels.hpp"
+#include "optimizer_rules.hpp"
 
 namespace tenure::detail {
 
-/// An optimizer's state on the device, and the launches that use it.
+/// A batch's mean loss on the device. The caller's own loss is none, with no rows.
+struct BatchLoss {
+  const float* mean = nullptr;
+  std::int64_t rows = 0;
+};
+
+/// The state of training on the device, and the launches that use it. Groups are numbered as in
+/// `WeightsLayout`.
 class Updater {
  public:
-  /// Throws if a setting is out of range.
-  Updater(const Optimizer& optimizer, const DeviceWeights& weights, const MemoryPool& pool,
-          const Stream& stream);
+  /// Throws if a setting is out of range. `options` has an optimizer.
+  Updater(const SessionOptions& options, const DeviceWeights& weights, const Venue& venue);
 
-  /// Queues the decision whether a step with this mean loss counts. Part of a program's launch.
-  void decide(const float* loss, std::int64_t rows, const Stream& stream);
-  /// Adds the update, which must follow the decision and every gradient.
-  void add_update(Program& program, const DeviceWeights& weights);
-
+  /// Declares the state, for a program that changes it.
+  StepState* lend_to(Program& program);
   [[nodiscard]] Guard<StepState> use_on(const Stream& stream) { return state_.use_on(stream); }
-  void set_learning_rate(double rate, const Stream& stream);
-  /// Blocks.
+
+  /// Adds the update, around the launches that `add_backward` adds for the gradients.
+  void add_step(Program& program, BatchLoss loss, const std::function<void()>& add_backward);
+
+  void set_learning_rate(std::size_t group, double rate);
+
+  // These block.
   [[nodiscard]] Progress progress() const { return state_.read_to_vec().front().progress; }
+  void save_to(Checkpoint& checkpoint) const;
+  /// `restore` takes only a valid checkpoint of this model that `require_fitting` has passed.
+  void require_fitting(const Checkpoint& checkpoint) const;
+  void restore(const Checkpoint& checkpoint);
 
  private:
-  Optimizer optimizer_;
+  /// Calls `visit(name, moment, slot)` for each array of the optimizers' state.
+  template <class Visit>
+  void for_each_moment(const Visit& visit) const;
+  void add_squares(Program& program, DecideKernel& decide) const;
+  void add_updates(Program& program);
+
+  const DeviceWeights& weights_;
+  Stream stream_;
+  std::optional<double> max_gradient_norm_;
+  std::vector<Optimizer> optimizers_;
   PoolPtr<StepState> state_;
-  PoolPtr<double> learning_rate_;
-  /// Adam's means, then its squares.
-  PoolPtr<float> moments_;
+  PoolPtr<Pace> paces_;
+  PoolPtr<double> learning_rates_;
+  /// Laid out as the weights, as far as some group needs them.
+  std::array<Tensor<float>, kMaxMoments> moments_;
 };
 
 }  // namespace tenure::detail

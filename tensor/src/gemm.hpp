@@ -36,6 +36,8 @@ struct Factor {
 /// C = alpha A B + beta C, where A is m by k and B is k by n, and none of the three is 0.
 struct Gemm {
   DType type = DType::float32;
+  /// Makes C float32 whatever the 16-bit type of the factors. `vector` has the type of C.
+  bool keeps_floats = false;
   Precision precision = Precision::fp32;
   std::int64_t m = 0;
   std::int64_t n = 0;
@@ -50,6 +52,8 @@ struct Gemm {
   void* vector = nullptr;
   void* mask = nullptr;
   bool may_use_scratch = false;
+
+  [[nodiscard]] DType c_type() const { return keeps_floats ? DType::float32 : type; }
 };
 
 /// A product on fixed addresses, with its algorithm chosen by rule so that results repeat.

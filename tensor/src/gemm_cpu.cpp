@@ -48,6 +48,10 @@ void multiply_widened(const Gemm& gemm, float* floats) {
   Gemm wide = gemm;
   wide.a = widen<T>(gemm.a, gemm.m, gemm.k, floats);
   wide.b = widen<T>(gemm.b, gemm.k, gemm.n, b);
+  if (gemm.keeps_floats) {
+    multiply<float>(wide);
+    return;
+  }
   if (gemm.beta != 0) widen<T>({gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n, c);
   wide.c = c;
   wide.c_pitch = gemm.n;
@@ -63,15 +67,19 @@ class CpuGemmPlan final : public GemmPlan {
  public:
   explicit CpuGemmPlan(const Gemm& gemm) : gemm_(gemm) {}
 
-  [[nodiscard]] std::size_t scratch_bytes() const noexcept override { return 0; }
+  [[nodiscard]] std::size_t scratch_bytes() const noexcept override {
+    return gemm_.may_use_scratch ? widened_count() * sizeof(float) : 0;
+  }
 
-  void launch(void* /*scratch*/, const Stream& stream) const override {
+  void launch(void* scratch, const Stream& stream) const override {
     visit_float(gemm_.type, [&]<class T>(T /*zero*/) {
       if constexpr (std::is_floating_point_v<T>) {
         stream.enqueue([gemm = gemm_] { multiply<T>(gemm); });
+      } else if (gemm_.may_use_scratch) {
+        stream.enqueue(
+            [gemm = gemm_, scratch] { multiply_widened<T>(gemm, static_cast<float*>(scratch)); });
       } else {
-        std::vector<float> floats((gemm_.m * gemm_.k) + (gemm_.k * gemm_.n) + (gemm_.m * gemm_.n));
-        stream.enqueue([gemm = gemm_, floats = std::move(floats)]() mutable {
+        stream.enqueue([gemm = gemm_, floats = std::vector<float>(widened_count())]() mutable {
           multiply_widened<T>(gemm, floats.data());
         });
       }
@@ -79,6 +87,11 @@ class CpuGemmPlan final : public GemmPlan {
   }
 
  private:
+  [[nodiscard]] std::size_t widened_count() const noexcept {
+    if (size_of(gemm_.type) >= sizeof(float)) return 0;
+    return (gemm_.k * (gemm_.m + gemm_.n)) + (gemm_.keeps_floats ? 0 : gemm_.m * gemm_.n);
+  }
+
   Gemm gemm_;
 };
 

@@ -47,6 +47,11 @@ cudaDataType_t cuda_type(DType type) {
   return kTypes.at(static_cast<std::size_t>(type));
 }
 
+cublasComputeType_t compute_type(Precision precision) {
+  if (precision == Precision::tf32) return CUBLAS_COMPUTE_32F_FAST_TF32;
+  return precision == Precision::bf16 ? CUBLAS_COMPUTE_32F_FAST_16BF : CUBLAS_COMPUTE_32F;
+}
+
 cublasLtEpilogue_t cuda_epilogue(Epilogue epilogue) {
   switch (epilogue) {
     case Epilogue::bias:
@@ -84,9 +89,9 @@ class CudaGemmPlan final : public GemmPlan {
   CudaGemmPlan(const Gemm& gemm, Device device)
       : gemm_(gemm), device_(device), handle_(handle_of(device)) {
     describe_operation();
-    describe_matrix(a_, gemm.a, gemm.m, gemm.k);
-    describe_matrix(b_, gemm.b, gemm.k, gemm.n);
-    describe_matrix(c_, {gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n);
+    describe_matrix(a_, gemm.type, gemm.a, gemm.m, gemm.k);
+    describe_matrix(b_, gemm.type, gemm.b, gemm.k, gemm.n);
+    describe_matrix(c_, gemm.c_type(), {gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n);
   }
 
   /// False if cuBLASLt has no algorithm for this product.
@@ -120,9 +125,8 @@ class CudaGemmPlan final : public GemmPlan {
     if (gemm_.type == DType::float64) {
       check(cublasLtMatmulDescInit(&operation_, CUBLAS_COMPUTE_64F, CUDA_R_64F));
     } else {
-      const bool tf32 = gemm_.type == DType::float32 && gemm_.precision == Precision::tf32;
-      check(cublasLtMatmulDescInit(
-          &operation_, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
+      const Precision precision = gemm_.type == DType::float32 ? gemm_.precision : Precision::fp32;
+      check(cublasLtMatmulDescInit(&operation_, compute_type(precision), CUDA_R_32F));
     }
     const auto set = [this](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
       check(cublasLtMatmulDescSetAttribute(&operation_, attribute, static_cast<const void*>(&value),
@@ -138,11 +142,11 @@ class CudaGemmPlan final : public GemmPlan {
     }
   }
 
-  void describe_matrix(cublasLtMatrixLayoutOpaque_t& layout, const Factor& matrix,
-                       std::int64_t rows, std::int64_t columns) const {
+  static void describe_matrix(cublasLtMatrixLayoutOpaque_t& layout, DType type,
+                              const Factor& matrix, std::int64_t rows, std::int64_t columns) {
     const std::int64_t inner = matrix.transposed ? rows : columns;
     const std::int64_t outer = matrix.transposed ? columns : rows;
-    check(cublasLtMatrixLayoutInit(&layout, cuda_type(gemm_.type), inner, outer, matrix.pitch));
+    check(cublasLtMatrixLayoutInit(&layout, cuda_type(type), inner, outer, matrix.pitch));
   }
 
   std::optional<cublasLtMatmulHeuristicResult_t> first_sensible(std::uint64_t scratch_limit) {
@@ -155,7 +159,7 @@ class CudaGemmPlan final : public GemmPlan {
     // Partial sums are added in float and in a fixed order, never rounded to 16 bits in place.
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-    const std::uint32_t c_alignment = alignment_of(gemm_.c, gemm_.c_pitch, gemm_.type);
+    const std::uint32_t c_alignment = alignment_of(gemm_.c, gemm_.c_pitch, gemm_.c_type());
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
         alignment_of(gemm_.b.data, gemm_.b.pitch, gemm_.type));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,

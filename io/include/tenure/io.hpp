@@ -4,4 +4,5 @@
 #include <tenure/io/data.hpp>
 #include <tenure/io/entity.hpp>
 #include <tenure/io/file.hpp>
+#include <tenure/io/safetensors.hpp>
 #include <tenure/nn.hpp>

@@ -3,8 +3,11 @@
 
 #include <tenure/loss.hpp>
 #include <tenure/nn/activation.hpp>
+#include <tenure/nn/checkpoint.hpp>
 #include <tenure/nn/dataset.hpp>
+#include <tenure/nn/layers.hpp>
 #include <tenure/nn/model.hpp>
+#include <tenure/nn/optimizers.hpp>
 #include <tenure/nn/parameter.hpp>
 #include <tenure/nn/session.hpp>
 #include <tenure/nn/session_options.hpp>

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include <tenure/io/file.hpp>
+#include <tenure/nn/checkpoint.hpp>
 #include <tenure/nn/model.hpp>
 
 namespace tenure {
@@ -13,7 +14,8 @@ namespace tenure {
 [[nodiscard]] Model load_entity(const std::filesystem::path& path);
 
 struct SaveOptions {
-  /// Leaves out the metadata and the checksum, giving the very bytes that Welvet would write.
+  /// Saves the model `folded`, without metadata or checksum: the very bytes that Welvet would
+  /// write.
   bool plain = false;
 };
 
@@ -21,5 +23,12 @@ struct SaveOptions {
 /// `InvalidArgument` for an invalid model, and `FileError` if the file cannot be written.
 void save_entity(const Model& model, const std::filesystem::path& path,
                  const SaveOptions& options = {});
+
+/// A model file with the state of its training added. It is saved and loaded as a model is, and
+/// `load_entity` takes the model alone from it.
+void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
+[[nodiscard]] Checkpoint load_checkpoint(const std::filesystem::path& path);
+/// Whether an ENTITY file has that state. Reads the header only.
+[[nodiscard]] bool is_checkpoint(const std::filesystem::path& path);
 
 }  // namespace tenure

@@ -16,6 +16,16 @@ struct EpochOptions {
   /// These two fix the order, which is the same on every device.
   std::uint64_t seed = 0;
   std::int64_t epoch = 0;
+  /// Adds a last row that would be alone to the batch before it, as batch norm needs.
+  bool join_last_row = false;
+};
+
+/// A batch by its epoch, and its index in that.
+struct DataPosition {
+  std::int64_t epoch = 0;
+  std::int64_t batch = 0;
+
+  friend bool operator==(const DataPosition&, const DataPosition&) = default;
 };
 
 class Batch;
@@ -27,6 +37,9 @@ class Dataset {
   /// `inputs` is float32 [rows, features]. `targets` is int32 or int64 class labels [rows], or
   /// float32 [rows, outputs]. Throws `InvalidArgument` for anything else, or if there are no rows.
   Dataset(const TensorIn& inputs, const TensorIn& targets);
+  /// Rows that are never split or shuffled, so that there may be more or fewer targets than inputs,
+  /// as after a `View`.
+  [[nodiscard]] static Dataset as_one_batch(const TensorIn& inputs, const TensorIn& targets);
 
   [[nodiscard]] const TensorIn& inputs() const noexcept { return inputs_; }
   [[nodiscard]] const TensorIn& targets() const noexcept { return targets_; }
@@ -36,8 +49,11 @@ class Dataset {
   [[nodiscard]] Batch batch(std::int64_t index, const EpochOptions& options) const;
 
  private:
+  Dataset(const TensorIn& inputs, const TensorIn& targets, bool is_one_batch);
+
   TensorIn inputs_;
   TensorIn targets_;
+  bool is_one_batch_;
 };
 
 namespace detail {
@@ -63,10 +79,12 @@ class Batch {
  private:
   friend class Dataset;
   friend class Session;
-  Batch(Dataset data, detail::RowRange range) : data_(std::move(data)), range_(range) {}
+  Batch(Dataset data, detail::RowRange range, DataPosition next)
+      : data_(std::move(data)), range_(range), next_(next) {}
 
   Dataset data_;
   detail::RowRange range_;
+  DataPosition next_;
 };
 
 /// The numbers from 0 to `count` - 1, in an order that depends on the seed alone.

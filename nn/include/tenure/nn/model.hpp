@@ -5,54 +5,24 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include <tenure/nn/activation.hpp>
-#include <tenure/nn/parameter.hpp>
-#include <tenure/nn/train_mode.hpp>
+#include <tenure/nn/layers.hpp>
 
 namespace tenure {
 
-struct DenseOptions {
-  Activation activation = Activation::linear;
-  bool bias = true;
-  std::uint64_t seed = 0;
-};
-
-/// `activation(weights x + bias)` for each row x.
-struct Dense {
-  Parameter weights;              ///< [outputs, inputs]
-  std::optional<Parameter> bias;  ///< [outputs]
-  Activation activation = Activation::linear;
-
-  /// Draws every parameter uniformly from within 1/sqrt(inputs) of zero, as PyTorch does.
-  [[nodiscard]] static Dense random(std::int64_t inputs, std::int64_t outputs,
-                                    const DenseOptions& options = {});
-
-  friend bool operator==(const Dense&, const Dense&) = default;
-};
-
-struct Layer;
-
-/// One layer or more, applied in order.
-struct Stack {
-  std::vector<Layer> children;
-  /// Welvet's training settings. They never affect the outputs.
-  std::vector<TrainMode> child_modes;
-  std::int64_t alt_times = 0;
-
-  friend bool operator==(const Stack&, const Stack&);
-};
-
-struct Layer : std::variant<Dense, Stack> {
-  using variant::variant;
-
-  friend bool operator==(const Layer& a, const Layer& b);
+struct PlacedLayer {
+  /// Such as "2.1", for the second child or branch of the layer in third place.
+  std::string place;
+  /// Points into the model.
+  const Layer* layer;
+  /// The widths of its rows.
+  std::int64_t inputs;
+  std::int64_t outputs;
 };
 
 struct Model {
-  /// How deep stacks may be nested, the root included.
+  /// How deep stacks and parallels may be nested, the root included.
   static constexpr int kMaxDepth = 64;
 
   Stack root;
@@ -60,19 +30,27 @@ struct Model {
   /// Notes in UTF-8 that are saved with the model, and never affect its outputs.
   std::map<std::string, std::string, std::less<>> metadata;
 
-  /// Throws `InvalidArgument`, naming the layer, unless the layers fit together.
+  /// Throws `InvalidArgument`, naming the layer, unless the layers are sound and fit together.
+  /// So do the five functions that follow it.
   void validate() const;
-  /// The widths of an input row and of an output row. They throw as `validate` does.
+  /// The widths of an input row and of an output row.
   [[nodiscard]] std::int64_t inputs() const;
   [[nodiscard]] std::int64_t outputs() const;
+  /// The only batch size that the model takes, if it has a `View`.
+  [[nodiscard]] std::optional<std::int64_t> fixed_batch_size() const;
+  /// [rows, features] of the outputs for such inputs. Throws too if the model cannot take them.
+  [[nodiscard]] Shape output_shape(const Shape& inputs) const;
+  /// All below the root, depth first, parents before children.
+  [[nodiscard]] std::vector<PlacedLayer> layers() const;
 
+  /// Running statistics and scalings included.
   [[nodiscard]] Weights weights() const;
   /// Replaces every parameter, or none: the names and shapes must be exactly those of `weights()`.
   void set_weights(const Weights& replacements);
 
-  /// A mode other than NormalBP that the model or one of its stacks asks for, if there is one.
+  /// A mode other than NormalBP that the model or one of its layers asks for, if there is one.
   [[nodiscard]] std::optional<TrainMode> other_train_mode() const;
-  /// Sets the train mode to NormalBP and clears every stack's, so that a session may train this.
+  /// Sets the train mode to NormalBP and clears every layer's, so that a session may train this.
   void use_backpropagation();
 
   friend bool operator==(const Model&, const Model&) = default;
@@ -83,10 +61,19 @@ struct MlpOptions {
   Activation activation = Activation::relu;
   bool bias = true;
   std::uint64_t seed = 0;
+  /// Puts a `BatchNorm` between each hidden layer and its activation.
+  bool batch_norm = false;
+  /// Unless 0, puts a `Dropout` of this probability after each hidden activation.
+  float dropout = 0;
 };
 
 /// Random dense layers between neighbouring widths: {784, 256, 10} makes two.
 [[nodiscard]] Model make_mlp(const std::vector<std::int64_t>& widths,
                              const MlpOptions& options = {});
+
+/// A model that evaluates alike, to rounding, with none of the layers that Welvet lacks: each
+/// `BatchNorm` and `Scaling` is folded into a neighbouring `Dense`, and each `Dropout` left out.
+/// Throws `InvalidArgument`, naming the layer and the reason, where that cannot be done.
+[[nodiscard]] Model folded(const Model& model);
 
 }  // namespace tenure

@@ -54,7 +54,7 @@ class Parameter {
   std::shared_ptr<const std::vector<std::byte>> bytes_;
 };
 
-/// Parameters by name. The name is the layer's place in the model, then "weight" or "bias":
+/// Parameters by name, which is the layer's place in the model and then the parameter's own:
 /// "0.weight" for the first layer, "2.1.bias" for the second layer of a stack in third place.
 using Weights = std::map<std::string, Parameter, std::less<>>;
 

@@ -1,40 +1,52 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
 
-#include <tenure/nn/dataset.hpp>
-#include <tenure/nn/model.hpp>
+#include <tenure/nn/checkpoint.hpp>
 #include <tenure/nn/session_options.hpp>
 #include <tenure/tensor/tensor.hpp>
 
 namespace tenure {
-
-/// What a session's steps have done so far.
-struct Progress {
-  /// Steps that updated the weights.
-  std::int64_t steps = 0;
-  /// Steps that changed nothing, since an input or the loss was not finite, or a label was bad.
-  std::int64_t skipped_steps = 0;
-  /// Of the last batch, before its update. NaN before the first step.
-  float last_loss = 0;
-  /// The rows of the steps that counted, and the sum of their losses.
-  std::int64_t rows = 0;
-  double loss_sum = 0;
-
-  /// The mean loss of the steps that counted since `earlier`; NaN if there were none.
-  [[nodiscard]] double mean_loss_since(const Progress& earlier) const noexcept {
-    return (loss_sum - earlier.loss_sum) / static_cast<double>(rows - earlier.rows);
-  }
-};
 
 struct Evaluation {
   /// The mean of the objective, without label smoothing.
   double loss = 0;
   /// The share of rows whose class is right, if the targets are labels or class probabilities.
   std::optional<double> accuracy;
+};
+
+namespace detail {
+class Plan;
+}  // namespace detail
+
+/// What `Session::training_forward` leaves for `Session::backward`. It is good until the session's
+/// weights change. Several may be alive at once, each with memory of its own.
+class ForwardPass {
+ public:
+  ForwardPass(ForwardPass&&) noexcept = default;
+  ForwardPass& operator=(ForwardPass&&) noexcept = default;
+  ~ForwardPass() = default;
+
+ private:
+  friend class Session;
+  ForwardPass(std::shared_ptr<detail::Plan> plan, std::uint64_t weights_stamp)
+      : plan_(std::move(plan)), weights_stamp_(weights_stamp) {}
+
+  std::shared_ptr<detail::Plan> plan_;
+  std::uint64_t weights_stamp_;
+};
+
+enum class GradientMode : std::uint8_t { overwrite, accumulate };
+
+struct BackwardOptions {
+  /// Float32, of the inputs' shape. It is always overwritten; without it, that work is saved.
+  std::optional<TensorOut> input_gradient;
+  /// What becomes of the gradients that the parameters have.
+  GradientMode mode = GradientMode::overwrite;
 };
 
 /// A model mounted on a device. The session owns its copy of the weights: training never changes
@@ -61,14 +73,31 @@ class Session {
   /// size plans it; later ones allocate nothing. In a capture of the stream, queues plain kernels.
   void step(const TensorIn& inputs, const TensorIn& targets);
   void step(const Batch& batch);
-  /// Queues a step for each batch of the epoch.
-  void train_epoch(const Dataset& data, const EpochOptions& options = {});
-  /// For the steps queued from now on.
+  /// Queues a step for each batch of the epoch from `first_batch` on. With batch norm, a last
+  /// single row joins the batch before it.
+  void train_epoch(const Dataset& data, const EpochOptions& options = {},
+                   std::int64_t first_batch = 0);
+  /// Whether a `BatchNorm` takes statistics of each batch, which must then have two rows or more.
+  [[nodiscard]] bool normalises_batches() const;
+  /// Of the batch after the last `Batch` that was queued.
+  [[nodiscard]] DataPosition position() const;
+
+  /// A step in three parts, for a loss of the caller's own. All three queue as `step` does.
+  /// The tensors are float32 [rows, features], and the gradient is that of the outputs.
+  [[nodiscard]] ForwardPass training_forward(const TensorIn& inputs, const TensorOut& outputs);
+  void backward(const ForwardPass& pass, const TensorIn& gradient,
+                const BackwardOptions& options = {});
+  /// Skips the step if an input or a gradient since the last update was not finite.
+  void update();
+
+  /// For the steps queued from now on. Groups with a rate or an optimizer of their own keep theirs.
   void set_learning_rate(double rate);
+  /// The same for such a group, by its index in `SessionOptions::groups`.
+  void set_group_learning_rate(std::size_t group, double rate);
   /// Blocks. If a label has been out of range since the last call, throws, naming it.
   [[nodiscard]] Progress progress();
 
-  /// Queues the model on float32 inputs [rows, features], giving [rows, outputs].
+  /// Queues the model, as for evaluation, on float32 inputs [rows, features].
   [[nodiscard]] Tensor<float> forward(const TensorIn& inputs);
   void forward(const TensorIn& inputs, const TensorOut& outputs);
   /// Blocks, and throws if a label is out of range.
@@ -82,7 +111,13 @@ class Session {
   /// none. Blocks.
   void sync_to(Model& model) const;
 
-  /// A parameter on the device, and the gradient that the last step found for it.
+  /// Blocks. Take it between steps: it has no gradients.
+  [[nodiscard]] Checkpoint checkpoint() const;
+  /// Takes on all of a checkpoint, or nothing if it is of another architecture or other optimizers.
+  /// With the options that it was made under, later steps are the same to the bit. Blocks.
+  void restore(const Checkpoint& checkpoint);
+
+  /// A parameter on the device, and its latest gradient, from before clipping and decay.
   [[nodiscard]] TensorView<const float> parameter(std::string_view name) const;
   [[nodiscard]] TensorView<const float> gradient(std::string_view name) const;
 

@@ -1,9 +1,12 @@
-// What a session minimises, and how. The formulas are PyTorch's.
+// What a session minimises, and how.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <variant>
+#include <vector>
 
+#include <tenure/nn/optimizers.hpp>
 #include <tenure/tensor/matmul.hpp>
 
 namespace tenure {
@@ -21,24 +24,21 @@ struct BceWithLogits {};
 /// or, if the model has a single output, the target 0 or 1.
 using Objective = std::variant<CrossEntropy, Mse, BceWithLogits>;
 
-struct Sgd {
-  double learning_rate = 1e-3;
-};
-struct Adam {
-  double learning_rate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-};
-using Optimizer = std::variant<Sgd, Adam>;
-
 struct SessionOptions {
   Objective objective = CrossEntropy{};
-  /// Without one, the session cannot train and keeps no training state.
+  /// For the parameters that no group claims. Without one, the session cannot train and keeps no
+  /// training state.
   std::optional<Optimizer> optimizer;
+  /// A parameter belongs to the last group that names it.
+  std::vector<ParameterGroup> groups;
+  /// Scales all gradients together so that their Euclidean norm is at most this.
+  std::optional<double> max_gradient_norm;
+  /// `bf16` rounds the factors of dense layers. Weights, sums, statistics and losses stay float32.
   Precision precision = Precision::fp32;
-  /// Leaves biases as they are, as Welvet does.
+  /// Leaves biases as they are, as Welvet does, whatever their group.
   bool freeze_biases = false;
+  /// For dropout.
+  std::uint64_t seed = 0;
   /// Replays work as graphs. Plain launches give the same bits, more slowly.
   bool use_graphs = true;
 };

@@ -12,6 +12,8 @@ enum class Precision : std::uint8_t {
   fp32,
   /// Allows tensor cores to round the factors to 10 bits of mantissa. The same as fp32 on the CPU.
   tf32,
+  /// Allows them to round the factors to bfloat16. To `matmul` on the CPU, the same as fp32.
+  bf16,
 };
 
 struct MatmulOptions {

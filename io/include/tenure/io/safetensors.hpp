@@ -1,0 +1,25 @@
+// safetensors, to and from PyTorch. Tensors are named as in the state_dict of the matching
+// torch.nn.Sequential, where an activation is a module of its own.
+#pragma once
+
+#include <filesystem>
+
+#include <tenure/io/file.hpp>
+#include <tenure/nn/model.hpp>
+
+namespace tenure {
+
+/// Adds the architecture as metadata. Atomic, and throws, as `save_entity` is and does.
+void save_safetensors(const Model& model, const std::filesystem::path& path);
+
+/// For files that Tenure saved. Throws `FileError` for one that is damaged or has no architecture.
+[[nodiscard]] Model load_safetensors(const std::filesystem::path& path);
+
+/// A copy of `like` with the file's weights. Throws `FileError`, naming the tensor, unless the file
+/// has exactly the names and shapes that `like` needs.
+[[nodiscard]] Model load_safetensors(const std::filesystem::path& path, const Model& like);
+
+/// Either kind of model file, told apart by its content.
+[[nodiscard]] Model load_model(const std::filesystem::path& path);
+
+}  // namespace tenure

@@ -1,0 +1,51 @@
+// All that a run needs to go on exactly where it stopped, as a plain value on the host.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <tenure/nn/dataset.hpp>
+#include <tenure/nn/model.hpp>
+
+namespace tenure {
+
+/// What a session's steps have done so far.
+struct Progress {
+  /// Steps that updated the weights.
+  std::int64_t steps = 0;
+  /// Steps that changed nothing, since a number was not finite or a label was bad.
+  std::int64_t skipped_steps = 0;
+  /// Of the last batch of `Session::step`, before its update. NaN before the first.
+  float last_loss = 0;
+  /// The rows of those batches that counted, and the sum of their losses.
+  std::int64_t rows = 0;
+  double loss_sum = 0;
+
+  /// The mean loss of the steps that counted since `earlier`; NaN if there were none.
+  [[nodiscard]] double mean_loss_since(const Progress& earlier) const noexcept {
+    return (loss_sum - earlier.loss_sum) / static_cast<double>(rows - earlier.rows);
+  }
+};
+
+struct Checkpoint {
+  /// With the trained weights and the running statistics.
+  Model model;
+  Progress progress;
+  DataPosition position;
+  /// With the count of steps, this is all the state of dropout.
+  std::uint64_t seed = 0;
+  /// The session's, and then that of each parameter group.
+  std::vector<double> learning_rates;
+  /// Each array is named by its parameter and as in PyTorch, such as "0.weight.exp_avg".
+  Weights optimizer_state;
+  /// The caller's own settings for the run, in UTF-8. They are saved, and never interpreted.
+  std::map<std::string, std::string, std::less<>> settings;
+
+  /// Throws `InvalidArgument` unless the model and the counts are sound, and each array of the
+  /// optimizer's state fits a parameter.
+  void validate() const;
+};
+
+}  // namespace tenure

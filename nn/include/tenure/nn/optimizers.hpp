@@ -1,0 +1,67 @@
+// How gradients change the weights. The formulas and defaults are PyTorch's.
+//
+// `weight_decay` adds that much of each weight to its gradient; `AdamW` alone differs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tenure {
+
+struct Sgd {
+  double learning_rate = 1e-3;
+  double momentum = 0;
+  /// Needs a momentum.
+  bool nesterov = false;
+  double weight_decay = 0;
+};
+
+struct Adagrad {
+  double learning_rate = 1e-2;
+  double epsilon = 1e-10;
+  double weight_decay = 0;
+};
+
+struct RmsProp {
+  double learning_rate = 1e-2;
+  double alpha = 0.99;
+  double epsilon = 1e-8;
+  double momentum = 0;
+  double weight_decay = 0;
+};
+
+struct Adam {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+};
+
+struct AdamW {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  /// Each step takes this share of each weight, times the rate, whatever the gradient.
+  double weight_decay = 1e-2;
+};
+
+using Optimizer = std::variant<Sgd, Adagrad, RmsProp, Adam, AdamW>;
+
+/// Parameters that are trained differently from the rest.
+struct ParameterGroup {
+  /// Parameters, such as "0.bias", and the places of layers, such as "2" for all that is inside it.
+  std::vector<std::string> members;
+  /// Without one, the session's optimizer.
+  std::optional<Optimizer> optimizer;
+  /// Without one, that of the group's optimizer.
+  std::optional<double> learning_rate;
+  /// Leaves the members as they are. A `BatchNorm` whose running statistics are members normalises
+  /// by those in training too.
+  bool frozen = false;
+};
+
+}  // namespace tenure

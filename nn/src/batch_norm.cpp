@@ -1,0 +1,58 @@
+#include "add_column_sums.hpp"
+#include "batch_norm_kernels.hpp"
+#include "layer_kernels.hpp"
+#include "model_walk.hpp"
+#include "tape.hpp"
+
+namespace tenure::detail {
+
+Trace record(Recorder& recorder, const BatchNorm& norm, const Call& call) {
+  Program& program = recorder.program;
+  const Matrix& inputs = call.inputs.matrix;
+  const Mounted scale = recorder.weights.mounted(inside(call.place, kWeight));
+  const Mounted bias = recorder.weights.mounted(inside(call.place, kBias));
+  const Mounted mean = recorder.weights.mounted(inside(call.place, kRunningMean));
+  const Mounted variance = recorder.weights.mounted(inside(call.place, kRunningVariance));
+  Normalise normalise{mean.values.floats(), variance.values.floats(), norm.epsilon,
+                      scale.values.floats(), bias.values.floats()};
+
+  const bool measures = recorder.trains && mean.pending;
+  if (measures) {
+    if (inputs.rows < 2) {
+      fail("Session", "layer ", call.place, " is a BatchNorm, which cannot train on a single row");
+    }
+    const Matrix statistics = program.allocate_matrix({2, inputs.columns});
+    normalise.means = statistics.floats(0);
+    normalise.variances = statistics.floats(1);
+    add_column_sums(program, inputs.grid(),
+                    StatisticsJob{inputs, normalise, mean.pending.floats(),
+                                  variance.pending.floats(), norm.momentum, recorder.bad_input});
+  }
+
+  const Matrix outputs = program.allocate_matrix(inputs.grid(), call.output_type);
+  const Matrix kept = recorder.trains && needs_sums(norm.activation)
+                          ? program.allocate_matrix(inputs.grid())
+                          : Matrix{};
+  program.add_kernel(
+      ActivateKernel<Normalise>{norm.activation, {normalise, inputs, kept, outputs}});
+
+  const auto backward = [=, given = call.inputs, activation = norm.activation](
+                            const BackwardPass& pass, const Gradient& of_outputs) {
+    const NormGradientJob job{.inputs = inputs,
+                              .gradient = add_slope(pass.program, activation, kept ? kept : outputs,
+                                                    of_outputs, of_outputs.matrix.type),
+                              .normalise = normalise,
+                              .scale = {scale.gradient.floats(), pass.accumulates},
+                              .bias = {bias.gradient.floats(), pass.accumulates},
+                              .corrections = pass.program.allocate_matrix({2, inputs.columns}),
+                              .share = measures ? 1 / static_cast<double>(inputs.rows) : 0};
+    add_column_sums(pass.program, inputs.grid(), job);
+    if (!pass.needs_gradient_of(given)) return Gradient{};
+    const Matrix earlier = pass.program.allocate_matrix(inputs.grid(), inputs.type);
+    pass.program.add_kernel(NormBackwardKernel{job, earlier});
+    return Gradient{earlier};
+  };
+  return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,88 @@
+#include "session_state.hpp"
+
+#include <atomic>
+
+#include "memory/src/fail.hpp"
+#include "tensor/src/operands.hpp"
+
+namespace tenure {
+
+using namespace detail;
+
+Session::State::State(const Model& model, const MemoryPool& pool, const Stream& stream,
+                      const SessionOptions& options)
+    : mount(model, pool, stream, options),
+      input_width(model.inputs()),
+      output_width(model.outputs()),
+      fixed_batch_size(model.fixed_batch_size()) {
+  note_new_weights();
+}
+
+Updater& Session::State::updater(const char* operation) {
+  if (!mount.updater) fail(operation, "the session was made without an optimizer");
+  return *mount.updater;
+}
+
+void Session::State::note_new_weights() noexcept {
+  static std::atomic<std::uint64_t> stamps;
+  weights_stamp = stamps.fetch_add(1, std::memory_order_relaxed);
+}
+
+bool Session::State::uses_cross_entropy() const {
+  return std::holds_alternative<CrossEntropy>(mount.options.objective);
+}
+
+void Session::State::check_device(const char* operation, const char* name,
+                                  const TensorIn& view) const {
+  const Device device = mount.venue.stream.device();
+  if (view.size() > 0 && view.device() != device) {
+    fail(operation, name, " are on ", view.device(), " but the session is on ", device);
+  }
+}
+
+Shape Session::State::check_inputs(const char* operation, const TensorIn& inputs,
+                                   std::optional<std::int64_t> rows) const {
+  require_dtype(operation, "the inputs", inputs, DType::float32);
+  require_rank(operation, "the inputs", inputs, 2);
+  check_device(operation, "the inputs", inputs);
+  const Shape batch{rows.value_or(inputs.shape()[0]), inputs.shape()[1]};
+  if (fixed_batch_size) return mount.model.output_shape(batch);
+  if (batch[1] != input_width) {
+    fail(operation, "the inputs have ", batch[1], " features but the model takes ", input_width);
+  }
+  return {batch[0], output_width};
+}
+
+void Session::State::check_floats(const char* operation, const char* name, const TensorIn& view,
+                                  const Shape& shape) const {
+  require_dtype(operation, name, view, DType::float32);
+  require_shape(operation, name, view, shape);
+  check_device(operation, name, view);
+}
+
+PlanKey Session::State::check_batch(const char* operation, Purpose purpose, const Dataset& data,
+                                    std::int64_t rows) const {
+  const TensorIn& targets = data.targets();
+  const bool has_labels = is_index(targets.dtype());
+  const Shape outputs = check_inputs(operation, data.inputs(), rows);
+  check_device(operation, "the targets", targets);
+
+  const std::int64_t target_rows = rows == data.rows() ? targets.shape()[0] : rows;
+  if (target_rows != outputs[0] && rows == outputs[0]) {
+    fail(operation, "the inputs have ", rows, " rows but the targets have ", target_rows);
+  }
+  if (target_rows != outputs[0]) {
+    fail(operation, "the model's View turns ", rows, " rows into ", outputs[0],
+         ", so it needs that many targets, in a Dataset::as_one_batch");
+  }
+  if (!has_labels && targets.shape()[1] != outputs[1]) {
+    fail(operation, "the targets have ", targets.shape()[1], " columns but the model gives ",
+         outputs[1]);
+  }
+  if (uses_cross_entropy() && outputs[1] < 2) {
+    fail(operation, "cross-entropy needs two outputs or more, and the model has one");
+  }
+  return {purpose, rows, data.inputs().shape()[1], has_labels && uses_cross_entropy()};
+}
+
+}  // namespace tenure

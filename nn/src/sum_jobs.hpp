@@ -1,0 +1,48 @@
+// The sums that training needs. column_sums.hpp says what a job is.
+#pragma once
+
+#include <cstdint>
+
+#include "column_sums.hpp"
+#include "matrix.hpp"
+
+namespace tenure::detail {
+
+/// The gradient of a vector of parameters. It has no data if they are not trained.
+struct GradientVector {
+  float* data;
+  bool accumulates;
+
+  TENURE_HOST_DEVICE void take(std::int64_t column, double sum) const {
+    if (data != nullptr) data[column] = static_cast<float>(accumulates ? data[column] + sum : sum);
+  }
+};
+
+struct BiasGradientJob {
+  Matrix gradient;
+  GradientVector bias;
+
+  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
+    return [this, column](std::int64_t row) { return Sums{gradient.row(row)[column]}; };
+  }
+  TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
+    bias.take(column, sums.first);
+  }
+};
+
+struct SquaresJob {
+  Matrix values;
+  double* squares;
+
+  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
+    return [this, column](std::int64_t row) {
+      const double value = values.floats(row)[column];
+      return Sums{value * value};
+    };
+  }
+  TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
+    squares[column] = sums.first;
+  }
+};
+
+}  // namespace tenure::detail
