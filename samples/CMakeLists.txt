@@ -17,14 +17,16 @@ endif()
 find_package(CLI11 2 CONFIG REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 
 tenure_add_program(tenure_trainer OUTPUT bin/tenure
   SOURCES
-    trainer/eval.cpp trainer/examples.cpp trainer/inspect.cpp trainer/main.cpp trainer/predict.cpp
-    trainer/progress_bar.cpp trainer/report.cpp trainer/task.cpp trainer/train.cpp)
+    trainer/convert.cpp trainer/eval.cpp trainer/examples.cpp trainer/inspect.cpp trainer/main.cpp
+    trainer/predict.cpp trainer/progress_bar.cpp trainer/recipe.cpp trainer/report.cpp
+    trainer/run.cpp trainer/stop_signal.cpp trainer/task.cpp trainer/train.cpp)
 target_compile_definitions(tenure_trainer PRIVATE TENURE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenure_trainer
-  PRIVATE tenure::tenure CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  PRIVATE tenure::tenure CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 if(TENURE_INSTALL)
   set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS tenure_trainer)
@@ -32,3 +34,8 @@ endif()
 
 tenure_add_program(tenure_ownership OUTPUT bin/ownership SOURCES ownership.cpp)
 target_link_libraries(tenure_ownership PRIVATE tenure::tenure)
+
+if(TENURE_HAS_CUDA)
+  tenure_add_program(tenure_own_kernels OUTPUT bin/own_kernels SOURCES own_kernels.cu)
+  target_link_libraries(tenure_own_kernels PRIVATE tenure::nn)
+endif()

@@ -16,6 +16,10 @@ struct [[gnu::packed]] Preamble {
   static constexpr std::array<char, 8> kMagic{'E', 'N', 'T', 'I', 'T', 'Y', 0, 0};
   static constexpr std::uint16_t kVersion = 1;
 
+  static bool starts(std::string_view bytes) {
+    return bytes.starts_with({kMagic.begin(), kMagic.end()});
+  }
+
   std::array<char, 8> magic = kMagic;
   std::uint16_t version = kVersion;
   std::uint16_t flags = 0;

@@ -102,7 +102,9 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
 }
 
 bool is_checkpoint(const std::filesystem::path& path) {
-  return checkpoint_of(JsonObject::parse(header_of(InputFile(path)), path)).has_value();
+  const InputFile file(path);
+  return Preamble::starts(file.first_bytes(Preamble::kMagic.size())) &&
+         checkpoint_of(JsonObject::parse(header_of(file), path)).has_value();
 }
 
 }  // namespace tenure

@@ -1,5 +1,6 @@
 #include "file.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -77,6 +78,12 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     bytes = bytes.subspan(count);
     offset += count;
   }
+}
+
+std::string InputFile::first_bytes(std::uint64_t count) const {
+  std::string bytes(std::min(count, size_), ' ');
+  read(0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
 }
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), destination_(follow_links(path_)) {

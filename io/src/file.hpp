@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
 
 #include <tenure/io/file.hpp>
 
@@ -53,6 +54,8 @@ class InputFile {
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   /// Fills all of `bytes`, or throws.
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+  /// Fewer, if the file is shorter.
+  [[nodiscard]] std::string first_bytes(std::uint64_t count) const;
 
  private:
   std::filesystem::path path_;

@@ -17,18 +17,8 @@ using namespace detail::safetensors;
 /// The header's length, and the first byte of the header.
 constexpr std::size_t kTellingBytes = sizeof(std::uint64_t) + 1;
 
-std::string start_of(const InputFile& file) {
-  std::string start(std::min<std::uint64_t>(kTellingBytes, file.size()), ' ');
-  file.read(0, std::as_writable_bytes(std::span(start)));
-  return start;
-}
-
-bool is_entity(std::string_view start) {
-  return start.starts_with({entity::Preamble::kMagic.begin(), entity::Preamble::kMagic.end()});
-}
-
 bool is_safetensors(std::string_view start) {
-  return start.size() == kTellingBytes && start.back() == '{' && !is_entity(start);
+  return start.size() == kTellingBytes && start.back() == '{' && !entity::Preamble::starts(start);
 }
 
 void refuse_torch_archive(const InputFile& file, std::string_view start) {
@@ -39,7 +29,7 @@ void refuse_torch_archive(const InputFile& file, std::string_view start) {
 }
 
 std::string header_of(const InputFile& file) {
-  const std::string start = start_of(file);
+  const std::string start = file.first_bytes(kTellingBytes);
   if (start.empty()) fail_file(file.path(), "the file is empty");
   if (!is_safetensors(start)) {
     refuse_torch_archive(file, start);
@@ -204,7 +194,7 @@ Model load_safetensors(const std::filesystem::path& path, const Model& like) {
 
 Model load_model(const std::filesystem::path& path) {
   const InputFile file(path);
-  const std::string start = start_of(file);
+  const std::string start = file.first_bytes(kTellingBytes);
   if (is_safetensors(start)) return load_safetensors(path);
   refuse_torch_archive(file, start);
   return load_entity(path);

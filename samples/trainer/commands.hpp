@@ -1,50 +1,32 @@
-// The trainer's commands. Each throws on failure, having left any existing output as it was.
+// The trainer's commands. Each throws on failure, and never leaves half a file.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <stdexcept>
+#include <set>
 #include <string>
-#include <vector>
 
 #include <tenure/io.hpp>
 
-#include "task.hpp"
+#include "recipe.hpp"
+#include "usage.hpp"
 
 namespace trainer {
-
-/// Flags that make no sense together. The exit code is 2.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 struct DataFlags {
   std::filesystem::path data;
   std::optional<std::filesystem::path> labels;
 };
 
-enum class OptimizerKind : std::uint8_t { adam, sgd };
-
 struct TrainFlags {
   DataFlags source;
-  std::filesystem::path out;
-  std::vector<std::int64_t> hidden{256, 128};
-  tenure::Activation activation = tenure::Activation::relu;
+  std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> init;
+  std::optional<std::filesystem::path> resume;
   bool force_backpropagation = false;
-  bool freeze_biases = false;
-  bool no_shuffle = false;
-  std::uint64_t seed = 0;
-  std::optional<LossKind> loss;
-  float label_smoothing = 0;
-  OptimizerKind optimizer = OptimizerKind::adam;
-  double learning_rate = 1e-3;
-  std::int64_t epochs = 10;
-  std::int64_t batch_size = 128;
-  double validation = 0;
-  tenure::Precision precision = tenure::Precision::fp32;
+  Recipe recipe;
+  /// The flags of the recipe that were on the command line.
+  std::set<std::string> given;
   bool json = false;
 };
 
@@ -66,9 +48,18 @@ struct InspectFlags {
   bool json = false;
 };
 
+struct ConvertFlags {
+  std::filesystem::path in;
+  std::filesystem::path out;
+  std::optional<std::filesystem::path> like;
+  bool plain = false;
+  bool model_only = false;
+};
+
 void train(const TrainFlags& flags, tenure::Device device);
 void eval(const EvalFlags& flags, tenure::Device device);
 void predict(const PredictFlags& flags, tenure::Device device);
 void inspect(const InspectFlags& flags);
+void convert(const ConvertFlags& flags);
 
 }  // namespace trainer

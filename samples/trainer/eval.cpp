@@ -5,7 +5,7 @@
 namespace trainer {
 
 void eval(const EvalFlags& flags, tenure::Device device) {
-  const tenure::Model model = tenure::load_entity(flags.model);
+  const tenure::Model model = tenure::load_model(flags.model);
   const tenure::MnistFolder sets = locate(flags.source);
   const Examples examples(set_to_apply(sets));
   const auto task = Task::of(model);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include <fmt/format.h>
+#include <zlib.h>
 
 namespace trainer {
 namespace {
@@ -82,6 +83,10 @@ void require_inputs_fit(const HostMatrix& inputs, const fs::path& file, const Mo
   if (inputs.columns != model.inputs()) {
     fail(file, "the rows have {} features but the model takes {}", inputs.columns, model.inputs());
   }
+  if (const auto batch = model.fixed_batch_size(); batch && inputs.rows % *batch != 0) {
+    fail(file, "the model's View takes batches of exactly {} rows, which {} rows do not make",
+         *batch, inputs.rows);
+  }
 }
 
 Examples::Examples(DataFiles files, HostMatrix inputs, Targets targets)
@@ -89,14 +94,7 @@ Examples::Examples(DataFiles files, HostMatrix inputs, Targets targets)
 
 Examples::Examples(const DataFiles& files)
     : files_(files), inputs_(read_inputs(files.inputs)), targets_(read_targets(files.targets)) {
-  const auto* labels = std::get_if<Labels>(&targets_);
-  const std::int64_t count =
-      labels != nullptr ? std::ssize(*labels) : get<HostMatrix>(targets_).rows;
-  if (count != rows()) {
-    fail(files.targets, "there are {} rows here, but {} in {}", count, rows(),
-         files.inputs.string());
-  }
-  if (labels != nullptr) {
+  if (const auto* labels = std::get_if<Labels>(&targets_)) {
     require_labels_below(kMaxClasses, *labels, files.targets,
                          "the range of classes; to predict a quantity, save it as floats");
   }
@@ -112,8 +110,27 @@ LossKind Examples::usual_loss(const Model& model) const {
   return model.outputs() == 1 ? LossKind::bce : LossKind::cross_entropy;
 }
 
+std::int64_t Examples::target_rows() const {
+  return has_labels() ? std::ssize(get<Labels>(targets_)) : get<HostMatrix>(targets_).rows;
+}
+
+void Examples::require_rows_fit(const Model& model) const {
+  const std::int64_t batch = model.fixed_batch_size().value_or(rows());
+  const std::int64_t answers = model.output_shape({batch, features()})[0];
+  if (answers == batch && target_rows() != rows()) {
+    fail(files_.targets, "there are {} rows here, but {} in {}", target_rows(), rows(),
+         files_.inputs.string());
+  }
+  if (answers != batch && (rows() != batch || target_rows() != answers)) {
+    fail(files_.targets,
+         "the model's View turns {} rows into {}, so it needs exactly that many inputs and targets",
+         batch, answers);
+  }
+}
+
 void Examples::require_fit(const Model& model, LossKind loss) const {
   require_inputs_fit(inputs_, files_.inputs, model);
+  require_rows_fit(model);
   if (const auto* labels = std::get_if<Labels>(&targets_)) {
     require_labels_below(std::max<std::int64_t>(model.outputs(), 2), *labels, files_.targets,
                          "the model's classes");
@@ -130,6 +147,17 @@ void Examples::require_fit(const Model& model, LossKind loss) const {
   if (loss != LossKind::mse) require_probabilities(targets, files_.targets, loss);
 }
 
+std::string Examples::checksum() const {
+  uLong crc = 0;
+  const auto add = [&crc](const auto& values) {
+    crc =
+        crc32_z(crc, reinterpret_cast<const Bytef*>(values.data()), std::span(values).size_bytes());
+  };
+  add(inputs_.values);
+  has_labels() ? add(get<Labels>(targets_)) : add(get<HostMatrix>(targets_).values);
+  return fmt::format("{:08x}", crc);
+}
+
 Examples Examples::select(std::span<const std::int64_t> rows) const {
   return {files_, rows_of(inputs_, rows),
           has_labels() ? Targets(rows_of(get<Labels>(targets_), 1, rows))
@@ -137,6 +165,7 @@ Examples Examples::select(std::span<const std::int64_t> rows) const {
 }
 
 Examples Examples::hold_out(double share, std::uint64_t seed) {
+  if (target_rows() != rows()) fail(files_.inputs, "--validation cannot split a single batch");
   const std::int64_t count = std::llround(share * static_cast<double>(rows()));
   if (count == 0 || count == rows()) {
     fail(files_.inputs, "--validation {} of {} rows leaves none for {}", share, rows(),
@@ -154,9 +183,12 @@ Examples Examples::hold_out(double share, std::uint64_t seed) {
 
 Dataset Examples::upload(const Session& session) const {
   const Tensor<float> inputs = trainer::upload(inputs_, session);
-  if (!has_labels()) return {inputs, trainer::upload(get<HostMatrix>(targets_), session)};
-  return {inputs, Tensor<std::int64_t>::from_values(session.pool(), {rows()}, get<Labels>(targets_),
-                                                    session.stream())};
+  const TensorIn targets =
+      has_labels() ? TensorIn(Tensor<std::int64_t>::from_values(
+                         session.pool(), {target_rows()}, get<Labels>(targets_), session.stream()))
+                   : TensorIn(trainer::upload(get<HostMatrix>(targets_), session));
+  return target_rows() == rows() ? Dataset(inputs, targets)
+                                 : Dataset::as_one_batch(inputs, targets);
 }
 
 Tensor<float> upload(const HostMatrix& matrix, const Session& session) {

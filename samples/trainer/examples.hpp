@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
 
 #include <tenure/io.hpp>
 
@@ -16,7 +17,8 @@ tenure::MnistFolder locate(const DataFlags& flags);
 /// The set that eval and predict use: the test set, if there is one.
 tenure::DataFiles set_to_apply(const tenure::MnistFolder& sets);
 
-/// Throws, naming the file, unless its rows are as wide as the model's inputs.
+/// Throws, naming the file, unless its rows are as wide as the model's inputs, and make whole
+/// batches if it has a `View`.
 void require_inputs_fit(const tenure::HostMatrix& inputs, const std::filesystem::path& file,
                         const tenure::Model& model);
 
@@ -34,6 +36,9 @@ class Examples {
   /// Throws, naming the file and the row, unless the model and the loss can take these examples.
   void require_fit(const tenure::Model& model, LossKind loss) const;
 
+  /// Tells these examples from others.
+  [[nodiscard]] std::string checksum() const;
+
   /// Moves a random share of the rows out. Both parts keep their order.
   Examples hold_out(double share, std::uint64_t seed);
 
@@ -42,6 +47,8 @@ class Examples {
  private:
   Examples(tenure::DataFiles files, tenure::HostMatrix inputs, tenure::Targets targets);
   [[nodiscard]] Examples select(std::span<const std::int64_t> rows) const;
+  [[nodiscard]] std::int64_t target_rows() const;
+  void require_rows_fit(const tenure::Model& model) const;
 
   tenure::DataFiles files_;
   tenure::HostMatrix inputs_;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "commands.hpp"
 #include "print_json.hpp"
 
@@ -6,57 +8,105 @@ namespace {
 
 using namespace tenure;
 
-struct Entry {
-  std::string place;
-  const Dense* dense;
-
-  [[nodiscard]] std::int64_t inputs() const { return dense->weights.shape()[1]; }
-  [[nodiscard]] std::int64_t outputs() const { return dense->weights.shape()[0]; }
-  [[nodiscard]] std::int64_t parameters() const {
-    return outputs() * (inputs() + (dense->bias ? 1 : 0));
-  }
-};
-
-void list_layers(const Stack& stack, const std::string& prefix, std::vector<Entry>& entries) {
-  for (std::size_t index = 0; index < stack.children.size(); ++index) {
-    const std::string place = prefix + std::to_string(index);
-    if (const auto* dense = std::get_if<Dense>(&stack.children[index])) {
-      entries.push_back({place, dense});
-    } else {
-      list_layers(std::get<Stack>(stack.children[index]), place + ".", entries);
-    }
-  }
+std::int64_t count_parameters(const Dense& dense) {
+  return dense.weights.shape().elements() + (dense.bias ? dense.bias->shape().elements() : 0);
 }
 
-Json json_of(const Entry& entry) {
-  return {{"name", entry.place},
-          {"type", "Dense"},
-          {"inputs", entry.inputs()},
-          {"outputs", entry.outputs()},
-          {"activation", name_of(entry.dense->activation)},
-          {"bias", entry.dense->bias.has_value()},
-          {"dtype", name_of(entry.dense->weights.storage())},
-          {"parameters", entry.parameters()}};
+/// The double with the float's shortest digits: 0.1, not 0.10000000149.
+double as_written(float number) { return parse_number<double>(fmt::to_string(number)).value(); }
+
+// What each kind of layer has to tell. Only the parameters that training can change are counted.
+
+Json details_of(const Dense& dense) {
+  return {{"activation", name_of(dense.activation)},
+          {"bias", dense.bias.has_value()},
+          {"dtype", name_of(dense.weights.storage())},
+          {"parameters", count_parameters(dense)}};
+}
+
+Json details_of(const BatchNorm& norm) {
+  return {{"activation", name_of(norm.activation)},
+          {"momentum", as_written(norm.momentum)},
+          {"epsilon", as_written(norm.epsilon)},
+          {"parameters", 2 * norm.scale.shape().elements()}};
+}
+
+Json details_of(const Dropout& dropout) {
+  return {{"probability", as_written(dropout.probability)}};
+}
+
+Json details_of(const View& view) { return {{"shape", view.shape.extents()}}; }
+
+Json details_of(const Parallel& parallel) {
+  Json details{{"combine", name_of(parallel.combine)}, {"branches", parallel.branches.size()}};
+  if (parallel.combine == Combine::filter)
+    details["parameters"] = count_parameters(parallel.gate.value());
+  return details;
+}
+
+Json details_of(const auto& /*other*/) { return Json::object(); }
+
+Json details_of(const PlacedLayer& placed) {
+  return std::visit([](const auto& own) { return details_of(own); }, *placed.layer);
+}
+
+Json json_of(const PlacedLayer& placed) {
+  Json layer{{"name", placed.place},
+             {"type", kind_of(*placed.layer)},
+             {"inputs", placed.inputs},
+             {"outputs", placed.outputs}};
+  layer.update(details_of(placed));
+  return layer;
+}
+
+Json json_of(const Checkpoint& checkpoint) {
+  return {{"epochs", checkpoint.position.epoch},
+          {"batches", checkpoint.position.batch},
+          {"steps", checkpoint.progress.steps},
+          {"settings", checkpoint.settings}};
+}
+
+void print_table(const std::vector<PlacedLayer>& layers) {
+  std::size_t width = std::string_view("layer").size();
+  for (const PlacedLayer& placed : layers) width = std::max(width, placed.place.size());
+  constexpr const char* kLine = "{:<{}}  {:<10}{:>8}{:>9}{}\n";
+  fmt::print(kLine, "layer", width, "type", "inputs", "outputs", "");
+  for (const PlacedLayer& placed : layers) {
+    const Json details = details_of(placed);
+    std::string words;
+    for (const auto& [key, value] : details.items()) {
+      words += fmt::format("{} {} {}", words.empty() ? " " : ",", key,
+                           value.is_string() ? value.get<std::string>() : value.dump());
+    }
+    fmt::print(kLine, placed.place, width, kind_of(*placed.layer), placed.inputs, placed.outputs,
+               words);
+  }
 }
 
 }  // namespace
 
 void inspect(const InspectFlags& flags) {
-  const Model model = load_entity(flags.model);
-  std::vector<Entry> entries;
-  list_layers(model.root, "", entries);
+  const auto checkpoint =
+      is_checkpoint(flags.model) ? std::optional(load_checkpoint(flags.model)) : std::nullopt;
+  const Model model = checkpoint ? checkpoint->model : load_model(flags.model);
+  std::vector<PlacedLayer> layers = model.layers();
+  std::erase_if(layers, [](const PlacedLayer& placed) {
+    return std::holds_alternative<Stack>(*placed.layer);
+  });
   std::int64_t parameters = 0;
-  for (const Entry& entry : entries) parameters += entry.parameters();
+  for (const PlacedLayer& placed : layers) {
+    parameters += details_of(placed).value("parameters", std::int64_t{0});
+  }
 
   if (flags.json) {
-    Json layers = Json::array();
-    for (const Entry& entry : entries) layers.push_back(json_of(entry));
-    print_json({{"inputs", model.inputs()},
-                {"outputs", model.outputs()},
-                {"parameters", parameters},
-                {"train_mode", model.train_mode.name()},
-                {"metadata", model.metadata},
-                {"layers", layers}});
+    Json all{{"inputs", model.inputs()},
+             {"outputs", model.outputs()},
+             {"parameters", parameters},
+             {"train_mode", model.train_mode.name()},
+             {"metadata", model.metadata}};
+    for (const PlacedLayer& placed : layers) all["layers"].push_back(json_of(placed));
+    if (checkpoint) all["checkpoint"] = json_of(*checkpoint);
+    print_json(all);
     return;
   }
 
@@ -64,13 +114,8 @@ void inspect(const InspectFlags& flags) {
              model.outputs(), parameters, model.train_mode.name());
   // Quoted, so that a file cannot send control codes to the terminal.
   if (!model.metadata.empty()) fmt::print("metadata: {}\n", Json(model.metadata).dump());
-  constexpr const char* kLine = "{:<8}{:<7}{:>8}{:>9}  {:<12}{:<6}{}\n";
-  fmt::print(kLine, "layer", "type", "inputs", "outputs", "activation", "bias", "dtype");
-  for (const Entry& entry : entries) {
-    fmt::print(kLine, entry.place + " ", "Dense", entry.inputs(), entry.outputs(),
-               name_of(entry.dense->activation), entry.dense->bias ? "yes" : "no",
-               name_of(entry.dense->weights.storage()));
-  }
+  if (checkpoint) fmt::print("checkpoint: {}\n", json_of(*checkpoint).dump());
+  print_table(layers);
 }
 
 }  // namespace trainer

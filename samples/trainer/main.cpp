@@ -1,17 +1,14 @@
 // The `tenure` program: its flags, and its exit codes.
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <iostream>
-#include <limits>
 #include <new>
-#include <sstream>
 #include <system_error>
 
 #include <CLI/CLI.hpp>
-#include <fmt/format.h>
 
 #include "commands.hpp"
+#include "stop_signal.hpp"
 
 namespace trainer {
 namespace {
@@ -21,47 +18,11 @@ using tenure::Device;
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
-/// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
-template <class T>
-std::optional<T> parse_number(const std::string& text) {
-  T number{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
-
-template <class T>
-struct Range {
-  T least;
-  T most;
-  const char* words;
-
-  T parse(const std::string& flag, const std::string& text) const {
-    const auto number = parse_number<T>(text);
-    if (number && *number >= least && *number <= most) return *number;
-    throw CLI::ValidationError(flag, fmt::format("\"{}\" is not {}", text, words));
-  }
-};
-
-constexpr Range<std::int64_t> kCount{1, std::numeric_limits<std::int32_t>::max(),
-                                     "a whole number from 1 to 2^31 - 1"};
-
-template <class T>
-void add_number(CLI::App& command, const std::string& flag, T& value, Range<T> range,
-                const std::string& help) {
-  const auto store = [=, &value](const std::string& text) { value = range.parse(flag, text); };
-  command.add_option_function<std::string>(flag, store, help)
-      ->type_name(std::is_integral_v<T> ? "N" : "X")
-      ->default_str(fmt::to_string(value));
-}
-
 template <class Value, class T>
 CLI::Option* add_choice(CLI::App& command, const std::string& flag, Value& value,
-                        const std::map<std::string, T>& choices, const std::string& help) {
-  const auto store = [choices, &value](const std::string& name) { value = choices.at(name); };
-  return command.add_option_function<std::string>(flag, store, help)
-      ->transform(CLI::IsMember(choices, CLI::ignore_case, CLI::ignore_underscore))
-      ->type_name("NAME");
+                        const Choice<T>& choice, const std::string& help) {
+  const auto store = [=, &value](const std::string& name) { value = choice.parse(flag, name); };
+  return command.add_option_function<std::string>(flag, store, help)->type_name(choice.type_name());
 }
 
 template <class Path>
@@ -79,72 +40,45 @@ void add_data(CLI::App& command, std::filesystem::path& data) {
       ->required();
 }
 
-void add_data_flags(CLI::App& command, DataFlags& flags, std::optional<LossKind>& loss) {
+void add_data_flags(CLI::App& command, DataFlags& flags) {
   add_data(command, flags.data);
   add_path(command, "--labels", flags.labels, "For a data file: integer classes, or float targets");
-  add_choice(command, "--loss", loss, losses_by_name(),
-             "Usually cross_entropy for classes and mse for floats");
 }
 
-std::vector<std::int64_t> parse_widths(const std::string& list) {
-  std::vector<std::int64_t> widths;
-  if (list.empty() || list == "none") return widths;
-  std::istringstream items(list + ",");
-  for (std::string width; std::getline(items >> std::ws, width, ',');) {
-    widths.push_back(kCount.parse("--hidden", width));
-  }
-  return widths;
-}
-
-void add_model_flags(CLI::App& command, TrainFlags& flags) {
-  using tenure::Activation;
-  const auto store_widths = [&flags](const std::string& list) {
-    flags.hidden = parse_widths(list);
+CLI::Option* add_setting(CLI::App& command, const Setting& setting, TrainFlags& flags) {
+  const auto store = [&](const std::string& text) {
+    setting.parse(flags.recipe, text);
+    flags.given.insert(setting.flag);
   };
-  auto* hidden = command
-                     .add_option_function<std::string>("--hidden", store_widths,
-                                                       "Widths of the hidden layers, or none")
-                     ->type_name("N,...")
-                     ->default_str("256,128");
-  std::map<std::string, Activation> activations;
-  for (const Activation activation : tenure::kActivations) {
-    activations.emplace(name_of(activation), activation);
+  if (setting.type_name.empty()) {
+    return command.add_flag_callback(setting.flag, [store] { store("true"); }, setting.help);
   }
-  auto* activation =
-      add_choice(command, "--activation", flags.activation, activations, "Of the hidden layers")
-          ->default_str("ReLU");
-  auto* init = add_path(command, "--init", flags.init, "Start from this model's weights")
-                   ->excludes(hidden, activation);
+  return command.add_option_function<std::string>(setting.flag, store, setting.help)
+      ->type_name(setting.type_name)
+      ->default_str(setting.show(flags.recipe));
+}
+
+void add_train_flags(CLI::App& command, TrainFlags& flags) {
+  add_data_flags(command, flags.source);
+  add_path(command, "--out", flags.out, "Where to save the model and its checkpoints");
+  add_path(command, "--resume", flags.resume, "Go on with the run that saved this checkpoint");
+  auto* init = add_path(command, "--init", flags.init, "Start from this model's weights");
   add_choice(command, "--train-mode", flags.force_backpropagation,
-             std::map<std::string, bool>{{"NormalBP", true}},
+             Choice<bool>{{{"NormalBP", true}}},
              "Train by backpropagation, whatever mode the model asks for")
       ->needs(init);
-  command.add_flag("--freeze-biases", flags.freeze_biases, "Leave biases as they are");
+  for (const Setting& setting : settings()) {
+    CLI::Option* option = add_setting(command, setting, flags);
+    if (setting.kind == Setting::Kind::architecture) init->excludes(option);
+  }
 }
 
-void add_training_flags(CLI::App& command, TrainFlags& flags) {
-  using tenure::Precision;
-  using Optimizers = std::map<std::string, OptimizerKind>;
-  using Precisions = std::map<std::string, Precision>;
-  add_number(command, "--label-smoothing", flags.label_smoothing, {0, 1, "from 0 to 1"},
-             "For cross_entropy");
-  add_choice(command, "--optimizer", flags.optimizer,
-             Optimizers{{"adam", OptimizerKind::adam}, {"sgd", OptimizerKind::sgd}}, "")
-      ->default_str("adam");
-  add_number(command, "--lr", flags.learning_rate,
-             {0, std::numeric_limits<float>::max(), "a finite number from 0"}, "The learning rate");
-  add_number(command, "--epochs", flags.epochs, kCount, "Passes over the data");
-  add_number(command, "--batch-size", flags.batch_size, kCount, "Rows in each step");
-  add_number(command, "--validation", flags.validation,
-             {0, 1 - std::numeric_limits<double>::epsilon(), "from 0 to below 1"},
-             "The share of the training rows to hold out");
-  command.add_flag("--no-shuffle", flags.no_shuffle, "Take the rows in order");
-  add_number(command, "--seed", flags.seed,
-             {0, std::numeric_limits<std::uint64_t>::max(), "a whole number from 0"},
-             "For the first weights and the order of rows");
-  add_choice(command, "--precision", flags.precision,
-             Precisions{{"fp32", Precision::fp32}, {"tf32", Precision::tf32}}, "Of matrix products")
-      ->default_str("fp32");
+void add_convert_flags(CLI::App& command, ConvertFlags& flags) {
+  add_path(command, "IN", flags.in, "An ENTITY or safetensors file")->required();
+  add_path(command, "OUT", flags.out, "A name that ends in .entity or .safetensors")->required();
+  add_path(command, "--like", flags.like, "The model whose architecture a state_dict has");
+  command.add_flag("--plain", flags.plain, "Fold batch norm and scaling away, for Welvet");
+  command.add_flag("--model-only", flags.model_only, "Leave out the state of training");
 }
 
 Device device_named(const std::string& name) {
@@ -168,22 +102,22 @@ int run(int argc, char** argv) {
     command.add_flag("--json", json, "Print the result as one JSON object");
   };
   const auto add_model = [](CLI::App& command, std::filesystem::path& model) {
-    add_path(command, "MODEL", model, "An ENTITY file")->required();
+    add_path(command, "MODEL", model, "An ENTITY file, or safetensors that Tenure saved")
+        ->required();
   };
 
   TrainFlags train_flags;
   CLI::App& train_command = *app.add_subcommand("train", "Train a model and save it");
-  add_data_flags(train_command, train_flags.source, train_flags.loss);
-  add_path(train_command, "--out", train_flags.out, "Where to save the model")->required();
-  add_model_flags(train_command, train_flags);
-  add_training_flags(train_command, train_flags);
+  add_train_flags(train_command, train_flags);
   add_device(train_command);
   add_json(train_command, train_flags.json);
 
   EvalFlags eval_flags;
   CLI::App& eval_command = *app.add_subcommand("eval", "Measure a model's loss and accuracy");
   add_model(eval_command, eval_flags.model);
-  add_data_flags(eval_command, eval_flags.source, eval_flags.loss);
+  add_data_flags(eval_command, eval_flags.source);
+  add_choice(eval_command, "--loss", eval_flags.loss, loss_choice(),
+             "Usually the one it was trained with");
   add_device(eval_command);
   add_json(eval_command, eval_flags.json);
 
@@ -199,6 +133,11 @@ int run(int argc, char** argv) {
   add_model(inspect_command, inspect_flags.model);
   add_json(inspect_command, inspect_flags.json);
 
+  ConvertFlags convert_flags;
+  CLI::App& convert_command =
+      *app.add_subcommand("convert", "Save a model for Welvet, PyTorch or Tenure");
+  add_convert_flags(convert_command, convert_flags);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -208,6 +147,7 @@ int run(int argc, char** argv) {
   if (eval_command.parsed()) eval(eval_flags, device_named(device));
   if (predict_command.parsed()) predict(predict_flags, device_named(device));
   if (inspect_command.parsed()) inspect(inspect_flags);
+  if (convert_command.parsed()) convert(convert_flags);
   if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "stdout");
   return 0;
 }
@@ -226,6 +166,8 @@ int main(int argc, char** argv) {
     return run(argc, argv);
   } catch (const UsageError& error) {
     return complain(error.what(), kWrongUsage);
+  } catch (const Stopped& stop) {
+    return complain(stop.what(), stop.exit_code());
   } catch (const std::bad_alloc&) {
     return complain("out of host memory", kFailure);
   } catch (const std::exception& error) {

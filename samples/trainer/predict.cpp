@@ -55,10 +55,25 @@ void print_row(const Task& task, Row outputs) {
   fmt::print("{:.9g}\n", fmt::join(outputs, ","));
 }
 
+std::vector<float> outputs_of(const tenure::Model& model, const tenure::HostMatrix& inputs,
+                              tenure::Device device) {
+  tenure::Session session(model, device);
+  const tenure::Tensor<float> all = upload(inputs, session);
+  const auto batch = model.fixed_batch_size();
+  if (!batch) return session.forward(all).read_to_vec();
+
+  std::vector<float> outputs;
+  for (std::int64_t first = 0; first < inputs.rows; first += *batch) {
+    const std::vector<float> some = session.forward(all.slice(0, first, *batch)).read_to_vec();
+    outputs.insert(outputs.end(), some.begin(), some.end());
+  }
+  return outputs;
+}
+
 }  // namespace
 
 void predict(const PredictFlags& flags, tenure::Device device) {
-  const tenure::Model model = tenure::load_entity(flags.model);
+  const tenure::Model model = tenure::load_model(flags.model);
   std::error_code absent;
   const std::filesystem::path file = std::filesystem::is_directory(flags.data, absent)
                                          ? set_to_apply(tenure::find_mnist(flags.data)).inputs
@@ -66,8 +81,7 @@ void predict(const PredictFlags& flags, tenure::Device device) {
   const tenure::HostMatrix inputs = tenure::read_inputs(file);
   require_inputs_fit(inputs, file, model);
 
-  tenure::Session session(model, device);
-  std::vector<float> outputs = session.forward(upload(inputs, session)).read_to_vec();
+  std::vector<float> outputs = outputs_of(model, inputs, device);
   const std::int64_t width = model.outputs();
 
   constexpr Task kPlainOutputs{LossKind::mse, false};
@@ -78,7 +92,7 @@ void predict(const PredictFlags& flags, tenure::Device device) {
                                     file.string(), (bad - outputs.begin()) / width, *bad));
   }
   if (!flags.raw) print_header(task, width);
-  for (std::int64_t row = 0; row < inputs.rows; ++row) {
+  for (std::int64_t row = 0; row < std::ssize(outputs) / width; ++row) {
     print_row(task, Row(outputs).subspan(row * width, width));
   }
 }

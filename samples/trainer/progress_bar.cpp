@@ -9,6 +9,7 @@
 namespace trainer {
 namespace {
 
+constexpr int kCells = 30;
 constexpr const char* kWipeLine = "\r\x1B[K";
 
 }  // namespace

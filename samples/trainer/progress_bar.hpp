@@ -8,14 +8,11 @@ namespace trainer {
 /// terminal alone, so logs stay clean.
 class ProgressBar {
  public:
-  static constexpr int kCells = 30;
-
   explicit ProgressBar(std::string label);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  [[nodiscard]] bool is_shown() const { return is_shown_; }
   /// `done` is from 0 to 1.
   void draw(double done, double loss) const;
 

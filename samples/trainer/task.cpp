@@ -1,19 +1,14 @@
 #include "task.hpp"
 
-#include <algorithm>
-
 namespace trainer {
 
-const std::map<std::string, LossKind>& losses_by_name() {
-  static const std::map<std::string, LossKind> losses{
-      {"cross_entropy", LossKind::cross_entropy}, {"mse", LossKind::mse}, {"bce", LossKind::bce}};
+const Choice<LossKind>& loss_choice() {
+  static const Choice<LossKind> losses{
+      {{"cross_entropy", LossKind::cross_entropy}, {"mse", LossKind::mse}, {"bce", LossKind::bce}}};
   return losses;
 }
 
-std::string name_of(LossKind loss) {
-  const auto is_it = [loss](const auto& entry) { return entry.second == loss; };
-  return std::ranges::find_if(losses_by_name(), is_it)->first;
-}
+std::string name_of(LossKind loss) { return loss_choice().show(loss); }
 
 tenure::Objective objective_of(LossKind loss, float label_smoothing) {
   if (loss == LossKind::mse) return tenure::Mse{};
@@ -26,8 +21,8 @@ std::optional<Task> Task::of(const tenure::Model& model) {
     const auto found = model.metadata.find(key);
     return found == model.metadata.end() ? "" : found->second;
   };
-  const auto known = losses_by_name().find(note("loss"));
-  if (known == losses_by_name().end()) return std::nullopt;
+  const auto known = loss_choice().values.find(note("loss"));
+  if (known == loss_choice().values.end()) return std::nullopt;
   return Task{known->second, note("outputs") == "classes"};
 }
 

@@ -2,17 +2,18 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 
 #include <tenure/nn.hpp>
 
+#include "usage.hpp"
+
 namespace trainer {
 
 enum class LossKind : std::uint8_t { cross_entropy, mse, bce };
 
-const std::map<std::string, LossKind>& losses_by_name();
+const Choice<LossKind>& loss_choice();
 std::string name_of(LossKind loss);
 tenure::Objective objective_of(LossKind loss, float label_smoothing = 0);
 

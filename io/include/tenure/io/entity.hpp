@@ -28,7 +28,7 @@ void save_entity(const Model& model, const std::filesystem::path& path,
 /// `load_entity` takes the model alone from it.
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
 [[nodiscard]] Checkpoint load_checkpoint(const std::filesystem::path& path);
-/// Whether an ENTITY file has that state. Reads the header only.
+/// Whether a file is an ENTITY file with that state. Reads the header only.
 [[nodiscard]] bool is_checkpoint(const std::filesystem::path& path);
 
 }  // namespace tenure

@@ -1,0 +1,23 @@
+#include "commands.hpp"
+
+namespace trainer {
+
+void convert(const ConvertFlags& flags) {
+  using namespace tenure;
+  const std::filesystem::path extension = flags.out.extension();
+  if (extension != ".entity" && extension != ".safetensors") {
+    throw UsageError("OUT must end in .entity or .safetensors, to say which kind it is to be");
+  }
+
+  const Model model =
+      flags.like ? load_safetensors(flags.in, load_model(*flags.like)) : load_model(flags.in);
+  if (extension == ".safetensors") {
+    save_safetensors(flags.plain ? folded(model) : model, flags.out);
+  } else if (!flags.plain && !flags.model_only && is_checkpoint(flags.in)) {
+    save_checkpoint(load_checkpoint(flags.in), flags.out);
+  } else {
+    save_entity(model, flags.out, {.plain = flags.plain});
+  }
+}
+
+}  // namespace trainer

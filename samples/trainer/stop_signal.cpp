@@ -1,0 +1,25 @@
+#include "stop_signal.hpp"
+
+#include <atomic>
+#include <csignal>
+
+namespace trainer {
+namespace {
+
+// Any thread may be the one that gets the signal.
+std::atomic<int> noted;
+static_assert(decltype(noted)::is_always_lock_free);
+
+}  // namespace
+
+void catch_stop_signals() {
+  // The handler stays, since a second signal, such as a launcher passes on, must not cut the save.
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { noted = signal; };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+}
+
+int stop_signal() { return noted; }
+
+}  // namespace trainer

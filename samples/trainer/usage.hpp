@@ -1,0 +1,75 @@
+// Wrong usage, and the reading of values from flags.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include <fmt/format.h>
+
+namespace trainer {
+
+/// Flags that make no sense, alone or together. The exit code is 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
+template <class T>
+std::optional<T> parse_number(const std::string& text) {
+  T number{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
+template <class T>
+struct Range {
+  T least;
+  T most;
+  const char* words;
+
+  [[nodiscard]] T parse(const std::string& flag, const std::string& text) const {
+    const auto number = parse_number<T>(text);
+    if (number && *number >= least && *number <= most) return *number;
+    throw UsageError(fmt::format("{}: \"{}\" is not {}", flag, text, words));
+  }
+  [[nodiscard]] static std::string show(T number) { return fmt::to_string(number); }
+  [[nodiscard]] static std::string type_name() { return std::is_integral_v<T> ? "N" : "X"; }
+};
+
+/// Letter case and underscores do not matter.
+template <class T>
+struct Choice {
+  std::map<std::string, T> values;
+
+  [[nodiscard]] T parse(const std::string& flag, const std::string& text) const {
+    for (const auto& [name, value] : values) {
+      if (bare(name) == bare(text)) return value;
+    }
+    throw UsageError(fmt::format("{}: \"{}\" is not one of {}", flag, text, type_name()));
+  }
+  [[nodiscard]] std::string show(T value) const {
+    return std::ranges::find(values, value, &std::pair<const std::string, T>::second)->first;
+  }
+  [[nodiscard]] std::string type_name() const {
+    std::string names;
+    for (const auto& [name, value] : values) names += (names.empty() ? "{" : ",") + name;
+    return names + "}";
+  }
+
+ private:
+  static std::string bare(std::string name) {
+    std::erase(name, '_');
+    for (char& letter : name)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return name;
+  }
+};
+
+}  // namespace trainer
