@@ -25,8 +25,8 @@ if ! grep --quiet 'DTENURE_HAS_CUDA=1' build/compile_commands.json; then
   echo "clang-tidy needs a build with CUDA, to read all of the code." >&2
   exit 1
 fi
-files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' | tidy -p build
-files 'tests/package/*.cpp' | tidy -- -std=c++20 -I{memory,tensor,loss,nn,io}/include
+files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' | tidy -p build
+files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. -I{memory,tensor,loss,nn,io}/include
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..

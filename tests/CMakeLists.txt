@@ -78,7 +78,9 @@ if(TARGET tenure::loss)
 endif()
 if(TARGET tenure::nn)
   tenure_add_tests(nn
-    SOURCES dataset_test.cpp model_test.cpp reference.cpp session_test.cpp training_test.cpp
+    SOURCES batch_norm_test.cpp checkpoint_test.cpp dataset_test.cpp dropout_test.cpp fold_test.cpp
+            layer_reference.cpp layers_test.cpp model_test.cpp optimizers_test.cpp reference.cpp
+            session_test.cpp split_step_test.cpp training_test.cpp
     LIBRARIES tenure::nn)
 endif()
 if(NOT TARGET tenure::io)
@@ -89,11 +91,18 @@ find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 tenure_add_tests(io
-  SOURCES data_test.cpp entity_load_test.cpp entity_save_test.cpp welvet_test.cpp
+  SOURCES checkpoint_file_test.cpp data_test.cpp entity_load_test.cpp entity_save_test.cpp
+          safetensors_test.cpp welvet_test.cpp
   LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
+tenure_add_program(tenure_io_saver OUTPUT tests/io_saver SOURCES io/saver.cpp)
+target_link_libraries(tenure_io_saver PRIVATE tenure::io)
+add_dependencies(tenure_io_test tenure_io_saver)
+configure_file(torch/compare_training.py compare_training.py COPYONLY)
+
 if(TENURE_BUILD_SAMPLES)
   tenure_add_tests(samples
-    SOURCES ownership_test.cpp trainer_errors_test.cpp trainer_test.cpp workshop.cpp
-    CUDA_SOURCES memory_samples_test.cpp
+    SOURCES convert_test.cpp ownership_test.cpp resume_test.cpp trainer_errors_test.cpp
+            trainer_test.cpp workshop.cpp
+    CUDA_SOURCES cuda_samples_test.cpp
     LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 endif()

@@ -2,8 +2,8 @@
 
 #include <tenure/nn/checkpoint.hpp>
 
+#include "learning_rate.hpp"
 #include "model_walk.hpp"
-#include "optimizer_rules.hpp"
 
 namespace tenure {
 
@@ -20,7 +20,7 @@ void Checkpoint::validate() const {
       fail(kOperation, count, " cannot be a count of steps, rows, epochs or batches");
   }
   if (learning_rates.empty()) fail(kOperation, "there is no learning rate");
-  for (const double rate : learning_rates) validate_learning_rate(rate);
+  for (const double rate : learning_rates) require_learning_rate(kOperation, rate);
 
   const Weights weights = model.weights();
   for (const auto& [name, array] : optimizer_state) {

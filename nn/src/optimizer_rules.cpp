@@ -3,7 +3,7 @@
 #include <concepts>
 #include <limits>
 
-#include "memory/src/fail.hpp"
+#include "learning_rate.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -19,12 +19,6 @@ float single(double setting) { return static_cast<float>(setting); }
 
 void require_fraction(const char* optimizer, const char* name, double value) {
   if (!(value >= 0 && value < 1)) fail(optimizer, name, " must be in [0, 1), not ", value);
-}
-
-void require_amount(const char* operation, const char* name, double value) {
-  if (!(value >= 0 && value <= Limits::max())) {
-    fail(operation, name, " must be finite and not negative, but is ", value);
-  }
 }
 
 Names names_of(const Sgd& sgd) { return sgd.momentum == 0 ? Names{} : Names{"momentum_buffer"}; }
@@ -54,13 +48,11 @@ AdamRule rule_of(const AnyAdam auto& adam, const Moments& moments) {
 
 }  // namespace
 
-void validate_learning_rate(double rate) { require_amount("Session", "the learning rate", rate); }
-
 void validate(const Optimizer& optimizer) {
   constexpr std::array kNames{"Sgd", "Adagrad", "RmsProp", "Adam", "AdamW"};
   static_assert(kNames.size() == std::variant_size_v<Optimizer>);
   const auto check = [name = kNames.at(optimizer.index())](const auto& own) {
-    validate_learning_rate(own.learning_rate);
+    require_learning_rate(name, own.learning_rate);
     require_amount(name, "the weight decay", own.weight_decay);
     if constexpr (requires { own.momentum; }) require_fraction(name, "the momentum", own.momentum);
     if constexpr (requires { own.alpha; }) require_fraction(name, "alpha", own.alpha);

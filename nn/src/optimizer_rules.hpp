@@ -14,9 +14,8 @@ namespace tenure::detail {
 
 inline constexpr std::size_t kMaxMoments = 2;
 
-/// These throw if a setting is out of range.
+/// Throws if a setting is out of range.
 void validate(const Optimizer& optimizer);
-void validate_learning_rate(double rate);
 
 [[nodiscard]] double learning_rate_of(const Optimizer& optimizer);
 [[nodiscard]] Pace pace_of(const Optimizer& optimizer);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "add_column_sums.hpp"
+#include "learning_rate.hpp"
 #include "model_walk.hpp"
 #include "sum_jobs.hpp"
 
@@ -45,7 +46,7 @@ Updater::Updater(const SessionOptions& options, const DeviceWeights& weights, co
 }
 
 void Updater::set_learning_rate(std::size_t group, double rate) {
-  validate_learning_rate(rate);
+  require_learning_rate("Session", rate);
   learning_rates_.slice(group, 1).fill_async(rate, stream_);
 }
 

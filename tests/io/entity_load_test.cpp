@@ -25,20 +25,22 @@ std::string file_with(const std::string& header) {
          bytes_of<float>({1, 2}) + bytes_of<double>({3});
 }
 
-std::string replaced(std::string text, std::string_view old_part, std::string_view new_part) {
-  return text.replace(text.find(old_part), old_part.size(), new_part);
-}
-
 std::string edited(std::string_view old_part, std::string_view new_part) {
   return file_with(replaced(small_header(), old_part, new_part));
 }
 
 std::string saved_model() {
   const Scratch folder;
-  Model model = make_mlp({2, 2, 1});
+  Model model{Stack{{Dense::random(2, 1), BatchNorm(1)}}};
   model.metadata["note"] = "x";
-  save_entity(model, folder / "model");
+  save_checkpoint(Session(model, Device::cpu(), {.optimizer = Adagrad{}}).checkpoint(),
+                  folder / "model");
   return read_file(folder / "model");
+}
+
+/// The small model, with its Dense as the one branch of a Parallel with these keys.
+std::string in_parallel(std::string_view keys) {
+  return edited(kNode, fmt::format(R"({{"type":"Parallel",{},"branches":[{}]}})", keys, kNode));
 }
 
 struct Loader {
@@ -100,6 +102,20 @@ BOOST_AUTO_TEST_CASE(refuses_a_broken_structure) {
   check_refused(edited(R"("root")", R"("train_mode":"Magic","root")"), R"(unknown mode "Magic")");
   check_refused(edited("]}}", "]}"), "not valid JSON");
   check_refused(replaced(file_with(small_header()), "\1", "\2"), "version 2 is not supported");
+}
+
+BOOST_AUTO_TEST_CASE(checks_what_parallel_and_view_nodes_say) {
+  BOOST_CHECK_EQUAL(load(in_parallel(R"("in":2,"out":9,"out_feat":1)")).outputs(), 1);
+  check_refused(in_parallel(R"("in":3)"), R"("in" is 3 but the layer gets 2 inputs)");
+  check_refused(in_parallel(R"("in":2,"out_feat":2)"), R"("out_feat" is 2)");
+  check_refused(in_parallel(R"("in":2,"combine":"Add")"), R"(the combine mode "Add" is unknown)");
+  check_refused(in_parallel(R"("in":2,"combine":"filter")"), "a filter with no gate");
+  check_refused(in_parallel(R"("in":2,"gate":"w")"), "is shared");
+  check_refused(in_parallel(R"("in":2,"seq_len":-1)"), "sequences of -1 rows");
+  for (const char* shape : {"[]", "[0,2]", "[-1,2]", "[2.5]", "[4294967296,4294967296,2]"}) {
+    check_refused(edited(kNode, fmt::format(R"({{"type":"View","shape":{}}},{})", shape, kNode)),
+                  "model: ");
+  }
 }
 
 BOOST_AUTO_TEST_CASE(says_what_else_a_path_is) {

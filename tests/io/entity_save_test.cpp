@@ -7,8 +7,8 @@
 
 #include <tenure/io.hpp>
 
-#include "support/files.hpp"
-#include "support/testing.hpp"
+#include "support/models.hpp"
+#include "support/program.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
@@ -66,6 +66,31 @@ BOOST_AUTO_TEST_CASE(keeps_every_part_of_a_model) {
   BOOST_CHECK(bytes_of(loaded.weights().at("1.0.weight").to_floats()) == bytes_of(odd));
 }
 
+BOOST_AUTO_TEST_CASE(keeps_every_kind_of_layer) {
+  Model model = rich_model();
+  model.root.children.emplace_back(View{{2, 2, 3}});
+  model.root.children.emplace_back(
+      Parallel{{dense(3, 2)}, Combine::avg, dense(3, 1), 2, {TrainMode("Tween")}, 4});
+  BOOST_CHECK(round_trip(model) == model);
+}
+
+BOOST_AUTO_TEST_CASE(a_plain_file_has_only_what_welvet_knows) {
+  save_entity(rich_model(), file, {.plain = true});
+  BOOST_CHECK(load_entity(file) == folded(rich_model()));
+  BOOST_CHECK(read_file(file).find("tenure") == std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(a_large_model_is_saved_and_loaded_without_a_copy) {
+  for (const char* name : {"large.entity", "large.safetensors"}) {
+    const auto mib =
+        split(run_program("tests/io_saver", {"large", name, "64"}, folder.path()).out, ' ');
+    BOOST_REQUIRE_EQUAL(mib.size(), 3);
+    BOOST_CHECK_EQUAL(mib[0], "64");
+    BOOST_CHECK_LT(std::stoi(mib[1]), 16);
+    BOOST_CHECK_LT(std::stoi(mib[2]), 16);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(ends_with_the_crc32_of_all_before_it) {
   save_entity(make_mlp({3, 2}), file);
   const std::string bytes = read_file(file);
@@ -99,12 +124,17 @@ BOOST_AUTO_TEST_CASE(a_failure_leaves_the_old_file_and_no_litter) {
   save_entity(model, file);
   const std::string before = read_file(file);
 
-  check_throws<FileError>(
-      [&] {
-        const FileSizeLimit limit(10'000);
-        save_entity(make_mlp({100, 100}), file);
-      },
-      "model.entity: cannot write: File too large");
+  const Checkpoint large{.model = make_mlp({100, 100}), .learning_rates = {1}};
+  const std::vector<std::function<void()>> saves{[&] { save_entity(large.model, file); },
+                                                 [&] { save_checkpoint(large, file); },
+                                                 [&] { save_safetensors(large.model, file); }};
+  for (const auto& save : saves) {
+    const auto limited = [&] {
+      const FileSizeLimit limit(10'000);
+      save();
+    };
+    check_throws<FileError>(limited, "model.entity: cannot write: File too large");
+  }
   check_throws([&] { save_entity(Model(), file); }, "no layers");
   model.metadata["note"] = "\xFF";
   check_throws([&] { save_entity(model, file); }, "must be UTF-8");

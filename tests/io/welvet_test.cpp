@@ -51,7 +51,7 @@ SessionOptions as_welvet_trains(const Json& train) {
 BOOST_AUTO_TEST_SUITE(welvet)
 
 DEVICE_TEST(models_give_its_outputs) {
-  for_each_fixture("data", 31, [&](const Json& entry) {
+  for_each_fixture("data", 45, [&](const Json& entry) {
     const Json data = data_of(entry);
     Session session(load_entity(file_of(entry, "entity")), pool, stream);
     check_close(session.forward(matrix_of(*this, data.at("input"))).read_to_vec(),
@@ -60,7 +60,7 @@ DEVICE_TEST(models_give_its_outputs) {
 }
 
 DEVICE_TEST(training_gives_its_losses_and_weights) {
-  for_each_fixture("trained", 22, [&](const Json& entry) {
+  for_each_fixture("trained", 33, [&](const Json& entry) {
     const Json data = data_of(entry);
     const Json& train = data.at("train");
     Model model = load_entity(file_of(entry, "entity"));
@@ -91,7 +91,7 @@ DEVICE_TEST(training_gives_its_losses_and_weights) {
 
 BOOST_AUTO_TEST_CASE(a_plain_save_gives_its_very_bytes) {
   const Scratch folder;
-  for_each_fixture("canonical", 30, [&](const Json& entry) {
+  for_each_fixture("canonical", 43, [&](const Json& entry) {
     save_entity(load_entity(file_of(entry, "entity")), folder / "full");
     save_entity(load_entity(folder / "full"), folder / "plain", {.plain = true});
     BOOST_CHECK(read_file(folder / "plain") == read_file(file_of(entry, "entity")));
@@ -99,7 +99,7 @@ BOOST_AUTO_TEST_CASE(a_plain_save_gives_its_very_bytes) {
 }
 
 BOOST_AUTO_TEST_CASE(a_missing_feature_is_named) {
-  for_each_fixture("refuse", 8, [](const Json& entry) {
+  for_each_fixture("refuse", 6, [](const Json& entry) {
     // Under another name, so that the path in the message cannot pass for the cause.
     const Scratch folder;
     const fs::path file = folder.write("model", read_file(file_of(entry, "entity")));

@@ -11,6 +11,8 @@ using Numbers = ReferenceNetwork::Numbers;
 
 double sigmoid(double z) { return 1 / (1 + std::exp(-z)); }
 
+}  // namespace
+
 double activate(Activation activation, double z) {
   switch (activation) {
     case Activation::linear:
@@ -38,6 +40,8 @@ Numbers activate(Activation activation, Numbers sums) {
   for (double& z : sums) z = activate(activation, z);
   return sums;
 }
+
+namespace {
 
 template <class Function>
 double slope_at(double x, const Function& function) {

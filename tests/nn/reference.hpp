@@ -6,6 +6,9 @@
 
 namespace tenure::testing {
 
+double activate(Activation activation, double z);
+std::vector<double> activate(Activation activation, std::vector<double> sums);
+
 /// A flat stack of dense layers in float64 and plain loops. It shares no code with the library,
 /// and takes the slopes of activations and losses by finite differences.
 class ReferenceNetwork {

@@ -116,6 +116,8 @@ DEVICE_TEST(relu_networks_of_any_size_match_the_reference) {
                    {128, 1, 31});
     check_training(*this, make_mlp(widths), {.optimizer = Sgd{0.1}, .precision = Precision::tf32},
                    TargetKind::labels, {128, 97}, 3e-3);
+    check_training(*this, make_mlp(widths), {.optimizer = Sgd{0.1}, .precision = Precision::bf16},
+                   TargetKind::labels, {128, 97}, 2e-2);
   }
 }
 

@@ -95,6 +95,14 @@ BOOST_AUTO_TEST_CASE(a_run_that_cannot_go_on) {
   BOOST_CHECK_EQUAL(tenure(train("--init tween --train-mode NormalBP")).exit_code, 0);
 }
 
+BOOST_AUTO_TEST_CASE(flags_that_do_not_go_together) {
+  check_fails(train("--momentum 0.9"), 2, "--momentum is for --optimizer sgd or rmsprop");
+  check_fails(train("--optimizer sgd --nesterov"), 2, "with a --momentum");
+  check_fails(train("--dropout 1"), 2, "from 0 to below 1");
+  check_fails(train("--init good --batch-norm"), 2, "excludes");
+  check_fails(train("--batch-norm --batch-size 1"), 1, "cannot train on a single row");
+}
+
 BOOST_AUTO_TEST_CASE(wrong_usage) {
   check_fails("", 2, "subcommand");
   check_fails("train --data x.npy --labels labels.npy", 2, "--out");

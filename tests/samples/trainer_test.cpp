@@ -115,6 +115,30 @@ DEVICE_TEST(init_continues_a_welvet_model) {
               1e-7);
 }
 
+DEVICE_TEST(a_view_sets_the_batch_size) {
+  const Trainer run{device};
+  save_entity({Stack{{Dense::random(2, 6), View{{40, 3}}, Dense::random(3, 2), View{{20, 4}}}}},
+              run.shop / "views");
+  const std::string train =
+      "train --init views --data x.npy --labels labels.npy --out m --epochs 2";
+  BOOST_CHECK_EQUAL(run.json(train).at("steps"), 30);
+  BOOST_CHECK_EQUAL(split(run.text("predict m --data x.npy --raw"), '\n').size(), 300);
+  check_contains(run.shop.tenure(train + " --batch-size 10").err, "--batch-size must be 20");
+  check_contains(run.shop.tenure(train + " --validation 0.1").err, "exactly 20 rows, which 30");
+}
+
+DEVICE_TEST(a_view_may_give_more_rows_than_it_gets) {
+  const Trainer run{device};
+  save_entity({Stack{{Dense::random(2, 6), View{{300, 3}}}}}, run.shop / "view");
+  run.shop.write("half.npy", npy_file("150, 2", std::vector(run.shop.points.begin(),
+                                                            run.shop.points.begin() + 300)));
+  BOOST_CHECK_EQUAL(
+      run.json("train --init view --data half.npy --labels labels.npy --out m").at("steps"), 10);
+  BOOST_CHECK_EQUAL(split(run.text("predict m --data half.npy --raw"), '\n').size(), 300);
+  check_contains(run.shop.tenure("eval m --data x.npy --labels labels.npy").err,
+                 "turns 150 rows into 300");
+}
+
 BOOST_FIXTURE_TEST_CASE(inspect_lists_the_layers, Workshop) {
   save_entity(make_mlp({4, 3, 2}, {.activation = Activation::gelu}), path() / "m");
   check_contains(tenure("inspect m").out, "4 inputs, 2 outputs, 23 parameters");

@@ -36,6 +36,12 @@ class Scratch {
   fs::path path_;
 };
 
+/// With the first `old_part` replaced. Throws if there is none.
+inline std::string replaced(std::string text, std::string_view old_part,
+                            std::string_view new_part) {
+  return text.replace(text.find(old_part), old_part.size(), new_part);
+}
+
 template <class T>
 std::string bytes_of(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};

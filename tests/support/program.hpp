@@ -1,6 +1,7 @@
 // Running programs as a user would.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace tenure::testing {
 using Arguments = std::vector<std::string>;
 
 struct Outcome {
+  /// Or minus the signal that killed it.
   int exit_code;
   std::string out;
   std::string err;
@@ -18,7 +20,30 @@ struct Outcome {
 
 enum class ErrorsTo : std::uint8_t { file, terminal };
 
-/// Runs a program of the build, such as "bin/tenure", in `folder`, and waits for it.
+/// A program of the build, such as "bin/tenure", started in `folder`. It is killed with this
+/// object.
+class RunningProgram {
+ public:
+  RunningProgram(const std::string& name, const Arguments& arguments, const fs::path& folder,
+                 ErrorsTo errors_to = ErrorsTo::file);
+  RunningProgram(const RunningProgram&) = delete;
+  RunningProgram& operator=(const RunningProgram&) = delete;
+  ~RunningProgram();
+
+  void signal(int number) const;
+  /// Polls, and fails the test if the program ends first.
+  void await(const std::function<bool()>& condition) const;
+  /// What it has written to a file so far.
+  [[nodiscard]] std::string errors() const;
+  Outcome wait();
+
+ private:
+  Scratch logs_;
+  int terminal_ = -1;
+  int child_ = 0;
+};
+
+/// Waits for such a program, which must end by itself.
 Outcome run_program(const std::string& name, const Arguments& arguments, const fs::path& folder,
                     ErrorsTo errors_to = ErrorsTo::file);
 

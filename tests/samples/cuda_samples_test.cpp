@@ -7,7 +7,7 @@
 using namespace tenure;
 using namespace tenure::testing;
 
-BOOST_AUTO_TEST_SUITE(memory_samples)
+BOOST_AUTO_TEST_SUITE(cuda_samples)
 
 GPU_TEST(thrust_and_cub_sorts_and_sums) {
   const Outcome outcome = run_program("bin/thrust_and_cub", {}, ".");
@@ -17,6 +17,12 @@ GPU_TEST(thrust_and_cub_sorts_and_sums) {
 
 GPU_TEST(the_pipeline_adds_every_chunk_once) {
   check_contains(run_program("bin/pipeline", {}, ".").out, "[4950, 5050, 5150, ");
+}
+
+GPU_TEST(a_network_learns_between_the_applications_kernels) {
+  const Outcome outcome = run_program("bin/own_kernels", {}, ".");
+  check_contains(outcome.out, "500 steps; the mean error of a count is ");
+  BOOST_CHECK_LT(std::stod(split(outcome.out, ' ').back()), 0.05);
 }
 
 GPU_TEST(the_torch_allocator_honours_record_stream) {

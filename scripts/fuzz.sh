@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Fuzzes the readers of ENTITY, safetensors, IDX and .npy files, under ASan and UBSan.
+# Run scripts/build.sh first. Findings are saved in build/fuzz/.
+#
+# usage: scripts/fuzz.sh [LIBFUZZER_FLAG...]    without flags, a short run from a fixed seed
+set -euo pipefail
+cd "$(dirname "$0")/.."
+(($# > 0)) || set -- -seed=1 -runs=20000
+
+scripts/install.sh clang libclang-rt-dev
+folder=build/fuzz
+cmake -S tests/fuzz -B $folder -G Ninja -DCMAKE_CXX_COMPILER=clang++
+cmake --build $folder
+
+seeds=$folder/seeds
+rm -rf $seeds
+mkdir -p $seeds/{entity,safetensors,idx,npy}
+cp tests/fixtures/welvet/{,unsupported/}*.entity $seeds/entity
+cp tests/fixtures/safetensors/*.safetensors $seeds/safetensors
+cp tests/fixtures/npy/*.npy $seeds/npy
+gzip --keep --no-name $seeds/npy/flags.npy
+printf '\x08\x01\0\0\0\x02\x01\x00' >$seeds/idx/labels
+printf '\x0D\x03\0\0\0\x01\0\0\0\x01\0\0\0\x02\x3F\x80\0\0\x40\0\0\0' >$seeds/idx/floats
+cat <(printf '\0\0') $seeds/idx/labels | gzip --no-name >$seeds/idx/labels.gz
+build/bin/tenure train --data $seeds/npy/counting_f2.npy --labels $seeds/npy/counting_f2.npy \
+  --hidden 2 --batch-norm --dropout 0.5 --epochs 1 --device cpu --out $seeds/entity/run >/dev/null
+for model in run parallel_nested.entity view_3d_seq.entity; do
+  build/bin/tenure convert $seeds/entity/$model $seeds/safetensors/$model.safetensors
+done
+
+# Older sanitizers cannot cope with the address randomisation of newer kernels.
+launcher=()
+if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
+# Saves sync their files, which is slow on a disk.
+if [[ -w /dev/shm ]]; then export TMPDIR=/dev/shm; fi
+for format in entity safetensors idx npy; do
+  echo "Fuzzing $format"
+  "${launcher[@]}" $folder/$format -verbosity=0 -print_final_stats=1 -malloc_limit_mb=512 \
+    -timeout=20 -artifact_prefix=$folder/$format- "$@" $seeds/$format
+done

@@ -1,0 +1,53 @@
+#include "layer_reference.hpp"
+#include "support/models.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+using Activation::gelu, Activation::relu, Activation::silu;
+
+namespace {
+
+void check_folds(const std::vector<Layer>& layers, const Where& where = Where::current()) {
+  const Model model{Stack{layers}};
+  const Model plain = folded(model);
+  for (const PlacedLayer& placed : plain.layers()) {
+    const std::string_view kind = kind_of(*placed.layer);
+    BOOST_CHECK(kind != "BatchNorm" && kind != "Scaling" && kind != "Dropout");
+  }
+  const Rows inputs{static_cast<std::size_t>(model.inputs()),
+                    as_doubles(random_floats(6 * model.inputs(), 1, -3, 3))};
+  check_close(LayerReference(plain, false).forward(inputs).values,
+              LayerReference(model, false).forward(inputs).values, 1e-5, where);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(folding)
+
+BOOST_AUTO_TEST_CASE(keeps_the_outputs) {
+  check_folds({dense(3, 4), batch_norm(4, relu), Dropout{}, dense(4, 2)});
+  check_folds({Dense::random(3, 4, {.bias = false}), batch_norm(4, gelu)});
+  check_folds({dense(3, 4, Activation::tanh), batch_norm(4), Dropout{}, dense(4, 2)});
+  check_folds({scaling(3), batch_norm(3), dense(3, 4, relu), dense(4, 2), scaling(2)});
+  check_folds({scaling(3), Stack{{Stack{{Dropout{}}}, dense(3, 4)}}, Stack{{batch_norm(4, silu)}}});
+  check_folds(
+      {scaling(3), Parallel{{dense(3, 2, relu), dense(3, 2)}, Combine::filter, dense(3, 2)}});
+  check_folds({Parallel{{dense(3, 2), dense(3, 4)}}, batch_norm(6), dense(6, 1)});
+  check_folds(rich_model().root.children);
+}
+
+BOOST_AUTO_TEST_CASE(leaves_a_plain_model_alone) {
+  const Model model{Stack{{dense(3, 4, relu), View{{2, 4}}, Parallel{{dense(4, 2), dense(4, 1)}}}}};
+  BOOST_CHECK(folded(model) == model);
+}
+
+BOOST_AUTO_TEST_CASE(says_which_layer_it_cannot_fold) {
+  const auto check_refused = [](const std::vector<Layer>& layers, const char* cause) {
+    check_throws([&] { std::ignore = folded({Stack{layers}}); }, cause);
+  };
+  check_refused({dense(3, 4, relu), batch_norm(4, Activation::tanh), dense(4, 2)}, "layer 1");
+  check_refused({dense(3, 4, relu), scaling(4)}, "layer 1");
+  check_refused({batch_norm(3)}, "layer 0");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

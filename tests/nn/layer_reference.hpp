@@ -1,0 +1,47 @@
+// Every layer's forward pass in float64 and plain loops, for finite differences.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <tenure/nn.hpp>
+
+namespace tenure::testing {
+
+struct Rows {
+  std::size_t width;
+  std::vector<double> values;
+
+  [[nodiscard]] std::size_t count() const { return values.size() / width; }
+};
+
+class LayerReference {
+ public:
+  LayerReference(const Model& model, bool in_training);
+
+  [[nodiscard]] Rows forward(const Rows& inputs) const { return apply("", root_, inputs); }
+
+  /// By their names in the model.
+  std::map<std::string, std::vector<double>> parameters;
+  /// What the model's one dropout multiplies by, in training.
+  std::vector<double> dropout_factors;
+
+ private:
+  // `prefix` starts the names of the layer's parameters.
+  [[nodiscard]] Rows apply(const std::string& prefix, const Layer& layer, const Rows& x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const Dense& dense, const Rows& x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const BatchNorm& norm, Rows x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const Dropout& dropout, Rows x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const Scaling& scaling, Rows x) const;
+  [[nodiscard]] static Rows apply(const std::string& prefix, const View& view, const Rows& x);
+  [[nodiscard]] Rows apply(const std::string& prefix, const Stack& stack, Rows x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const Parallel& parallel,
+                           const Rows& x) const;
+
+  Stack root_;
+  bool in_training_;
+};
+
+}  // namespace tenure::testing

@@ -1,0 +1,247 @@
+// Every layer's outputs against float64, and its gradients against finite differences of those.
+#include <algorithm>
+#include <numeric>
+
+#include "layer_reference.hpp"
+#include "support/models.hpp"
+#include "support/tensors.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+using Activation::gelu, Activation::relu, Activation::sigmoid, Activation::silu;
+
+namespace {
+
+/// The first pass of a new session draws the same factors in any model with the same seed.
+std::vector<double> dropout_factors(const OnDevice& on, const Model& model, std::int64_t rows) {
+  for (const PlacedLayer& placed : model.layers()) {
+    if (!std::holds_alternative<Dropout>(*placed.layer)) continue;
+    const std::vector<float> zeros(placed.inputs);
+    const Parameter zero({placed.inputs}, zeros);
+    const Parameter one({placed.inputs}, std::vector<float>(placed.inputs, 1));
+    Session session({Stack{{Scaling{zero, zero, one}, *placed.layer}}}, on.pool, on.stream,
+                    {.optimizer = Sgd{}});
+    auto factors = upload(on, {rows, placed.inputs}, std::vector<float>(rows * placed.inputs));
+    std::ignore = session.training_forward(factors, factors);
+    return as_doubles(factors.read_to_vec());
+  }
+  return {};
+}
+
+class GradientCheck {
+ public:
+  GradientCheck(const OnDevice& on, Model model, std::int64_t rows)
+      : on_(on),
+        model_(std::move(model)),
+        shape_{rows, model_.inputs()},
+        output_shape_(model_.output_shape(shape_)),
+        x_(random_floats(shape_.elements(), 1, -2, 2)),
+        upstream_(random_floats(output_shape_.elements(), 2)),
+        reference_(model_, true),
+        rows_{static_cast<std::size_t>(shape_[1]), as_doubles(x_)} {
+    reference_.dropout_factors = dropout_factors(on, model_, rows);
+    outputs_ = reference_.forward(rows_).values;
+    input_gradient_ = differences(rows_.values);
+    for (auto& [name, values] : reference_.parameters) {
+      if (name.ends_with("weight") || name.ends_with("bias"))
+        gradients_[name] = differences(values);
+    }
+  }
+
+  void check(const SessionOptions& options, double tolerance) const {
+    const auto inputs = upload(on_, shape_, x_);
+    Session split(model_, on_.pool, on_.stream, options);
+    check_close(split.forward(inputs).read_to_vec(),
+                LayerReference(model_, false).forward(rows_).values, tolerance);
+
+    Tensor<float> outputs(on_.pool, output_shape_, on_.stream);
+    Tensor<float> input_gradient(on_.pool, shape_, on_.stream);
+    const ForwardPass pass = split.training_forward(inputs, outputs);
+    const auto upstream = upload(on_, output_shape_, upstream_);
+    split.backward(pass, upstream, {.input_gradient = input_gradient});
+    check_close(outputs.read_to_vec(), outputs_, tolerance);
+    check_close(input_gradient.read_to_vec(), input_gradient_, tolerance);
+    check_gradients(split, options, 1, tolerance);
+    split.backward(pass, upstream, {.mode = GradientMode::accumulate});
+    check_gradients(split, options, 2, 2 * tolerance);
+
+    // With these targets, the gradient of the squared error is the upstream one.
+    std::vector<float> targets = outputs.read_to_vec();
+    for (std::size_t at = 0; at < targets.size(); ++at) {
+      targets[at] -= upstream_[at] * static_cast<float>(targets.size()) / 2;
+    }
+    Session whole(model_, on_.pool, on_.stream, options);
+    whole.step(inputs, upload(on_, output_shape_, targets));
+    check_gradients(whole, options, 1, tolerance);
+  }
+
+ private:
+  std::vector<double> differences(std::vector<double>& values) {
+    constexpr double kStep = 1e-6;
+    std::vector<double> slopes;
+    for (double& value : values) {
+      const auto loss_at = [&, kept = value](double step) {
+        value = kept + step;
+        const std::vector<double> y = reference_.forward(rows_).values;
+        value = kept;
+        return std::inner_product(y.begin(), y.end(), upstream_.begin(), 0.0);
+      };
+      slopes.push_back((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep));
+    }
+    return slopes;
+  }
+
+  void check_gradients(const Session& session, const SessionOptions& options, double times,
+                       double tolerance) const {
+    for (auto [name, expected] : gradients_) {
+      BOOST_TEST_INFO_SCOPE(name);
+      const bool is_frozen =
+          !options.groups.empty() && std::ranges::count(options.groups[0].members, name) > 0;
+      if (is_frozen) continue;
+      for (double& slope : expected) slope *= times;
+      check_close(session.gradient(name).read_to_vec(), expected, tolerance);
+    }
+  }
+
+  const OnDevice& on_;
+  Model model_;
+  Shape shape_;
+  Shape output_shape_;
+  std::vector<float> x_;
+  std::vector<float> upstream_;
+  LayerReference reference_;
+  Rows rows_;
+  std::vector<double> outputs_;
+  std::vector<double> input_gradient_;
+  std::map<std::string, std::vector<double>> gradients_;
+};
+
+SessionOptions with_precision(Precision precision) {
+  return {.objective = Mse{}, .optimizer = Sgd{}, .precision = precision};
+}
+
+void check_layers(const OnDevice& on, const std::vector<Layer>& layers, std::int64_t rows = 6) {
+  GradientCheck(on, {Stack{layers}}, rows).check(with_precision(Precision::fp32), 2e-5);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(layers)
+
+DEVICE_TEST(dense_and_batch_norm_with_every_activation) {
+  for (const Activation activation : kActivations) {
+    BOOST_TEST_INFO_SCOPE(name_of(activation));
+    check_layers(*this, {dense(5, 9, activation), dense(9, 2, activation)});
+    check_layers(*this, {batch_norm(3, activation)});
+    check_layers(*this, {dense(4, 7, relu), batch_norm(7, activation), dense(7, 2)}, 35);
+  }
+}
+
+DEVICE_TEST(dropout_and_scaling) {
+  check_layers(*this, {scaling(4)});
+  check_layers(*this, {Dropout{0.5F}, dense(4, 3)});
+  check_layers(*this, {scaling(4), dense(4, 16, relu), Dropout{0.3F}, dense(16, 3), scaling(3)});
+}
+
+DEVICE_TEST(nested_stacks_and_views) {
+  check_layers(*this,
+               {Stack{{dense(3, 4, relu), Stack{{dense(4, 5, relu)}}}}, Stack{{dense(5, 2)}}});
+  check_layers(*this, {dense(5, 6, relu), View{{12, 3}}, batch_norm(3), dense(3, 2)});
+  check_layers(*this, {dense(5, 6, relu), View{{2, 3, 6}}, dense(6, 2), View{{1, 12}}});
+  check_layers(*this, {View{{6, 2, 2}}, dense(2, 3, gelu)});
+}
+
+DEVICE_TEST(every_way_to_combine_branches) {
+  for (const Combine combine : {Combine::concat, Combine::add, Combine::avg, Combine::filter}) {
+    BOOST_TEST_INFO_SCOPE(name_of(combine));
+    Parallel three{{dense(5, 5, relu), Stack{{dense(5, 2, silu), dense(2, 5)}}, scaling(5)},
+                   combine};
+    Parallel one{{dense(4, 3, sigmoid)}, combine};
+    if (combine == Combine::filter) {
+      three.gate = dense(5, 3);
+      one.gate = dense(4, 1);
+    }
+    check_layers(*this, {three});
+    check_layers(*this, {dense(3, 5, relu), three, dense(combine == Combine::concat ? 15 : 5, 2)});
+    check_layers(*this, {one});
+  }
+}
+
+DEVICE_TEST(all_together_at_every_precision) {
+  const GradientCheck model(*this, rich_model(), 9);
+  model.check(with_precision(Precision::fp32), 2e-5);
+  model.check(with_precision(Precision::tf32), 1e-2);
+  model.check(with_precision(Precision::bf16), 5e-2);
+}
+
+DEVICE_TEST(freezing_any_parameters_leaves_the_other_gradients) {
+  const GradientCheck model(*this, rich_model(), 5);
+  SessionOptions growing = with_precision(Precision::fp32);
+  growing.groups.push_back({.frozen = true});
+  for (const auto& [name, parameter] : rich_model().weights()) {
+    if (name.find("running") != std::string::npos) continue;
+    BOOST_TEST_INFO_SCOPE("frozen: " << name);
+    SessionOptions single = growing;
+    single.groups[0].members = {name};
+    model.check(single, 2e-5);
+    growing.groups[0].members.push_back(name);
+    model.check(growing, 2e-5);
+  }
+}
+
+DEVICE_TEST(a_view_fixes_the_batch_size) {
+  const Model model{Stack{{dense(3, 4), View{{8, 2}}, dense(2, 2), View{{4, 4}}}}};
+  BOOST_CHECK(model.fixed_batch_size() == 4);
+  Session session(model, pool, stream, {.optimizer = Sgd{}});
+  const auto inputs = upload(*this, {10, 3}, random_floats(30, 1));
+  const auto labels = upload(*this, {10}, random_labels(10, 4, 2));
+  check_throws([&] { std::ignore = session.forward(inputs); }, "takes 4 rows of 4, not 10");
+  check_throws([&] { session.train_epoch({inputs, labels}, {.batch_size = 4}); }, "not 2");
+  BOOST_CHECK_EQUAL(session.progress().steps, 0);
+
+  const auto part = [&](std::int64_t first, std::int64_t rows) {
+    return Dataset(inputs.slice(0, first, rows), labels.slice(0, first, rows));
+  };
+  session.train_epoch(part(0, 8), {.batch_size = 4});
+  BOOST_CHECK_EQUAL(session.progress().steps, 2);
+  check_close(session.evaluate(part(0, 8)).loss,
+              (session.evaluate(part(0, 4)).loss + session.evaluate(part(4, 4)).loss) / 2);
+}
+
+DEVICE_TEST(a_view_that_changes_the_rows_needs_its_own_count_of_targets) {
+  Session session({Stack{{dense(3, 4), View{{8, 2}}}}}, pool, stream, {.optimizer = Sgd{}});
+  const auto inputs = upload(*this, {4, 3}, random_floats(12, 1));
+  const std::vector<std::int64_t> classes = random_labels(8, 2, 2);
+  const auto labels = upload(*this, {8}, classes);
+  check_throws([&] { session.step(inputs, labels.slice(0, 0, 4)); }, "turns 4 rows into 8");
+
+  const std::vector<float> logits = session.forward(inputs).read_to_vec();
+  double hits = 0;
+  for (std::size_t row = 0; row < 8; ++row) {
+    hits += logits[(2 * row) + classes[row]] > logits[(2 * row) + 1 - classes[row]] ? 1 : 0;
+  }
+  const Evaluation result = session.evaluate(Dataset::as_one_batch(inputs, labels));
+  check_close(result.accuracy.value_or(-1), hits / 8);
+  session.step(inputs, labels);
+  check_close(session.progress().last_loss, result.loss);
+}
+
+BOOST_AUTO_TEST_CASE(an_unsound_layer_is_named) {
+  const auto check_refused = [](const Layer& layer, const char* cause) {
+    check_throws([&] { Model{Stack{{dense(2, 4), layer}}}.validate(); }, cause);
+  };
+  check_refused(BatchNorm(3), "layer 1 takes 3 inputs but the layer before it gives 4");
+  check_refused(BatchNorm(4, 1.5F), "a momentum from 0 to 1, not 1.5");
+  check_refused(Dropout{1}, "a probability from 0 to below 1, not 1");
+  check_refused(Scaling{random_vector(3, 1), random_vector(4, 1), random_vector(4, 1)},
+                "a center of [3]");
+  check_refused(View{{3, 3}}, "cannot view rows of 4 as [3, 3]");
+  check_refused(Parallel{}, "has no branches");
+  check_refused(Parallel{{dense(4, 2), dense(4, 3)}, Combine::add},
+                "cannot add branches of 2 and 3");
+  check_refused(Parallel{{dense(4, 2), dense(5, 2)}}, "layer 1.1 takes 5 inputs");
+  check_refused(Parallel{{dense(4, 2)}, Combine::filter}, "is a filter with no gate");
+  check_refused(Parallel{{dense(4, 2)}, Combine::filter, dense(4, 2)}, "a gate with 2 outputs");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,48 @@
+// Layers with no number left at its default, and a model that has every kind.
+#pragma once
+
+#include <cstdint>
+
+#include <tenure/nn.hpp>
+
+#include "testing.hpp"
+
+namespace tenure::testing {
+
+inline Parameter random_vector(std::int64_t count, unsigned seed, float low = -1, float high = 1) {
+  return {{count}, random_floats(count, seed, low, high)};
+}
+
+inline Dense dense(std::int64_t inputs, std::int64_t outputs,
+                   Activation activation = Activation::linear) {
+  return Dense::random(inputs, outputs,
+                       {.activation = activation,
+                        .seed = static_cast<std::uint64_t>((inputs * 1000) + (outputs * 10)) +
+                                static_cast<std::uint64_t>(activation)});
+}
+
+inline BatchNorm batch_norm(std::int64_t features, Activation activation = Activation::linear) {
+  BatchNorm norm(random_vector(features, 11, 0.5, 1.5), random_vector(features, 12), 0.25F);
+  norm.running_mean = random_vector(features, 13);
+  norm.running_variance = random_vector(features, 14, 0.5, 2);
+  norm.epsilon = 1e-3F;
+  return norm.then(activation);
+}
+
+inline Scaling scaling(std::int64_t features) {
+  return {random_vector(features, 21), random_vector(features, 22, 0.5, 2),
+          random_vector(features, 23)};
+}
+
+/// Takes 6 features and gives 3, at any batch size.
+inline Model rich_model() {
+  using enum Activation;
+  const Parallel mixture{
+      .branches = {dense(8, 5, tanh), Stack{{dense(8, 4), batch_norm(4, gelu), dense(4, 5)}}},
+      .combine = Combine::filter,
+      .gate = dense(8, 2)};
+  return {Stack{{scaling(6), dense(6, 8), batch_norm(8, silu), Dropout{0.25F},
+                 Parallel{{mixture, dense(8, 2, sigmoid)}}, dense(7, 3)}}};
+}
+
+}  // namespace tenure::testing
