@@ -54,6 +54,8 @@ class Tensors final : public ParameterSource {
     require_tiling();
   }
 
+  [[nodiscard]] bool has(const std::string& name) const { return unread_.contains(name); }
+
   Parameter array(const std::string& name) override {
     const auto node = unread_.extract(name);
     if (!node || is_counter(name)) {
@@ -74,7 +76,7 @@ class Tensors final : public ParameterSource {
 
   std::optional<Parameter> bias(const std::string& matrix_name, std::int64_t /*rows*/) override {
     const std::string name = beside(matrix_name, kBias);
-    return unread_.contains(name) ? std::optional(array(name)) : std::nullopt;
+    return has(name) ? std::optional(array(name)) : std::nullopt;
   }
 
   void require_all_read() const {
@@ -169,6 +171,11 @@ Weights read_like(const std::filesystem::path& path, const Model& like) {
   Weights weights = like.weights();
   for (const auto& [own_name, name] : torch_names(like)) {
     Parameter& parameter = weights.at(own_name);
+    if (!tensors.has(name)) {
+      fail_file(path, "the tensor ", json_string(name),
+                " is missing; modules are numbered as in a Sequential "
+                "that has each layer and activation of the model, and no others");
+    }
     const Parameter given = tensors.array(name);
     if (given.shape() != parameter.shape()) {
       fail_file(path, name, " is ", given.shape(), " where ", parameter.shape(), " is wanted");

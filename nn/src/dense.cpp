@@ -28,9 +28,7 @@ class DenseLaunches {
     const Grid grid{inputs_.rows, weights_.values.rows};
     outputs.matrix = recorder.program.allocate_matrix(grid, call.output_type);
     outputs.follows_trained = given_.follows_trained || weights_.gradient || bias_.gradient;
-    sums_ = recorder.trains && needs_sums(activation_)
-                ? recorder.program.allocate_matrix(grid, call.output_type)
-                : outputs.matrix;
+    sums_ = outputs.matrix;
     add_forward(recorder);
   }
 
@@ -77,9 +75,13 @@ class DenseLaunches {
       return;
     }
 
+    // A sum is not rounded before its bias, which may cancel most of it.
+    const bool is_apart = (recorder.trains && needs_sums(activation_)) ||
+                          (bias != nullptr && sums_.type != DType::float32);
+    if (is_apart) sums_ = program.allocate_matrix(sums_.grid());
     program.add_product(sums_, product);
     if (is_linear && bias == nullptr) return;
-    const Matrix kept = sums_.data == outputs.matrix.data ? Matrix{} : sums_;
+    const Matrix kept = is_apart && recorder.trains ? sums_ : Matrix{};
     program.add_kernel(
         ActivateKernel<Shift>{activation_, {{bias_.values.floats()}, sums_, kept, outputs.matrix}});
   }

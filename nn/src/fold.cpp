@@ -94,7 +94,21 @@ void fold_after(Dense& dense, const Affine& affine, const Link& source) {
   dense.activation = affine.activation;
 }
 
+/// A folded layer rounds its sums to float32 before its bias takes the centers away.
+void require_digits(const Affine& affine, const Link& source) {
+  constexpr double kLargestError = 1e-3;
+  for (std::size_t i = 0; i < affine.center.size(); ++i) {
+    const double error =
+        std::abs(affine.center[i] * affine.factor[i]) * std::numeric_limits<float>::epsilon() / 2;
+    if (error > kLargestError * (1 + std::abs(affine.offset[i]))) {
+      source.refuse("feature ", i, " varies so little around ", affine.center[i],
+                    " that float32 would lose it");
+    }
+  }
+}
+
 void fold_before(Dense& dense, const Affine& affine, const Link& source) {
+  require_digits(affine, source);
   rewrite(dense, source, bias_of(dense),
           [&](double weight, double& bias, std::size_t, std::size_t input) {
             // With the rounded weight, so that an input at the center still cancels.
@@ -159,7 +173,7 @@ void fold_chain(const std::vector<Link>& chain) {
     }
     std::vector<Dense*> readers;
     if (after == nullptr || !list_readers(*after, readers)) {
-      link.refuse("no linear Dense comes before it, and no Dense after it");
+      link.refuse("no linear Dense comes just before it, and no Dense just after it");
     }
     for (Dense* reader : readers) fold_before(*reader, *affine, link);
     link.leave_out();

@@ -29,6 +29,7 @@ template void launch_on_cuda(const ColumnSumsKernel<NormGradientJob>&, const Str
 
 template void launch_on_cuda(const DecideKernel&, const Stream&);
 template void launch_on_cuda(const DrawKeyKernel&, const Stream&);
+template void launch_on_cuda(const OpenGradientsKernel&, const Stream&);
 template void launch_on_cuda(const SettleKernel&, const Stream&);
 template void launch_on_cuda(const UpdateKernel<SgdRule>&, const Stream&);
 template void launch_on_cuda(const UpdateKernel<RootMeanSquareRule>&, const Stream&);

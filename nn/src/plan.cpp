@@ -100,6 +100,10 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
   Program program(mount_.venue);
   program.reads_memory_of(program_);
   program.uses(mount_.weights.gradients().region(), Access::write);
+  program.add_kernel(
+      OpenGradientsKernel{mount_.updater.value().lend_to(program),
+                          accumulates ? matrix_of(mount_.weights.gradients()) : Matrix{}},
+      accumulates ? Lane::main : Lane::side);
   const Matrix gradient = program.allocate_matrix(trace_.outputs.matrix.grid());
   const Matrix earliest =
       trace_.backward({program, reaches_inputs, accumulates}, {gradient}).matrix;

@@ -105,6 +105,8 @@ class PlanCache {
 
   /// Never gives a plan that a `ForwardPass` still holds.
   const std::shared_ptr<Plan>& find_or_make(Mount& mount, const PlanKey& key);
+  /// For a split step's plan that a caller's graph uses, which may write to it at any later time.
+  void retire(const std::shared_ptr<Plan>& plan) { plans_.remove(plan); }
 
  private:
   std::list<std::shared_ptr<Plan>> plans_;  // The latest first.

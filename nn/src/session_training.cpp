@@ -23,7 +23,7 @@ void Session::step(const Batch& batch) {
   const Dataset& data = batch.data_;
   const PlanKey key = self.check_batch(kOperation, Purpose::step, data, batch.rows());
   self.plans.find_or_make(self.mount, key)->run(data.inputs(), &data.targets(), batch.range_);
-  self.position = batch.next_;
+  if (!stream().capturing()) self.position = batch.next_;
   self.note_new_weights();
 }
 
@@ -56,7 +56,8 @@ ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& o
   const std::int64_t rows = inputs.shape()[0];
   if (rows == 0) fail(kOperation, "there are no rows");
 
-  const auto& plan = self.plans.find_or_make(self.mount, {Purpose::split, rows, inputs.shape()[1]});
+  const auto plan = self.plans.find_or_make(self.mount, {Purpose::split, rows, inputs.shape()[1]});
+  if (stream().capturing()) self.plans.retire(plan);
   plan->run(inputs, nullptr, {0, rows, rows});
   cast(plan->outputs(), outputs, stream());
   return {plan, self.weights_stamp};
@@ -65,7 +66,7 @@ ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& o
 void Session::backward(const ForwardPass& pass, const TensorIn& gradient,
                        const BackwardOptions& options) {
   constexpr const char* kOperation = "Session::backward";
-  const State& self = state();
+  State& self = state();
   if (!pass.plan_) fail(kOperation, "the forward pass was moved from");
   if (pass.weights_stamp_ != self.weights_stamp) {
     fail(kOperation, "the forward pass is another session's, or the weights have changed since it");
@@ -76,6 +77,7 @@ void Session::backward(const ForwardPass& pass, const TensorIn& gradient,
     self.check_floats(kOperation, "the input gradients", *options.input_gradient,
                       {plan.key().rows, plan.key().features});
   }
+  if (stream().capturing()) self.plans.retire(pass.plan_);
   plan.run_backward(gradient, options);
 }
 

@@ -19,6 +19,7 @@ struct StepState {
   // Since the last update.
   std::int64_t forward_passes = 0;
   int bad_input = 0;
+  bool has_gradients = false;
 
   // What `DecideKernel` tells the update.
   bool applies = false;
@@ -72,7 +73,9 @@ struct DecideKernel {
 
     StepState& now = *state;
     if (loss != nullptr) now.progress.last_loss = mean_loss;
-    now.applies = std::isfinite(mean_loss) && std::isfinite(sum) && now.bad_input == 0;
+    now.applies = std::isfinite(mean_loss) && std::isfinite(sum) && now.bad_input == 0 &&
+                  (loss != nullptr || now.has_gradients);
+    now.has_gradients = false;
     now.bad_input = 0;
     now.forward_passes = 0;
     if (!now.applies) {
@@ -114,6 +117,32 @@ struct DrawKeyKernel {
     };
   }
   void run(const auto& loop) const { loop(Grid{}, *this); }
+};
+
+/// Readies the gradients for a backward pass of a split step.
+struct OpenGradientsKernel {
+  StepState* state;
+  /// What the pass adds to, or none. Those that an update has used start again from zero.
+  Matrix sums;
+
+  struct Clear {
+    const StepState* state;
+    float* sums;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+      return [this, keeps = state->has_gradients](std::int64_t index) {
+        if (!keeps) sums[index] = 0;
+      };
+    }
+  };
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this](std::int64_t /*column*/) { state->has_gradients = true; };
+  }
+  void run(const auto& loop) const {
+    if (sums) loop(sums.grid(), Clear{state, sums.floats()});
+    loop(Grid{}, *this);
+  }
 };
 
 /// Takes on the pending running statistics if the step counts, and forgets them if not.

@@ -8,6 +8,11 @@ void convert(const ConvertFlags& flags) {
   if (extension != ".entity" && extension != ".safetensors") {
     throw UsageError("OUT must end in .entity or .safetensors, to say which kind it is to be");
   }
+  std::error_code absent;
+  if ((flags.plain || flags.model_only) &&
+      std::filesystem::equivalent(flags.in, flags.out, absent)) {
+    throw UsageError("OUT would overwrite IN with less than it holds; give it another name");
+  }
 
   const Model model =
       flags.like ? load_safetensors(flags.in, load_model(*flags.like)) : load_model(flags.in);

@@ -167,7 +167,8 @@ int main(int argc, char** argv) {
   } catch (const UsageError& error) {
     return complain(error.what(), kWrongUsage);
   } catch (const Stopped& stop) {
-    return complain(stop.what(), stop.exit_code());
+    complain(stop.what(), kFailure);
+    stop.end_process();
   } catch (const std::bad_alloc&) {
     return complain("out of host memory", kFailure);
   } catch (const std::exception& error) {

@@ -150,11 +150,12 @@ SessionOptions Recipe::session_options() const {
           .seed = seed};
 }
 
-StoredSettings to_stored(const Recipe& recipe) {
+StoredSettings to_stored(const Recipe& recipe, bool with_architecture) {
   StoredSettings stored;
   for (const Setting& setting : settings()) {
-    if (const std::string text = setting.show(recipe); !text.empty())
-      stored[key_of(setting)] = text;
+    const std::string text = setting.show(recipe);
+    if (text.empty() || (setting.kind == Kind::architecture && !with_architecture)) continue;
+    stored[key_of(setting)] = text;
   }
   return stored;
 }
@@ -168,9 +169,11 @@ Recipe from_stored(const StoredSettings& stored) {
   return recipe;
 }
 
-Recipe amended(Recipe stored, const Recipe& asked, const std::set<std::string>& given) {
+StoredSettings amended(StoredSettings stored, const Recipe& asked,
+                       const std::set<std::string>& given) {
   for (const Setting& setting : settings()) {
-    const std::string before = setting.show(stored);
+    const auto found = stored.find(key_of(setting));
+    const std::string before = found == stored.end() ? "" : found->second;
     const std::string now = setting.show(asked);
     if (!given.contains(setting.flag) || now == before) continue;
     if (setting.kind != Kind::changeable) {
@@ -179,7 +182,7 @@ Recipe amended(Recipe stored, const Recipe& asked, const std::set<std::string>& 
           "from its weights",
           setting.flag, before.empty() ? "not set" : before));
     }
-    setting.parse(stored, now);
+    stored[key_of(setting)] = now;
   }
   return stored;
 }

@@ -68,12 +68,13 @@ const std::vector<Setting>& settings();
 
 using StoredSettings = decltype(tenure::Checkpoint::settings);
 
-StoredSettings to_stored(const Recipe& recipe);
+StoredSettings to_stored(const Recipe& recipe, bool with_architecture);
 /// Throws `UsageError` for a value that is not valid.
 Recipe from_stored(const StoredSettings& stored);
 
 /// Takes the values of the `given` flags from `asked`. Throws `UsageError` if that would change one
 /// that a resumed run must keep.
-Recipe amended(Recipe stored, const Recipe& asked, const std::set<std::string>& given);
+StoredSettings amended(StoredSettings stored, const Recipe& asked,
+                       const std::set<std::string>& given);
 
 }  // namespace trainer

@@ -20,7 +20,8 @@ Run::Run(Session session, Recipe recipe, StoredSettings stored, std::filesystem:
     : session_(std::move(session)),
       recipe_(std::move(recipe)),
       stored_(std::move(stored)),
-      out_(std::move(out)) {}
+      out_(std::move(out)),
+      saved_progress_(session_.progress()) {}
 
 std::chrono::duration<double> Run::fit(const Examples& training, const NamedExamples* watched) {
   constexpr auto kTimeBetweenSaves = 2s;
@@ -79,7 +80,7 @@ bool Run::is_far_ahead() {
 void Run::stop_if_asked() {
   const int signal = stop_signal();
   if (signal == 0) return;
-  save();
+  if (!save()) throw Stopped(signal, "stopped while training diverged. " + what_was_saved());
   const auto [epoch, batch] = session_.position();
   throw Stopped(
       signal, fmt::format("stopped after {} batches of epoch {}, and saved; go on with --resume {}",
@@ -97,17 +98,28 @@ Checkpoint Run::checkpoint() const {
   return now;
 }
 
-void Run::save() {
+bool Run::save() {
+  const Progress now = session_.progress();
+  const std::int64_t skipped = now.skipped_steps - saved_progress_.skipped_steps;
+  if (skipped > 0 &&
+      (!std::isfinite(now.last_loss) || skipped > now.steps - saved_progress_.steps)) {
+    return false;
+  }
   save_checkpoint(checkpoint(), out_);
+  saved_progress_ = now;
   saved_epochs_ = session_.position().epoch;
   last_save_ = Clock::now();
+  return true;
+}
+
+std::string Run::what_was_saved() const {
+  if (!saved_epochs_) return "Nothing was saved";
+  return fmt::format("{} is as it was after epoch {}", out_.string(), *saved_epochs_);
 }
 
 void Run::fail_diverged(const std::string& sign) const {
-  throw Error(fmt::format(
-      "training diverged: {}. {}; try a smaller --lr, or scale the data", sign,
-      saved_epochs_ ? fmt::format("{} is as it was after epoch {}", out_.string(), *saved_epochs_)
-                    : "Nothing was saved"));
+  throw Error(fmt::format("training diverged: {}. {}; try a smaller --lr, or scale the data", sign,
+                          what_was_saved()));
 }
 
 }  // namespace trainer

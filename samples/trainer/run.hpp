@@ -37,14 +37,17 @@ class Run {
   std::string train_epoch(const tenure::Dataset& data);
   /// Whether it is time to wait for the device. A stop has to wait for all that is queued.
   bool is_far_ahead();
-  void save();
+  /// False, with nothing saved, if the run looks to be diverging: the file may hold better.
+  bool save();
   void stop_if_asked();
+  [[nodiscard]] std::string what_was_saved() const;
 
   tenure::Session session_;
   Recipe recipe_;
   StoredSettings stored_;
   std::filesystem::path out_;
   Clock::time_point last_save_ = Clock::now();
+  tenure::Progress saved_progress_;
   std::optional<std::int64_t> saved_epochs_;
   Clock::time_point last_wait_ = Clock::now();
   std::int64_t steps_between_waits_ = 1;

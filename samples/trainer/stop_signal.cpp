@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
+#include <tuple>
 
 namespace trainer {
 namespace {
@@ -18,6 +20,16 @@ void catch_stop_signals() {
   action.sa_handler = [](int signal) { noted = signal; };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
+    ::sigaction(SIGHUP, &action, nullptr);  // Not under nohup.
+  // Ctrl-C also ends whatever reads the progress lines through a pipe.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+}
+
+void Stopped::end_process() const {
+  std::ignore = std::signal(signal_, SIG_DFL);
+  std::ignore = std::raise(signal_);
+  std::_Exit(128 + signal_);
 }
 
 int stop_signal() { return noted; }

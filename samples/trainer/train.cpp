@@ -57,14 +57,14 @@ Model new_model(const Recipe& recipe, const Examples& training,
                            .dropout = recipe.dropout});
 }
 
-Recipe recipe_of(const Checkpoint& checkpoint, const std::filesystem::path& file) {
-  if (!checkpoint.settings.contains(kDataKey)) {
+Recipe recipe_of(const StoredSettings& stored, const std::filesystem::path& file) {
+  if (!stored.contains(kDataKey)) {
     throw FileError(file.string() +
                     ": tenure train did not save this checkpoint; "
                     "--init starts a new run from its weights");
   }
   try {
-    return from_stored(checkpoint.settings);
+    return from_stored(stored);
   } catch (const UsageError& error) {
     throw FileError(fmt::format("{}: in its settings, {}", file.string(), error.what()));
   }
@@ -75,14 +75,19 @@ struct Start {
   explicit Start(const TrainFlags& flags) : recipe(flags.recipe) {
     if (flags.resume) {
       const DataPosition reached = checkpoint.emplace(load_checkpoint(*flags.resume)).position;
-      recipe = amended(recipe_of(*checkpoint, *flags.resume), flags.recipe, flags.given);
+      stored = amended(checkpoint->settings, flags.recipe, flags.given);
+      recipe = recipe_of(stored, *flags.resume);
       if (const std::int64_t begun = reached.epoch + (reached.batch > 0 ? 1 : 0);
           recipe.epochs < begun) {
         throw UsageError(fmt::format(
             "--epochs counts from the start of the run, which has reached epoch {}", begun));
       }
     }
-    std::ignore = recipe.make_optimizer();  // Wrong usage is told before the data are read.
+    // Wrong usage is told before the data are read.
+    std::ignore = recipe.make_optimizer();
+    if (recipe.hidden.empty() && (recipe.batch_norm || recipe.dropout > 0)) {
+      throw UsageError("--batch-norm and --dropout need a hidden layer");
+    }
   }
 
   /// Fills in what depends on the model and the data.
@@ -107,9 +112,10 @@ struct Start {
     if (test) test->require_fit(model, loss);
     Task{loss, training.has_labels() || loss == LossKind::cross_entropy}.store_in(model);
 
-    stored = to_stored(recipe);
-    stored[kDataKey] = training.checksum();
-    if (checkpoint && checkpoint->settings.at(kDataKey) != stored[kDataKey]) {
+    if (!checkpoint) {
+      stored = to_stored(recipe, !flags.init);
+      stored[kDataKey] = training.checksum();
+    } else if (stored[kDataKey] != training.checksum()) {
       throw FileError(flags.source.data.string() +
                       ": these are not the data that the checkpoint was trained on; "
                       "--init starts a new run from its weights");
@@ -136,6 +142,9 @@ struct Start {
 void train(const TrainFlags& flags, Device device) {
   if (!flags.out && !flags.resume) throw UsageError("--out is required");
   const std::filesystem::path out = flags.out ? *flags.out : *flags.resume;
+  if (out.extension() == ".safetensors") {
+    throw UsageError("--out is an ENTITY file; tenure convert makes safetensors from that");
+  }
   Start start(flags);
   const MnistFolder sets = locate(flags.source);
   if (!sets.train) {

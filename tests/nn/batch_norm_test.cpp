@@ -23,7 +23,7 @@ struct Norm {
   }
   std::vector<float> train(const std::vector<float>& values) {
     auto tensor = rows(values);
-    std::ignore = session.training_forward(tensor, tensor);
+    session.backward(session.training_forward(tensor, tensor), tensor);
     session.update();
     return tensor.read_to_vec();
   }

@@ -107,7 +107,7 @@ DEVICE_TEST(a_capture_that_throws_leaves_the_session_as_it_was) {
       [&] { std::ignore = troubled.checkpoint(); }, [&] { troubled.restore(start); }};
   for (const auto& call : blocking_calls) {
     const auto work = [&] {
-      troubled.step(data.inputs(), data.targets());
+      take_steps(troubled, data, 1);
       call();
     };
     check_throws<Error>([&] { std::ignore = Graph::capture(stream, work); }, "captur");

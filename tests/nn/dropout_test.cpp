@@ -24,7 +24,7 @@ Tensor<float> zeros(const OnDevice& on) {
 
 std::vector<float> draw(const OnDevice& on, Session& session) {
   auto values = zeros(on);
-  std::ignore = session.training_forward(values, values);
+  session.backward(session.training_forward(values, values), values);
   return values.read_to_vec();
 }
 

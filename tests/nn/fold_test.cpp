@@ -48,6 +48,10 @@ BOOST_AUTO_TEST_CASE(says_which_layer_it_cannot_fold) {
   check_refused({dense(3, 4, relu), batch_norm(4, Activation::tanh), dense(4, 2)}, "layer 1");
   check_refused({dense(3, 4, relu), scaling(4)}, "layer 1");
   check_refused({batch_norm(3)}, "layer 0");
+  BatchNorm nearly_constant(2);
+  nearly_constant.running_mean = {{2}, {0, 20240.1F}};
+  nearly_constant.running_variance = {{2}, {0, 0}};
+  check_refused({nearly_constant, dense(2, 2)}, "feature 1 varies so little around 20240.1");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

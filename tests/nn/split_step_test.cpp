@@ -142,6 +142,38 @@ DEVICE_TEST(may_be_part_of_the_callers_graph) {
   BOOST_CHECK(captured.session.weights() == eager.session.weights());
 }
 
+DEVICE_TEST(a_graph_never_writes_to_a_later_pass) {
+  Split split(*this, make_mlp({6, 3}));
+  Session& session = split.session;
+  session.backward(session.training_forward(split.inputs, split.outputs), split.gradient);
+  const std::vector<float> expected = session.gradient("0.weight").read_to_vec();
+  const auto others = upload(*this, {8, 6}, random_floats(48, 9));
+  Graph graph = Graph::capture(
+      stream, [&] { std::ignore = session.training_forward(others, split.outputs); });
+
+  const ForwardPass pass = session.training_forward(split.inputs, split.outputs);
+  graph.launch(stream);
+  session.backward(pass, split.gradient);
+  check_equal(session.gradient("0.weight").read_to_vec(), expected);
+}
+
+DEVICE_TEST(an_update_uses_its_gradients_up) {
+  Split adding(*this);
+  Split overwriting(*this);
+  for (int step = 0; step < 3; ++step) {
+    for (auto [split, mode] : {std::pair(&adding, GradientMode::accumulate),
+                               std::pair(&overwriting, GradientMode::overwrite)}) {
+      split->session.backward(split->session.training_forward(split->inputs, split->outputs),
+                              split->gradient, {.mode = mode});
+      split->session.update();
+    }
+    adding.session.update();
+  }
+  check_close(adding.session.parameter("5.weight").read_to_vec(),
+              overwriting.session.parameter("5.weight").read_to_vec());
+  BOOST_CHECK_EQUAL(adding.session.progress().skipped_steps, 3);
+}
+
 DEVICE_TEST(do_not_wait) {
   Split split(*this);
   split.step();

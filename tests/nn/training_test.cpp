@@ -144,6 +144,14 @@ DEVICE_TEST(fp32_is_exact_by_default) {
   }
 }
 
+DEVICE_TEST(bf16_does_not_round_a_sum_before_its_bias) {
+  const Model model{Stack{
+      {Dense{{{1, 2}, {1, 1}}, Parameter({1}, {-256}), Activation::tanh}, Dense{{{1, 1}, {1}}}}}};
+  Session session(model, pool, stream, {.precision = Precision::bf16});
+  check_close(session.forward(upload(*this, {1, 2}, {256, 0.5})).read_to_vec(), {std::tanh(0.5)},
+              2e-3);
+}
+
 DEVICE_TEST(activations_pass_nan_on_and_survive_extremes) {
   for (const Activation activation : kActivations) {
     BOOST_TEST_INFO_SCOPE(name_of(activation));

@@ -64,6 +64,8 @@ BOOST_AUTO_TEST_CASE(says_why_it_cannot) {
   };
   check_fails("model out.entity --plain", 1,
               "layer 1, a BatchNorm, cannot be left out: no linear Dense");
+  fs::copy(path() / "model", path() / "model.entity");
+  check_fails("model.entity ./model.entity --model-only", 2, "would overwrite IN");
   check_fails("model out.pt", 2, "must end in .entity or .safetensors");
   check_fails("torch out.entity", 1, "--like MODEL");
   check_fails("torch out.entity --like model", 1, "0.bias is [5] where [3] is wanted");

@@ -61,7 +61,7 @@ DEVICE_TEST(a_signal_saves_the_run_where_it_is) {
     program.signal(signal);
     program.signal(signal);
     const Outcome outcome = program.wait();
-    BOOST_CHECK_EQUAL(outcome.exit_code, 128 + signal);
+    BOOST_CHECK_EQUAL(outcome.exit_code, -signal);
     check_contains(outcome.err, "go on with --resume broken");
     runs.check_resumes();
   }
@@ -75,6 +75,15 @@ DEVICE_TEST(a_killed_run_goes_on_from_its_last_epoch) {
   program.signal(SIGKILL);
   BOOST_CHECK_EQUAL(program.wait().exit_code, -SIGKILL);
   runs.check_resumes();
+}
+
+BOOST_FIXTURE_TEST_CASE(a_run_that_diverges_leaves_its_checkpoint_alone, Runs) {
+  const std::string regression = "train --data x.npy --labels values.npy --device cpu ";
+  succeed(regression + "--out run --hidden none --optimizer sgd --batch-size 1 --epochs 1");
+  const std::string before = read_file(path() / "run");
+  const Outcome outcome = tenure(regression + "--resume run --lr 50 --epochs 1000000");
+  check_contains(outcome.err, "training diverged");
+  BOOST_CHECK(read_file(path() / "run") == before);
 }
 
 BOOST_FIXTURE_TEST_CASE(only_some_flags_may_change, Runs) {

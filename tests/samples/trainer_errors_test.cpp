@@ -98,6 +98,8 @@ BOOST_AUTO_TEST_CASE(a_run_that_cannot_go_on) {
 BOOST_AUTO_TEST_CASE(flags_that_do_not_go_together) {
   check_fails(train("--momentum 0.9"), 2, "--momentum is for --optimizer sgd or rmsprop");
   check_fails(train("--optimizer sgd --nesterov"), 2, "with a --momentum");
+  check_fails(train("--hidden none --dropout 0.5"), 2, "need a hidden layer");
+  check_fails("train --data x.npy --labels labels.npy --out m.safetensors", 2, "tenure convert");
   check_fails(train("--dropout 1"), 2, "from 0 to below 1");
   check_fails(train("--init good --batch-norm"), 2, "excludes");
   check_fails(train("--batch-norm --batch-size 1"), 1, "cannot train on a single row");

@@ -45,7 +45,7 @@ enum class GradientMode : std::uint8_t { overwrite, accumulate };
 struct BackwardOptions {
   /// Float32, of the inputs' shape. It is always overwritten; without it, that work is saved.
   std::optional<TensorOut> input_gradient;
-  /// What becomes of the gradients that the parameters have.
+  /// What becomes of the gradients from earlier passes since the last update.
   GradientMode mode = GradientMode::overwrite;
 };
 
@@ -79,7 +79,7 @@ class Session {
                    std::int64_t first_batch = 0);
   /// Whether a `BatchNorm` takes statistics of each batch, which must then have two rows or more.
   [[nodiscard]] bool normalises_batches() const;
-  /// Of the batch after the last `Batch` that was queued.
+  /// Of the batch after the last `Batch` that was queued, outside a capture.
   [[nodiscard]] DataPosition position() const;
 
   /// A step in three parts, for a loss of the caller's own. All three queue as `step` does.
@@ -87,7 +87,8 @@ class Session {
   [[nodiscard]] ForwardPass training_forward(const TensorIn& inputs, const TensorOut& outputs);
   void backward(const ForwardPass& pass, const TensorIn& gradient,
                 const BackwardOptions& options = {});
-  /// Skips the step if an input or a gradient since the last update was not finite.
+  /// Skips the step if no gradient has come since the last update, or if an input or a gradient
+  /// since then was not finite.
   void update();
 
   /// For the steps queued from now on. Groups with a rate or an optimizer of their own keep theirs.
@@ -113,7 +114,7 @@ class Session {
 
   /// Blocks. Take it between steps: it has no gradients.
   [[nodiscard]] Checkpoint checkpoint() const;
-  /// Takes on all of a checkpoint, or nothing if it is of another architecture or other optimizers.
+  /// Takes on all of a checkpoint, or nothing if its layers or its optimizers' arrays are others.
   /// With the options that it was made under, later steps are the same to the bit. Blocks.
   void restore(const Checkpoint& checkpoint);
 

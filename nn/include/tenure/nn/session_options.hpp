@@ -31,9 +31,10 @@ struct SessionOptions {
   std::optional<Optimizer> optimizer;
   /// A parameter belongs to the last group that names it.
   std::vector<ParameterGroup> groups;
-  /// Scales all gradients together so that their Euclidean norm is at most this.
+  /// Scales all gradients together so that their Euclidean norm is at most this. With any
+  /// value, even infinity, a step whose gradients are not finite is skipped.
   std::optional<double> max_gradient_norm;
-  /// `bf16` rounds the factors of dense layers. Weights, sums, statistics and losses stay float32.
+  /// `bf16` rounds what dense layers multiply. Weights, statistics and losses stay float32.
   Precision precision = Precision::fp32;
   /// Leaves biases as they are, as Welvet does, whatever their group.
   bool freeze_biases = false;
