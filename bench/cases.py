@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from programs import (
     HERE,
@@ -79,7 +79,7 @@ class LossCase:
 
 @dataclass(frozen=True)
 class StepCase:
-    """One step of Adam on a ReLU network with cross-entropy, with the batch on the device."""
+    """One step of Adam, or inference, on a dense network with the batch on the device."""
 
     device: str
     precision: str
@@ -87,16 +87,37 @@ class StepCase:
     batch: int
     steps_per_repeat: int
     torch_modes: tuple[str, ...]
+    loss: str = "cross_entropy"
+    activation: str = "relu"
+    bias: bool = True
+    trains: bool = True
+    learning_rate: float = 1e-3
     warm_up_steps: int = 50
     repeats: int = 15
     impls: tuple[str, ...] = ("tenure", "torch")
 
     def time(self, name: str, impl: str) -> Timing:
-        if impl == "tenure":
-            return timings_from(program("steps"), json.dumps(asdict(self)))[0]
+        if impl != "torch":
+            spec = {**asdict(self), "fused": impl != "general"}
+            return timings_from(program("steps"), json.dumps(spec))[0]
         package_folder("torch", "torch")
         return fastest(timings_from(sys.executable, HERE / "torch_steps.py", name))
 
+
+TORCH_MODES = ("eager", "compile", "graph", "compile+graph")
+WITH_GENERAL = ("tenure", "general", "torch")
+NARROW_64 = StepCase(
+    device="cuda",
+    precision="bf16",
+    widths=(32, 64, 64, 64, 16),
+    batch=262_144,
+    steps_per_repeat=50,
+    torch_modes=TORCH_MODES,
+    loss="mse",
+    bias=False,
+    impls=WITH_GENERAL,
+)
+NARROW_128 = replace(NARROW_64, widths=(32, 128, 128, 128, 16))
 
 STEP_CASES = {
     "step.small": StepCase(
@@ -105,7 +126,30 @@ STEP_CASES = {
         widths=(784, 256, 128, 10),
         batch=128,
         steps_per_repeat=200,
-        torch_modes=("eager", "compile", "graph", "compile+graph"),
+        torch_modes=TORCH_MODES,
+        impls=WITH_GENERAL,
+    ),
+    "step.narrow64": NARROW_64,
+    "step.narrow128": NARROW_128,
+    "step.uneven": replace(
+        NARROW_64,
+        widths=(27, 100, 75, 50, 7),
+        batch=250_001,
+        loss="cross_entropy",
+        activation="gelu",
+        bias=True,
+    ),
+    "infer.narrow64": replace(NARROW_64, trains=False),
+    "infer.narrow128": replace(NARROW_128, trains=False),
+    "step.wide": StepCase(
+        device="cuda",
+        precision="bf16",
+        widths=(4096, 4096, 4096, 4096, 1024),
+        batch=8192,
+        steps_per_repeat=10,
+        torch_modes=TORCH_MODES,
+        # At the usual rate most units die, and zeros multiply faster than real numbers.
+        learning_rate=1e-5,
     ),
     "step.cpu": StepCase(
         device="cpu",

@@ -1,7 +1,11 @@
-// Times Tenure's training step for bench/run.
+// Times Tenure's training step, or its inference, for bench/run.
 //
-// usage: steps CASE, where CASE is a StepCase of cases.py as JSON
+// usage: steps CASE..., where each is a StepCase of cases.py as JSON
+#include <algorithm>
+#include <cmath>
 #include <iostream>
+#include <map>
+#include <span>
 #include <stdexcept>
 
 #include <nlohmann/json.hpp>
@@ -15,22 +19,34 @@ namespace {
 using namespace tenure;
 using Json = nlohmann::json;
 
-Dataset random_batch(const Session& session, const Model& model, std::int64_t rows) {
+Dataset random_batch(const Session& session, const Model& model, std::int64_t rows,
+                     bool has_labels) {
   Tensor<float> inputs(session.pool(), {rows, model.inputs()}, session.stream());
   fill_random(inputs, Uniform{}, session.stream());
-  Tensor<float> draws(session.pool(), {rows}, session.stream());
-  fill_random(draws, Uniform{.high = static_cast<double>(model.outputs()), .seed = 1},
-              session.stream());
+  Tensor<float> draws(session.pool(), has_labels ? Shape{rows} : Shape{rows, model.outputs()},
+                      session.stream());
+  const double high = has_labels ? static_cast<double>(model.outputs()) : 1;
+  fill_random(draws, Uniform{.high = high, .seed = 1}, session.stream());
+  if (!has_labels) return {inputs, draws};
   Tensor<std::int64_t> labels(session.pool(), {rows}, session.stream());
   cast(draws, labels, session.stream());
   return {inputs, labels};
 }
 
-double time_step(const Json& spec, Device device) {
-  const Model model = make_mlp(spec.at("widths"));
-  const Precision precision = spec.at("precision") == "tf32" ? Precision::tf32 : Precision::fp32;
-  Session session(model, device, {.optimizer = Adam{}, .precision = precision});
-  const Dataset batch = random_batch(session, model, spec.at("batch"));
+double time_inference(const Json& spec, Session& session, const TensorIn& inputs) {
+  Tensor<float> outputs = session.forward(inputs);
+  if (!std::ranges::all_of(outputs.read_to_vec(), [](float y) { return std::isfinite(y); })) {
+    throw std::runtime_error("an output is not finite");
+  }
+  const int steps = spec.at("steps_per_repeat");
+  const double time = bench::median_microseconds(spec.at("repeats"), [&] {
+    for (int step = 0; step < steps; ++step) session.forward(inputs, outputs);
+    session.stream().synchronize();
+  });
+  return time / steps;
+}
+
+double time_step(const Json& spec, Session& session, const Dataset& batch) {
   const auto take_steps = [&](int count) {
     for (int step = 0; step < count; ++step) session.step(batch.inputs(), batch.targets());
     return session.progress();  // Waits for the device.
@@ -48,13 +64,33 @@ double time_step(const Json& spec, Device device) {
   return time / steps;
 }
 
+Json time_case(const Json& spec) {
+  const std::map<std::string, Precision> precisions{
+      {"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}};
+  const bool classifies = spec.at("loss") == "cross_entropy";
+  const Model model =
+      make_mlp(spec.at("widths"),
+               {.activation = spec.at("activation") == "gelu" ? Activation::gelu : Activation::relu,
+                .bias = spec.at("bias")});
+  Session session(model, spec.at("device") == "cuda" ? Device::cuda() : Device::cpu(),
+                  {.objective = classifies ? Objective(CrossEntropy{}) : Mse{},
+                   .optimizer = Adam{spec.at("learning_rate")},
+                   .precision = precisions.at(spec.at("precision")),
+                   .use_fused_paths = spec.at("fused")});
+  const std::int64_t rows = spec.at("batch");
+  const Dataset batch = random_batch(session, model, rows, classifies);
+  if (spec.at("trains"))
+    return {{"us", time_step(spec, session, batch)}, {"mode", name_of(session.step_path(rows))}};
+  return {{"us", time_inference(spec, session, batch.inputs())},
+          {"mode", name_of(session.forward_path(rows))}};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::invalid_argument("run this through bench/run");
-  const Json spec = Json::parse(argv[1]);
-  const Device device = spec.at("device") == "cuda" ? Device::cuda() : Device::cpu();
-  std::cout << Json{{"us", time_step(spec, device)}} << '\n';
+  if (argc < 2) throw std::invalid_argument("run this through bench/run");
+  for (const char* spec : std::span(argv + 1, argv + argc))
+    std::cout << time_case(Json::parse(spec)) << '\n';
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "steps: " << error.what() << '\n';

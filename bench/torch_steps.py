@@ -1,4 +1,4 @@
-"""Times PyTorch's training step for bench/run, and prints a JSON line for each mode.
+"""Times PyTorch's training step, or its inference, for bench/run, and prints a JSON line for each mode.
 
 usage: torch_steps.py CASE_NAME
 """
@@ -19,18 +19,33 @@ def make_step(case: StepCase, mode: str) -> Step:
     torch.manual_seed(0)
     layers: list[torch.nn.Module] = []
     for inputs, outputs in pairwise(case.widths):
-        layers += [torch.nn.Linear(inputs, outputs), torch.nn.ReLU()]
+        activation = torch.nn.GELU("tanh") if case.activation == "gelu" else torch.nn.ReLU()
+        layers += [torch.nn.Linear(inputs, outputs, bias=case.bias), activation]
     model = torch.nn.Sequential(*layers[:-1]).to(case.device)
-    optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True, capturable="graph" in mode)
+    optimizer = torch.optim.Adam(
+        model.parameters(), case.learning_rate, fused=True, capturable="graph" in mode
+    )
     features = torch.rand(case.batch, case.widths[0], device=case.device)
-    labels = torch.randint(case.widths[-1], (case.batch,), device=case.device)
+    if case.loss == "mse":
+        loss_of = torch.nn.functional.mse_loss
+        targets = torch.rand(case.batch, case.widths[-1], device=case.device)
+    else:
+        loss_of = torch.nn.functional.cross_entropy
+        targets = torch.randint(case.widths[-1], (case.batch,), device=case.device)
 
     def forward() -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(model(features), labels)
+        with torch.autocast(
+            case.device, torch.bfloat16, case.precision == "bf16", cache_enabled=False
+        ):
+            outputs = model(features).float()
+        return loss_of(outputs, targets) if case.trains else outputs
 
     loss_of_batch: Step = torch.compile(forward) if "compile" in mode else forward
 
     def step() -> torch.Tensor:
+        if not case.trains:
+            with torch.no_grad():
+                return loss_of_batch()[0, 0]
         optimizer.zero_grad(set_to_none=True)
         loss = loss_of_batch()
         torch.autograd.backward(loss)
@@ -47,7 +62,7 @@ def median_microseconds(case: StepCase, step: Step) -> float:
         return float(step().item())  # Waits for the device.
 
     first_loss = take_steps(1)
-    if not take_steps(case.warm_up_steps) < first_loss:
+    if not take_steps(case.warm_up_steps) < first_loss and case.trains:
         raise RuntimeError("the loss did not fall")
 
     times = []

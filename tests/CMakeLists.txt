@@ -79,8 +79,8 @@ endif()
 if(TARGET tenure::nn)
   tenure_add_tests(nn
     SOURCES batch_norm_test.cpp checkpoint_test.cpp dataset_test.cpp dropout_test.cpp fold_test.cpp
-            layer_reference.cpp layers_test.cpp model_test.cpp optimizers_test.cpp reference.cpp
-            session_test.cpp split_step_test.cpp training_test.cpp
+            fused_test.cpp layer_reference.cpp layers_test.cpp model_test.cpp optimizers_test.cpp
+            reference.cpp session_test.cpp split_step_test.cpp training_test.cpp
     LIBRARIES tenure::nn)
 endif()
 if(NOT TARGET tenure::io)

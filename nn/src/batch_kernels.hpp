@@ -25,24 +25,55 @@ struct StagedTargets {
   std::int64_t count = 0;
 };
 
+/// What a label asks of one output. A negative one is bad, and spoils the loss.
+TENURE_HOST_DEVICE inline float one_hot(std::int64_t label, std::int64_t column,
+                                        std::int64_t outputs) {
+  if (label < 0) return std::numeric_limits<float>::quiet_NaN();
+  return label == (outputs == 1 ? 1 : column) ? 1 : 0;
+}
+
+/// Of a view with two axes.
+template <class T>
+TENURE_HOST_DEVICE Row<T> row_of(const Walk& walk, std::int64_t row) {
+  return {static_cast<T*>(walk.data) + (row * walk.strides[0]), walk.step};
+}
+
+/// Whether such a view of floats can be read 16 bytes at a time.
+TENURE_HOST_DEVICE inline bool has_aligned_rows(const Walk& walk, std::int64_t width) {
+  return walk.step == 1 && (walk.strides[0] | width) % 4 == 0 &&
+         reinterpret_cast<std::uintptr_t>(walk.data) % 16 == 0;
+}
+
+/// A batch where the caller has it.
+struct BatchSource {
+  RowOrder order{RowRange{}};
+  Walk inputs;
+  /// Used if it has data.
+  Indices labels;
+  Walk targets;
+  std::int64_t classes = 0;
+  BadIndex* bad_label = nullptr;
+
+  /// The label of that row of the data or, with a note of it, -1 if it names no class.
+  [[nodiscard]] TENURE_HOST_DEVICE std::int64_t checked(std::int64_t label,
+                                                        std::int64_t source_row) const {
+    return check_index(label, classes, source_row, bad_label) ? label : -1;
+  }
+};
+
 /// Copies a batch from wherever it is to the fixed addresses that a plan's graph reads. The
 /// targets are further columns of the same grid, so that one launch does it all.
 struct StageKernel {
-  RowOrder order;
-  Walk source;
-  Indices source_labels;  ///< Used if it has data.
-  Walk source_targets;
+  BatchSource source;
   Matrix inputs;
   StagedTargets targets;
-  std::int64_t classes;
-  BadIndex* bad_label;
   /// Raised, unless null, by an input that is not finite. Such a batch may still have a finite
   /// loss, as tanh(inf) is 1, yet its gradient is NaN.
-  int* bad_input;
+  int* bad_input = nullptr;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    const std::int64_t source_row = order[row];
-    return [this, row, source_row, from = source.row<const float>(source_row),
+    const std::int64_t source_row = source.order[row];
+    return [this, row, source_row, from = row_of<const float>(source.inputs, source_row),
             to = inputs.row(row)](std::int64_t column) {
       if (column >= inputs.columns) {
         if (row < targets.count) stage_target(row, source_row, column - inputs.columns);
@@ -55,17 +86,16 @@ struct StageKernel {
 
   TENURE_HOST_DEVICE void stage_target(std::int64_t row, std::int64_t source_row,
                                        std::int64_t column) const {
-    if (source_labels.data == nullptr) {
-      targets.rows.floats(row)[column] = source_targets.row<const float>(source_row)[column];
+    if (source.labels.data == nullptr) {
+      targets.rows.floats(row)[column] = row_of<const float>(source.targets, source_row)[column];
       return;
     }
-    const std::int64_t label = source_labels[source_row];
-    const bool valid = check_index(label, classes, source_row, bad_label);
+    const std::int64_t given = source.labels[source_row];
+    const std::int64_t label = source.checked(given, source_row);
     if (targets.labels != nullptr) {
-      targets.labels[row] = label;
+      targets.labels[row] = given;
     } else {
-      const float hot = label == (targets.rows.columns == 1 ? 1 : column) ? 1 : 0;
-      targets.rows.floats(row)[column] = valid ? hot : std::numeric_limits<float>::quiet_NaN();
+      targets.rows.floats(row)[column] = one_hot(label, column, targets.rows.columns);
     }
   }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cmath>
-#include <cstddef>
 
 #include <tenure/nn/activation.hpp>
-#include <tenure/tensor/host_device.hpp>
+
+#include "visit_enum.hpp"
 
 namespace tenure::detail {
 
@@ -75,14 +75,21 @@ struct Formula<Activation::gelu> {
   }
 };
 
-/// Calls `action(Formula<activation>{})`.
-template <std::size_t Index = 0, class Action>
-void visit_formula(Activation activation, const Action& action) {
-  if (activation == kActivations[Index]) {
-    action(Formula<kActivations[Index]>{});
-  } else if constexpr (Index + 1 < kActivations.size()) {
-    visit_formula<Index + 1>(activation, action);
+template <class Action>
+struct WithFormula {
+  const Action& action;
+
+  TENURE_EITHER_SIDE
+  template <Activation kActivation>
+  TENURE_HOST_DEVICE void operator()(Constant<kActivation> /*activation*/) const {
+    action(Formula<kActivation>{});
   }
+};
+
+/// Calls `action(Formula<activation>{})`.
+template <class Action>
+TENURE_HOST_DEVICE void visit_formula(Activation activation, const Action& action) {
+  visit_enum<kActivations.back()>(activation, WithFormula<Action>{action});
 }
 
 }  // namespace tenure::detail

@@ -31,8 +31,6 @@ template void launch_on_cuda(const DecideKernel&, const Stream&);
 template void launch_on_cuda(const DrawKeyKernel&, const Stream&);
 template void launch_on_cuda(const OpenGradientsKernel&, const Stream&);
 template void launch_on_cuda(const SettleKernel&, const Stream&);
-template void launch_on_cuda(const UpdateKernel<SgdRule>&, const Stream&);
-template void launch_on_cuda(const UpdateKernel<RootMeanSquareRule>&, const Stream&);
-template void launch_on_cuda(const UpdateKernel<AdamRule>&, const Stream&);
+template void launch_on_cuda(const UpdateKernel&, const Stream&);
 
 }  // namespace tenure::detail

@@ -1,5 +1,6 @@
 #include "optimizer_rules.hpp"
 
+#include <array>
 #include <concepts>
 #include <limits>
 
@@ -9,7 +10,6 @@ namespace tenure::detail {
 namespace {
 
 using Limits = std::numeric_limits<float>;
-using Moments = std::array<float*, kMaxMoments>;
 using Names = std::vector<std::string_view>;
 
 template <class Kind>
@@ -28,22 +28,27 @@ Names names_of(const RmsProp& rms) {
 }
 Names names_of(const AnyAdam auto& /*adam*/) { return {"exp_avg", "exp_avg_sq"}; }
 
-SgdRule rule_of(const Sgd& sgd, const Moments& moments) {
-  return {moments[0], single(sgd.momentum), sgd.nesterov};
+Rule describe(const Sgd& sgd) {
+  return {.kind = sgd.momentum == 0 ? RuleKind::plain : RuleKind::momentum,
+          .nesterov = sgd.nesterov,
+          .momentum = single(sgd.momentum)};
 }
-RootMeanSquareRule rule_of(const Adagrad& adagrad, const Moments& moments) {
-  return {moments[0], 1, 1, single(adagrad.epsilon), {}};
+Rule describe(const Adagrad& adagrad) {
+  return {.kind = RuleKind::root_mean_square, .epsilon = single(adagrad.epsilon)};
 }
-RootMeanSquareRule rule_of(const RmsProp& rms, const Moments& moments) {
-  return {moments[0],
-          single(rms.alpha),
-          single(1 - rms.alpha),
-          single(rms.epsilon),
-          {moments[1], single(rms.momentum), false}};
+Rule describe(const RmsProp& rms) {
+  return {.kind = rms.momentum == 0 ? RuleKind::root_mean_square : RuleKind::rms_with_momentum,
+          .momentum = single(rms.momentum),
+          .square_keep = single(rms.alpha),
+          .square_gain = single(1 - rms.alpha),
+          .epsilon = single(rms.epsilon)};
 }
-AdamRule rule_of(const AnyAdam auto& adam, const Moments& moments) {
-  return {moments[0], moments[1], single(1 - adam.beta1), single(1 - adam.beta2),
-          single(adam.epsilon)};
+Rule describe(const AnyAdam auto& adam) {
+  return {.kind = RuleKind::adam,
+          .mean_gain = single(1 - adam.beta1),
+          .square_keep = single(adam.beta2),
+          .square_gain = single(1 - adam.beta2),
+          .epsilon = single(adam.epsilon)};
 }
 
 }  // namespace
@@ -84,14 +89,13 @@ Names moment_names(const Optimizer& optimizer) {
   return std::visit([](const auto& own) { return names_of(own); }, optimizer);
 }
 
-void add_rule(Program& program, const Optimizer& optimizer, UpdateOperands operands,
-              const Moments& moments) {
-  const auto add = [&]<class Kind>(const Kind& own) {
-    operands.coupled_decay = std::same_as<Kind, AdamW> ? 0 : single(own.weight_decay);
-    const auto rule = rule_of(own, moments);
-    program.add_kernel(UpdateKernel<std::remove_const_t<decltype(rule)>>{operands, rule});
+Rule rule_of(const Optimizer& optimizer) {
+  const auto with_decay = []<class Kind>(const Kind& own) {
+    Rule rule = describe(own);
+    rule.coupled_decay = std::same_as<Kind, AdamW> ? 0 : single(own.weight_decay);
+    return rule;
   };
-  std::visit(add, optimizer);
+  return std::visit(with_decay, optimizer);
 }
 
 }  // namespace tenure::detail

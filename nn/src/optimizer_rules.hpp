@@ -1,13 +1,11 @@
 // What each optimizer needs on the device.
 #pragma once
 
-#include <array>
 #include <string_view>
 #include <vector>
 
 #include <tenure/nn/optimizers.hpp>
 
-#include "program.hpp"
 #include "update_kernels.hpp"
 
 namespace tenure::detail {
@@ -18,12 +16,9 @@ inline constexpr std::size_t kMaxMoments = 2;
 void validate(const Optimizer& optimizer);
 
 [[nodiscard]] double learning_rate_of(const Optimizer& optimizer);
+[[nodiscard]] Rule rule_of(const Optimizer& optimizer);
 [[nodiscard]] Pace pace_of(const Optimizer& optimizer);
 /// The arrays that it keeps beside each parameter, as PyTorch names them.
 [[nodiscard]] std::vector<std::string_view> moment_names(const Optimizer& optimizer);
-
-/// `moments` are in the order of their names, and null beyond those.
-void add_rule(Program& program, const Optimizer& optimizer, UpdateOperands operands,
-              const std::array<float*, kMaxMoments>& moments);
 
 }  // namespace tenure::detail

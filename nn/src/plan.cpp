@@ -10,10 +10,7 @@
 namespace tenure::detail {
 namespace {
 
-std::optional<Stream> side_stream(Device device, const SessionOptions& options) {
-  if (!options.optimizer || !device.is_cuda()) return std::nullopt;
-  return Stream(device);
-}
+constexpr const char* kOperation = "Session";
 
 bool has_dropout(const Stack& root) {
   bool found = false;
@@ -25,18 +22,13 @@ bool has_dropout(const Stack& root) {
 
 }  // namespace
 
-Mount::Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
-             const SessionOptions& settings)
-    : model(given),
-      options(settings),
-      venue{pool, stream, side_stream(stream.device(), options), options.precision,
-            options.use_graphs},
-      weights(model, options, venue),
-      workspace(pool, stream) {
-  if (options.optimizer) updater.emplace(options, weights, venue);
-}
-
 Plan::Plan(Mount& mount, const PlanKey& key) : mount_(mount), key_(key), program_(mount.venue) {
+  if (key.purpose == Purpose::predict || key.purpose == Purpose::step) {
+    if (const auto choice = choose_fused(mount, key.rows, trains())) {
+      fused_.emplace(mount, *choice, trains());
+      return;
+    }
+  }
   add_forward();
   if (key.purpose == Purpose::evaluate) add_evaluation(allocate_loss());
   if (key.purpose == Purpose::step) add_training(allocate_loss());
@@ -111,43 +103,64 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
   return backwards_.emplace(key, Backward{std::move(program), gradient, earliest}).first->second;
 }
 
-void Plan::stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
-                 const RowRange& range) {
-  constexpr const char* kOperation = "Session";
+template <class Queue>
+void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const RowRange& range,
+                       const Queue& queue) {
   const Stream& stream = mount_.venue.stream;
-  StageKernel kernel{.order = RowOrder(range),
-                     .source = walk_of(source, false),
-                     .inputs = matrix_of(destination),
-                     .targets = staged_,
-                     .classes = classes_for(trace_.outputs.matrix.columns)};
-  const std::array leases{reading(kOperation, source, stream),
-                          writing(kOperation, destination, stream)};
-  std::optional<Guard<StepState>> state;
-  if (trains()) {
-    kernel.bad_input = &state.emplace(mount_.updater.value().use_on(stream)).data()->bad_input;
-  }
+  BatchSource source{.order = RowOrder(range),
+                     .inputs = walk_of(inputs, false),
+                     .classes = classes_for(mount_.outputs)};
+  const Lease lease = reading(kOperation, inputs, stream);
   if (targets == nullptr) {
-    launch(kernel, stream);
+    queue(source);
     return;
   }
 
   if (is_index(targets->dtype())) {
-    kernel.source_labels = indices_of(*targets);
+    source.labels = indices_of(*targets);
   } else {
-    kernel.source_targets = walk_of(*targets, false);
+    source.targets = walk_of(*targets, false);
   }
-  const std::array target_leases{
-      reading(kOperation, *targets, stream),
-      Lease(kOperation, targets_.value().region(), stream, Access::write)};
+  const Lease target_lease = reading(kOperation, *targets, stream);
   const auto bad_label = mount_.workspace.labels().use_on(stream);
-  kernel.bad_label = bad_label.data();
-  launch(kernel, stream);
+  source.bad_label = bad_label.data();
+  queue(source);
+}
+
+void Plan::stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
+                 const RowRange& range) {
+  const Stream& stream = mount_.venue.stream;
+  const std::array leases{
+      writing(kOperation, destination, stream),
+      Lease(kOperation, targets_ ? targets_->region() : Region{}, stream, Access::write)};
+  std::optional<Guard<StepState>> state;
+  int* bad_input =
+      trains() ? &state.emplace(mount_.updater.value().use_on(stream)).data()->bad_input : nullptr;
+  with_source(source, targets, range, [&](const BatchSource& batch) {
+    launch(StageKernel{batch, matrix_of(destination), staged_, bad_input}, stream);
+  });
 }
 
 void Plan::run(const TensorIn& inputs, const TensorIn* targets, const RowRange& range) {
+  if (fused_) {
+    with_source(inputs, targets, range, [this](const BatchSource& batch) { fused_->run(batch); });
+    return;
+  }
   program_.prepare();
   stage(inputs, program_.view_of(inputs_), targets, range);
   program_.run();
+}
+
+void Plan::predict(const TensorIn& inputs, const RowRange& range, const TensorOut& outputs) {
+  const Stream& stream = mount_.venue.stream;
+  if (!fused_) {
+    run(inputs, nullptr, range);
+    cast(this->outputs(), outputs, stream);
+    return;
+  }
+  const Lease lease = writing(kOperation, outputs, stream);
+  with_source(inputs, nullptr, range,
+              [&](const BatchSource& batch) { fused_->run(batch, walk_of(outputs, false)); });
 }
 
 void Plan::run_backward(const TensorIn& gradient, const BackwardOptions& options) {

@@ -7,29 +7,15 @@
 #include <optional>
 #include <utility>
 
-#include <tenure/loss/workspace.hpp>
 #include <tenure/nn/session.hpp>
 
 #include "batch_kernels.hpp"
+#include "fused/fused_plan.hpp"
+#include "mount.hpp"
 #include "objective.hpp"
 #include "tape.hpp"
-#include "updater.hpp"
 
 namespace tenure::detail {
-
-/// What a session keeps for every batch shape alike.
-struct Mount {
-  Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
-        const SessionOptions& settings);
-
-  /// With the weights as they were last uploaded.
-  Model model;
-  SessionOptions options;
-  Venue venue;
-  DeviceWeights weights;
-  std::optional<Updater> updater;
-  LossWorkspace workspace;
-};
 
 enum class Purpose : std::uint8_t {
   predict,
@@ -58,10 +44,12 @@ class Plan {
 
   /// Queues the plan on some rows of checked data. `targets` is null unless it has a loss.
   void run(const TensorIn& inputs, const TensorIn* targets, const RowRange& range);
+  /// The same for a prediction, with a place for the outputs of just those rows.
+  void predict(const TensorIn& inputs, const RowRange& range, const TensorOut& outputs);
   /// Queues the backward pass of a split step, on checked arguments.
   void run_backward(const TensorIn& gradient, const BackwardOptions& options);
 
-  /// The results of the last run.
+  /// The results of the last run, on the general path.
   [[nodiscard]] const TensorIn& outputs() const { return program_.view_of(trace_.outputs.matrix); }
   /// These two block, and are for evaluation.
   [[nodiscard]] float read_loss() const;
@@ -82,12 +70,18 @@ class Plan {
   void add_evaluation(const LossOperands& operands);
   void add_training(const LossOperands& operands);
   Backward& backward_for(bool reaches_inputs, bool accumulates);
+  /// Calls `queue(source)` while it holds the leases of the batch.
+  template <class Queue>
+  void with_source(const TensorIn& inputs, const TensorIn* targets, const RowRange& range,
+                   const Queue& queue);
   /// Staging stays outside the graphs, because its source changes from run to run.
   void stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
              const RowRange& range);
 
   Mount& mount_;
   PlanKey key_;
+  /// If there is one, what follows it is unused.
+  std::optional<FusedPlan> fused_;
   Program program_;
   Matrix inputs_;
   Trace trace_;

@@ -1,5 +1,6 @@
 // A session's life, its inference and its weights. session_training.cpp has the steps.
 #include <algorithm>
+#include <array>
 
 #include <tenure/tensor/operations.hpp>
 
@@ -13,10 +14,15 @@ namespace {
 
 using namespace detail;
 
-/// Inference takes so many rows at a time, which bounds its memory.
+/// On the general path, inference takes so many rows at a time, which bounds its memory.
 constexpr std::int64_t kInferenceRows = 4096;
 
 }  // namespace
+
+std::string_view name_of(Path path) {
+  constexpr std::array kNames{"general", "narrow", "small"};
+  return kNames.at(static_cast<std::size_t>(path));
+}
 
 Session::Session(const Model& model, const MemoryPool& pool, const Stream& stream,
                  const SessionOptions& options) {
@@ -59,14 +65,19 @@ void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
   require_same_or_apart(kOperation, inputs, outputs);
 
   const std::int64_t rows = inputs.shape()[0];
-  const std::int64_t part = self.fixed_batch_size ? rows : kInferenceRows;
+  const bool is_whole =
+      self.fixed_batch_size || (rows > kInferenceRows && forward_path(rows) == Path::narrow);
+  const std::int64_t part = is_whole ? rows : kInferenceRows;
   for (std::int64_t first = 0; first < rows; first += part) {
     const RowRange range{first, std::min(part, rows - first), rows};
-    Plan& plan =
-        *self.plans.find_or_make(self.mount, {Purpose::predict, range.count, inputs.shape()[1]});
-    plan.run(inputs, nullptr, range);
-    cast(plan.outputs(), outputs.slice(0, first, plan.outputs().shape()[0]), stream());
+    self.plans.find_or_make(self.mount, {Purpose::predict, range.count, inputs.shape()[1]})
+        ->predict(inputs, range, is_whole ? outputs : outputs.slice(0, first, range.count));
   }
+}
+
+Path Session::forward_path(std::int64_t rows) const {
+  const auto choice = choose_fused(state().mount, rows, false);
+  return choice ? choice->path : Path::general;
 }
 
 Evaluation Session::evaluate(const Dataset& data) {
@@ -74,7 +85,7 @@ Evaluation Session::evaluate(const Dataset& data) {
   require_may_block(kOperation);
   State& self = state();
   const std::int64_t targets = data.targets().shape()[0];
-  const bool can_split = targets == data.rows() && data.inputs().shape()[1] == self.input_width;
+  const bool can_split = targets == data.rows() && data.inputs().shape()[1] == self.mount.inputs;
   const std::int64_t part =
       can_split ? self.fixed_batch_size.value_or(kInferenceRows) : data.rows();
 

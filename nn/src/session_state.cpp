@@ -11,10 +11,7 @@ using namespace detail;
 
 Session::State::State(const Model& model, const MemoryPool& pool, const Stream& stream,
                       const SessionOptions& options)
-    : mount(model, pool, stream, options),
-      input_width(model.inputs()),
-      output_width(model.outputs()),
-      fixed_batch_size(model.fixed_batch_size()) {
+    : mount(model, pool, stream, options), fixed_batch_size(model.fixed_batch_size()) {
   note_new_weights();
 }
 
@@ -47,10 +44,10 @@ Shape Session::State::check_inputs(const char* operation, const TensorIn& inputs
   check_device(operation, "the inputs", inputs);
   const Shape batch{rows.value_or(inputs.shape()[0]), inputs.shape()[1]};
   if (fixed_batch_size) return mount.model.output_shape(batch);
-  if (batch[1] != input_width) {
-    fail(operation, "the inputs have ", batch[1], " features but the model takes ", input_width);
+  if (batch[1] != mount.inputs) {
+    fail(operation, "the inputs have ", batch[1], " features but the model takes ", mount.inputs);
   }
-  return {batch[0], output_width};
+  return {batch[0], mount.outputs};
 }
 
 void Session::State::check_floats(const char* operation, const char* name, const TensorIn& view,

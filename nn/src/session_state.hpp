@@ -29,8 +29,6 @@ struct Session::State {
                                             const Dataset& data, std::int64_t rows) const;
 
   detail::Mount mount;
-  std::int64_t input_width;
-  std::int64_t output_width;
   std::optional<std::int64_t> fixed_batch_size;
   detail::PlanCache plans;
   /// For `Session::update`.

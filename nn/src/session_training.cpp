@@ -42,6 +42,12 @@ void Session::train_epoch(const Dataset& data, const EpochOptions& options,
   for (std::int64_t index = first_batch; index < batches; ++index) step(data.batch(index, epoch));
 }
 
+Path Session::step_path(std::int64_t rows) const {
+  state().updater("Session::step_path");
+  const auto choice = choose_fused(state().mount, rows, true);
+  return choice ? choice->path : Path::general;
+}
+
 bool Session::normalises_batches() const {
   return state().mount.weights.layout().statistics.size > 0;
 }

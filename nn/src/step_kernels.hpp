@@ -20,6 +20,8 @@ struct StepState {
   std::int64_t forward_passes = 0;
   int bad_input = 0;
   bool has_gradients = false;
+  /// Of the narrow kernel. It is 0 between launches.
+  unsigned finished_blocks = 0;
 
   // What `DecideKernel` tells the update.
   bool applies = false;

@@ -42,6 +42,7 @@ Updater::Updater(const SessionOptions& options, const DeviceWeights& weights, co
   for (std::size_t moment = 0; moment < kMaxMoments; ++moment) {
     moments_[moment] = {venue.pool, {sizes[moment]}, stream_};
     moments_[moment].flat().fill_async(0, stream_);
+    moment_data_[moment] = moments_[moment].view().get();
   }
 }
 
@@ -56,15 +57,19 @@ StepState* Updater::lend_to(Program& program) {
   return state_.get();
 }
 
-void Updater::add_step(Program& program, BatchLoss loss,
-                       const std::function<void()>& add_backward) {
+DecideKernel Updater::lend_all_to(Program& program, BatchLoss loss) {
   weights_.lend_to(program, Access::write);
   program.uses(weights_.gradients().region(), Access::write);
   program.uses(paces_.region(), Access::write);
   program.uses(learning_rates_.region(), Access::read);
-  DecideKernel decide{lend_to(program),        paces_.get(), learning_rates_.get(),
-                      std::ssize(optimizers_), loss.mean,    loss.rows};
+  for (Tensor<float>& moment : moments_) program.uses(moment.view().region(), Access::write);
+  return {lend_to(program),        paces_.get(), learning_rates_.get(),
+          std::ssize(optimizers_), loss.mean,    loss.rows};
+}
 
+void Updater::add_step(Program& program, BatchLoss loss,
+                       const std::function<void()>& add_backward) {
+  DecideKernel decide = lend_all_to(program, loss);
   // Without a loss, only the gradients can tell a bad step.
   const bool awaits_gradients = max_gradient_norm_ || loss.mean == nullptr;
   if (!awaits_gradients) program.add_kernel(decide, Lane::side);
@@ -89,21 +94,34 @@ void Updater::add_squares(Program& program, DecideKernel& decide) const {
   decide.max_norm = max_gradient_norm_.value_or(decide.max_norm);
 }
 
+Trainee Updater::trainee_at(std::int64_t offset) const {
+  const std::vector<Segment>& groups = weights_.layout().groups;
+  const auto group =
+      std::ranges::find_if(groups, [offset](const Segment& own) { return own.contains(offset); }) -
+      groups.begin();
+  const Rule rule = rule_of(optimizers_.at(group));
+  const Mounted first = weights_.mounted(Segment{offset, 1});
+  const auto moment = [&](int index) {
+    return index < moments_of(rule.kind) ? moment_data_.at(index) + offset : nullptr;
+  };
+  return {rule,
+          paces_.get() + group,
+          first.values.floats(),
+          static_cast<BFloat16*>(first.narrow.data),
+          first.gradient.floats(),
+          moment(0),
+          moment(1)};
+}
+
+Trainee Updater::trainee_of(const std::string& name) const {
+  return trainee_at(weights_.layout().slots.at(name).offset);
+}
+
 void Updater::add_updates(Program& program) {
   const WeightsLayout& layout = weights_.layout();
-  for (Tensor<float>& moment : moments_) program.uses(moment.view().region(), Access::write);
-  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
-    const Segment& segment = layout.groups[group];
-    if (segment.size == 0) continue;
-    std::array<float*, kMaxMoments> moments{};
-    for (std::size_t moment = 0; moment < moment_names(optimizers_[group]).size(); ++moment) {
-      moments[moment] = moments_[moment].view().get() + segment.offset;
-    }
-    const Mounted all = weights_.mounted(segment);
-    add_rule(program, optimizers_[group],
-             {state_.get(), paces_.get() + group, all.values.floats(),
-              static_cast<BFloat16*>(all.narrow.data), all.gradient.floats(), segment.size},
-             moments);
+  for (const Segment& group : layout.groups) {
+    if (group.size > 0)
+      program.add_kernel(UpdateKernel{state_.get(), trainee_at(group.offset), group.size});
   }
   if (layout.statistics.size > 0) {
     const Mounted all = weights_.mounted(layout.statistics);

@@ -29,6 +29,11 @@ class Updater {
   /// Adds the update, around the launches that `add_backward` adds for the gradients.
   void add_step(Program& program, BatchLoss loss, const std::function<void()>& add_backward);
 
+  /// For a program that decides and updates in kernels of its own: declares all that those touch.
+  DecideKernel lend_all_to(Program& program, BatchLoss loss);
+  /// Of a parameter that is trained.
+  [[nodiscard]] Trainee trainee_of(const std::string& name) const;
+
   void set_learning_rate(std::size_t group, double rate);
 
   // These block.
@@ -44,6 +49,7 @@ class Updater {
   void for_each_moment(const Visit& visit) const;
   void add_squares(Program& program, DecideKernel& decide) const;
   void add_updates(Program& program);
+  [[nodiscard]] Trainee trainee_at(std::int64_t offset) const;
 
   const DeviceWeights& weights_;
   Stream stream_;
@@ -54,6 +60,7 @@ class Updater {
   PoolPtr<double> learning_rates_;
   /// Laid out as the weights, as far as some group needs them.
   std::array<Tensor<float>, kMaxMoments> moments_;
+  std::array<float*, kMaxMoments> moment_data_{};
 };
 
 }  // namespace tenure::detail

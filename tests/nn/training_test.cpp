@@ -12,9 +12,8 @@ namespace {
 enum class TargetKind : std::uint8_t { labels, floats };
 
 /// Takes steps on batches of the given sizes, and compares all that can be seen after each.
-void check_training(const OnDevice& on, const Model& model, const SessionOptions& options,
-                    TargetKind kind, const std::vector<std::int64_t>& batches,
-                    double tolerance = 1e-5) {
+void check_path(const OnDevice& on, const Model& model, const SessionOptions& options,
+                TargetKind kind, const std::vector<std::int64_t>& batches, double tolerance) {
   Session session(model, on.pool, on.stream, options);
   ReferenceNetwork reference(model, options);
   const std::int64_t width = model.outputs();
@@ -46,6 +45,13 @@ void check_training(const OnDevice& on, const Model& model, const SessionOptions
       check_close(session.gradient(name).read_to_vec(), variable.gradient, tolerance);
     }
   }
+}
+
+void check_training(const OnDevice& on, const Model& model, SessionOptions options, TargetKind kind,
+                    const std::vector<std::int64_t>& batches, double tolerance = 1e-5) {
+  check_path(on, model, options, kind, batches, tolerance);
+  options.use_fused_paths = false;
+  if (on.device.is_cuda()) check_path(on, model, options, kind, batches, tolerance);
 }
 
 Model one_layer(const Shape& shape, const std::vector<float>& weights, Activation activation) {

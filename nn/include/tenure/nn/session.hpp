@@ -19,6 +19,19 @@ struct Evaluation {
   std::optional<double> accuracy;
 };
 
+/// The kernels that do a session's work. It picks them by the model, the batch and the device.
+enum class Path : std::uint8_t {
+  /// A launch or two for each layer. It takes everything.
+  general,
+  /// For dense layers up to 128 wide, in bf16: activations never leave the multiprocessors.
+  narrow,
+  /// For dense layers and a small batch: a step is one kernel.
+  small,
+};
+
+/// The enumerator's name, such as "narrow".
+[[nodiscard]] std::string_view name_of(Path path);
+
 namespace detail {
 class Plan;
 }  // namespace detail
@@ -103,6 +116,10 @@ class Session {
   void forward(const TensorIn& inputs, const TensorOut& outputs);
   /// Blocks, and throws if a label is out of range.
   [[nodiscard]] Evaluation evaluate(const Dataset& data);
+
+  /// How `step` and `forward` treat so many rows. Every other call takes the general path.
+  [[nodiscard]] Path step_path(std::int64_t rows) const;
+  [[nodiscard]] Path forward_path(std::int64_t rows) const;
 
   /// A snapshot. Blocks. Trained parameters are float32; frozen ones are as they were given.
   [[nodiscard]] Weights weights() const;

@@ -42,6 +42,8 @@ struct SessionOptions {
   std::uint64_t seed = 0;
   /// Replays work as graphs. Plain launches give the same bits, more slowly.
   bool use_graphs = true;
+  /// Without them, all work takes `Path::general`, which gives the same numbers to rounding.
+  bool use_fused_paths = true;
 };
 
 }  // namespace tenure

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <tenure/nn/session.hpp>
+
+#include "narrow.hpp"
+#include "nn/src/mount.hpp"
+
+namespace tenure::detail {
+
+/// A path other than the general one, with what its kernels need to know of the model.
+struct FusedChoice {
+  Path path;
+  FusedJob job;
+  NarrowLayout layout{};
+};
+
+/// For a step, or inference, on so many rows. Nothing stands for the general path.
+[[nodiscard]] std::optional<FusedChoice> choose_fused(const Mount& mount, std::int64_t rows,
+                                                      bool trains);
+
+/// The launches of a fused path. They are so few that a graph would gain nothing.
+class FusedPlan {
+ public:
+  FusedPlan(Mount& mount, const FusedChoice& choice, bool trains);
+  FusedPlan(const FusedPlan&) = delete;
+  FusedPlan& operator=(const FusedPlan&) = delete;
+  ~FusedPlan() = default;
+
+  /// The caller holds the leases of the batch and the outputs.
+  void run(const BatchSource& source, const Walk& outputs = {});
+
+ private:
+  void add_step(Mount& mount, const FusedChoice& choice);
+
+  FusedJob job_;
+  Program program_;
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,66 @@
+// What the fused kernels are told. They take a chain of dense layers through a whole step, or
+// through inference, and read the batch from wherever it is.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <tenure/memory/stream.hpp>
+
+#include "nn/src/batch_kernels.hpp"
+#include "nn/src/update_kernels.hpp"
+
+namespace tenure::detail {
+
+inline constexpr int kMaxFusedLayers = 10;
+
+struct ChainLayer {
+  int inputs = 0;
+  int outputs = 0;
+  Activation activation = Activation::linear;
+  /// A frozen one has values but no gradients, and a missing bias has neither.
+  Trainee weights;
+  Trainee bias;
+};
+
+enum class LossKind : std::uint8_t { cross_entropy, squared_error, binary_cross_entropy };
+
+struct ChainLoss {
+  LossKind kind = LossKind::cross_entropy;
+  float label_smoothing = 0;
+  /// One over the number of terms in the mean.
+  float scale = 1;
+};
+
+struct FusedJob {
+  ChainLayer layers[kMaxFusedLayers];
+  int depth = 0;
+  /// The backward pass ends here.
+  int first_trained = 0;
+  std::int64_t rows = 0;
+  BatchSource source;
+
+  /// For inference.
+  Walk outputs;
+
+  // For a step.
+  ChainLoss loss;
+  float* mean_loss = nullptr;
+  DecideKernel decide{};
+  /// If not, the kernels leave the loss and the gradients, to be clipped and applied after them.
+  bool updates = false;
+
+  [[nodiscard]] TENURE_HOST_DEVICE const ChainLayer& last() const { return layers[depth - 1]; }
+};
+
+/// What a GPU offers the fused kernels.
+struct FusedGpu {
+  /// 0 if it cannot run them.
+  int multiprocessors = 0;
+  int shared_bytes_per_block = 0;
+  int shared_bytes_per_multiprocessor = 0;
+};
+
+FusedGpu fused_gpu(Device device);
+
+}  // namespace tenure::detail

@@ -1,0 +1,176 @@
+// A warp's products of bfloat16 matrices in shared memory, on tensor cores, in blocks of 16 by 16.
+// Addresses and pitches are in bytes. This needs sm_90.
+#pragma once
+
+#include <cstdint>
+
+#include <cuda_bf16.h>
+
+namespace tenure::detail::mma {
+
+inline constexpr int kSide = 16;
+inline constexpr int kSideBytes = kSide * 2;
+
+/// A block in bfloat16, of which each thread has four pairs.
+struct Packed {
+  std::uint32_t pairs[4];
+};
+
+/// A block in float. Of a thread's pairs, 0 and 2 are in one row and 1 and 3 are 8 rows down; 2 and
+/// 3 are 8 columns to the right.
+struct Block {
+  float at[8];
+
+  __device__ static int row_of(int pair, int lane) { return (lane / 4) + (pair % 2 * 8); }
+  __device__ static int column_of(int pair, int lane) { return (lane % 4 * 2) + (pair / 2 * 8); }
+};
+
+__device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
+
+/// Each thread names one row of one 8 by 8 quarter. These take the quarters down, or across, first.
+__device__ inline unsigned down_first(unsigned block, int pitch) {
+  return block + (lane() % 16 * pitch) + (lane() / 16 * 16);
+}
+__device__ inline unsigned across_first(unsigned block, int pitch) {
+  return block + (((lane() % 8) + (lane() / 16 * 8)) * pitch) + (lane() / 8 % 2 * 16);
+}
+
+template <bool kTransposes = false>
+__device__ Packed load(unsigned address) {
+  Packed p{};
+  if constexpr (kTransposes) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(p.pairs[0]), "=r"(p.pairs[1]), "=r"(p.pairs[2]), "=r"(p.pairs[3])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(p.pairs[0]), "=r"(p.pairs[1]), "=r"(p.pairs[2]), "=r"(p.pairs[3])
+                 : "r"(address)
+                 : "memory");
+  }
+  return p;
+}
+
+__device__ inline void store(unsigned address, const Packed& p) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+               "r"(p.pairs[0]), "r"(p.pairs[1]), "r"(p.pairs[2]), "r"(p.pairs[3])
+               : "memory");
+}
+
+/// With `kRectifies`, applies ReLU too. NaN stays NaN.
+template <bool kRectifies = false>
+__device__ std::uint32_t pack(float first, float second) {
+  std::uint32_t pair = 0;
+  if constexpr (kRectifies) {
+    asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  }
+  return pair;
+}
+
+template <bool kRectifies = false>
+__device__ Packed pack(const Block& block) {
+  Packed packed{};
+#pragma unroll
+  for (int i = 0; i < 4; ++i)
+    packed.pairs[i] = pack<kRectifies>(block.at[2 * i], block.at[(2 * i) + 1]);
+  return packed;
+}
+
+/// `a * b` or, with `kIsMask`, `a` where `b` is positive and 0 elsewhere.
+template <bool kIsMask>
+__device__ Packed times(Packed a, Packed b) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if constexpr (kIsMask) asm("set.gt.bf16x2.bf16x2 %0, %0, %1;" : "+r"(b.pairs[i]) : "r"(0));
+    asm("mul.bf16x2 %0, %0, %1;" : "+r"(a.pairs[i]) : "r"(b.pairs[i]));
+  }
+  return a;
+}
+
+__device__ inline void multiply_add(Block& sums, const Packed& a, const Packed& b) {
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    float* c = sums.at + (4 * half);
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+        "{%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]),
+          "r"(b.pairs[2 * half]), "r"(b.pairs[(2 * half) + 1]));
+  }
+}
+
+/// Whether the sum of a product runs along the stored rows of a factor, or down its columns.
+enum class Sum : std::uint8_t { along, down };
+
+/// `kCount` blocks of a factor that go side by side through the terms of the sum.
+template <int kCount, Sum kSum>
+struct Strip {
+  unsigned address;
+  int pitch;
+
+  struct Step {
+    Packed blocks[kCount];
+  };
+
+  __device__ Step next() {
+    constexpr bool kIsDown = kSum == Sum::down;
+    Step step;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      step.blocks[i] = load<kIsDown>(address + (i * (kIsDown ? kSideBytes : kSide * pitch)));
+    }
+    address += kIsDown ? kSide * pitch : kSideBytes;
+    return step;
+  }
+};
+
+template <int kCount, Sum kSum>
+__device__ Strip<kCount, kSum> left_factor(unsigned first, int pitch) {
+  return {kSum == Sum::along ? down_first(first, pitch) : across_first(first, pitch), pitch};
+}
+template <int kCount, Sum kSum>
+__device__ Strip<kCount, kSum> right_factor(unsigned first, int pitch) {
+  return {kSum == Sum::along ? across_first(first, pitch) : down_first(first, pitch), pitch};
+}
+
+/// `N` by `N` blocks of sums.
+template <int N>
+struct Square {
+  Block blocks[N][N];
+
+  /// Calls `visit(block, row, column)` with the place of each block's corner.
+  template <class Visit>
+  __device__ void each(const Visit& visit) {
+#pragma unroll
+    for (int i = 0; i < N * N; ++i) visit(blocks[i / N][i % N], i / N * kSide, i % N * kSide);
+  }
+
+  /// Adds `steps` times 16 terms. Each step's loads are under way while the one before multiplies.
+  template <class Left, class Right>
+  __device__ void add_product(Left left, Right right, int steps) {
+    const auto multiply = [this](const auto& a, const auto& b) {
+#pragma unroll
+      for (int i = 0; i < N * N; ++i)
+        multiply_add(blocks[i / N][i % N], a.blocks[i / N], b.blocks[i % N]);
+    };
+    auto a = left.next();
+    auto b = right.next();
+#pragma unroll 1
+    for (; steps >= 2; steps -= 2) {
+      const auto next_a = left.next();
+      const auto next_b = right.next();
+      multiply(a, b);
+      if (steps > 2) {
+        a = left.next();
+        b = right.next();
+      }
+      multiply(next_a, next_b);
+    }
+    if (steps == 1) multiply(a, b);
+  }
+};
+
+}  // namespace tenure::detail::mma

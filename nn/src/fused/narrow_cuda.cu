@@ -1,0 +1,201 @@
+#include <cuda_runtime.h>
+
+#include "memory/src/cuda_call.hpp"
+#include "narrow_training.cuh"
+
+// Older GPUs get empty kernels, which `fused_gpu` tells by their version.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+#define TENURE_HAS_FUSED_KERNELS 1
+#endif
+
+namespace tenure::detail {
+namespace {
+
+template <class Tile>
+__device__ void forward(const Tile& tile, int depth) {
+#pragma unroll 1
+  for (int index = 0; index + 1 < depth; ++index) {
+    tile.forward_hidden(index);
+    __syncthreads();
+  }
+  tile.forward_last();
+  __syncthreads();
+}
+
+__global__ void __launch_bounds__(NarrowLayout::kMaxThreads, 2)
+    narrow_forward(const __grid_constant__ FusedJob job,
+                   const __grid_constant__ NarrowLayout layout) {
+#ifdef TENURE_HAS_FUSED_KERNELS
+  const NarrowTile<false> tile(job, layout);
+  const std::int64_t stride = std::int64_t{gridDim.x} * layout.tile_rows;
+  std::int64_t row = std::int64_t{blockIdx.x} * layout.tile_rows;
+  tile.fetch_weights();
+  tile.find_rows(row);
+  __syncthreads();
+  tile.fetch_inputs(row);
+  __syncthreads();
+  for (; row < job.rows; row += stride) {
+    tile.take_inputs(row);
+    tile.find_rows(row + stride);
+    __syncthreads();
+    tile.fetch_inputs(row + stride);
+    forward(tile, job.depth);
+    tile.write_outputs(row);
+  }
+#endif
+}
+
+/// Leaves the block's part of the loss. The last block to do so closes the books.
+[[maybe_unused]] __device__ void report_loss(const FusedJob& job, double own, double* of_warps,
+                                             double* of_blocks) {
+  const Team warp{kWarp};
+  own = warp.sum(own);
+  if (warp.rank() == 0) of_warps[threadIdx.x / kWarp] = own;
+  __syncthreads();
+  if (threadIdx.x >= kWarp) return;
+  own = warp.sum(threadIdx.x < blockDim.x / kWarp ? of_warps[threadIdx.x] : 0);
+  unsigned earlier = 0;
+  if (warp.rank() == 0) {
+    of_blocks[blockIdx.x] = own;
+    __threadfence();
+    earlier = atomicInc(&job.decide.state->finished_blocks, gridDim.x - 1);
+  }
+  if (__shfl_sync(kWholeWarp, earlier, 0) != gridDim.x - 1) return;
+  __threadfence();
+  close_books(job, of_blocks, static_cast<int>(gridDim.x));
+}
+
+__global__ void __launch_bounds__(NarrowLayout::kMaxThreads, 1)
+    narrow_gradients(const __grid_constant__ FusedJob job,
+                     const __grid_constant__ NarrowLayout layout, const NarrowScratch scratch) {
+#ifdef TENURE_HAS_FUSED_KERNELS
+  NarrowTrainingTile tile(job, layout,
+                          scratch.partials + (std::size_t{blockIdx.x} * layout.partial_size));
+  const std::int64_t stride = std::int64_t{gridDim.x} * layout.tile_rows;
+  std::int64_t row = std::int64_t{blockIdx.x} * layout.tile_rows;
+  tile.find_rows(row);
+  tile.read_label(row);
+  __syncthreads();
+  tile.fetch_inputs(row);
+  tile.fetch_targets(row);
+  tile.fetch_weights();
+  __syncthreads();
+  for (; row < job.rows; row += stride) {
+    tile.find_rows(row + stride);
+    tile.read_label(row + stride);
+    tile.take_inputs(row);
+    __syncthreads();
+    forward(tile, job.depth);
+    tile.apply_loss(row);
+    __syncthreads();
+    tile.fetch_inputs(row + stride);
+    tile.fetch_targets(row + stride);
+#pragma unroll 1
+    for (int index = job.depth - 1; index > job.first_trained; --index) {
+      tile.backward(index);
+      __syncthreads();
+    }
+    tile.add_gradients(row < stride);
+    __syncthreads();
+  }
+  report_loss(job, tile.loss(), tile.spare(), scratch.losses);
+  tile.write_gradients();
+#endif
+}
+
+/// A block of `narrow_update` sums so many floats of the partial gradients. Each thread takes four
+/// of them, from one slice of the blocks that left them.
+constexpr int kSummedFloats = 64;
+constexpr int kSlices = 16;
+
+/// The weight whose partial gradients are at this index. There is none in the padding.
+__device__ HeldWeights<1> weight_at(const FusedJob& job, const NarrowLayout& layout, int index) {
+  const int beyond = index - (layout.patches * NarrowLayout::kPatchSize);
+  if (beyond >= 0) {
+    const ChainLayer& layer = job.layers[beyond / NarrowLayout::kMaxWidth];
+    const int output = beyond % NarrowLayout::kMaxWidth;
+    return {job, layer.bias,
+            layer.bias.gradients != nullptr && output < layer.outputs ? output : -1};
+  }
+  const Patch patch(job, layout, index / NarrowLayout::kPatchSize);
+  const PatchCell cell = PatchCell::at(index % NarrowLayout::kPatchSize);
+  const ChainLayer& layer = job.layers[patch.layer];
+  const int output = patch.first_output + cell.output;
+  const int input = patch.first_input + cell.input;
+  const bool is_weight = output < layer.outputs && input < layer.inputs;
+  return {job, layer.weights,
+          is_weight ? (output * static_cast<int>(pitch_for(layer.inputs))) + input : -1};
+}
+
+__global__ void __launch_bounds__(kSummedFloats / 4 * kSlices)
+    narrow_update(const __grid_constant__ FusedJob job, const __grid_constant__ NarrowLayout layout,
+                  const float* partials) {
+  __shared__ __align__(16) float slices[kSlices][kSummedFloats];
+  const auto thread = static_cast<int>(threadIdx.x);
+  const int first = static_cast<int>(blockIdx.x) * kSummedFloats;
+  HeldWeights<1> weight = weight_at(job, layout, first + (thread % kSummedFloats));
+
+  const int slice = thread / (kSummedFloats / 4);
+  const int column = thread % (kSummedFloats / 4) * 4;
+  Floats<4> sums{};
+#pragma unroll 9
+  for (int block = slice; block < layout.blocks; block += kSlices) {
+    const Floats<4> part = Floats<4>::in(partials + (block * layout.partial_size) + first + column);
+    for (int i = 0; i < 4; ++i) sums.at[i] += part.at[i];
+  }
+  Floats<4>::in(&slices[slice][column]) = sums;
+  __syncthreads();
+  if (thread >= kSummedFloats) return;
+  float sum = 0;
+  for (const auto& floats : slices) sum += floats[thread];
+  weight.take({{sum}});
+}
+
+constexpr const char* kLaunch = "launch a kernel";
+
+}  // namespace
+
+FusedGpu fused_gpu(Device device) {
+  constexpr const char* kAction = "ask for a GPU's limits";
+  const CurrentDevice current(device);
+  const auto attribute = [device](cudaDeviceAttr which) {
+    int value = 0;
+    check_cuda(cudaDeviceGetAttribute(&value, which, device.index()), kAction);
+    return value;
+  };
+  cudaFuncAttributes compiled{};
+  check_cuda(cudaFuncGetAttributes(&compiled, narrow_gradients), kAction);
+  if (compiled.ptxVersion < 90 || attribute(cudaDevAttrCooperativeLaunch) == 0) return {};
+
+  const FusedGpu gpu{attribute(cudaDevAttrMultiProcessorCount),
+                     attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+                     attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor)};
+  const auto allow_all_shared = [&](auto kernel) {
+    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    gpu.shared_bytes_per_block),
+               kAction);
+  };
+  allow_all_shared(narrow_forward);
+  allow_all_shared(narrow_gradients);
+  return gpu;
+}
+
+void launch_narrow_forward(const FusedJob& job, const NarrowLayout& layout, const Stream& stream) {
+  const CurrentDevice current(stream.device());
+  narrow_forward<<<layout.blocks, layout.threads, layout.shared_bytes, stream.native()>>>(job,
+                                                                                          layout);
+  check_cuda(cudaGetLastError(), kLaunch);
+}
+
+void launch_narrow_step(const FusedJob& job, const NarrowLayout& layout,
+                        const NarrowScratch& scratch, const Stream& stream) {
+  const CurrentDevice current(stream.device());
+  narrow_gradients<<<layout.blocks, layout.threads, layout.shared_bytes, stream.native()>>>(
+      job, layout, scratch);
+  check_cuda(cudaGetLastError(), kLaunch);
+  narrow_update<<<layout.partial_size / kSummedFloats, kSummedFloats / 4 * kSlices, 0,
+                  stream.native()>>>(job, layout, scratch.partials);
+  check_cuda(cudaGetLastError(), kLaunch);
+}
+
+}  // namespace tenure::detail

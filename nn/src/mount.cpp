@@ -1,0 +1,29 @@
+#include "mount.hpp"
+
+namespace tenure::detail {
+namespace {
+
+std::optional<Stream> side_stream(Device device, const SessionOptions& options) {
+  if (!options.optimizer || !device.is_cuda()) return std::nullopt;
+  return Stream(device);
+}
+
+}  // namespace
+
+Mount::Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
+             const SessionOptions& settings)
+    : model(given),
+      inputs(model.inputs()),
+      outputs(model.outputs()),
+      options(settings),
+      venue{pool, stream, side_stream(stream.device(), options), options.precision,
+            options.use_graphs},
+      weights(model, options, venue),
+      workspace(pool, stream) {
+  if (options.optimizer) updater.emplace(options, weights, venue);
+  if constexpr (kHasCuda) {
+    if (options.use_fused_paths && stream.device().is_cuda()) gpu = fused_gpu(stream.device());
+  }
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,306 @@
+// The narrow and the small path against the general one.
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <random>
+
+#include "support/models.hpp"
+#include "support/tensors.hpp"
+
+using namespace tenure;
+using namespace tenure::testing;
+
+namespace {
+
+constexpr std::array kFusedPaths{Path::narrow, Path::small};
+
+/// The error's Euclidean norm, over that of what is expected.
+double relative_error(const std::vector<float>& actual, const std::vector<float>& expected) {
+  double errors = 0;
+  double squares = std::numeric_limits<float>::min();
+  for (std::size_t at = 0; at < expected.size(); ++at) {
+    errors += std::pow(actual.at(at) - expected[at], 2);
+    squares += std::pow(expected[at], 2);
+  }
+  return std::sqrt(errors / squares);
+}
+
+SessionOptions options_for(Path path, const Optimizer& optimizer = Adam{0.01}) {
+  return {.optimizer = optimizer,
+          .precision = path == Path::narrow ? Precision::bf16 : Precision::fp32};
+}
+
+/// A random chain of dense layers with random options, and data for it.
+class Draw {
+ public:
+  Draw(const OnDevice& on, Path path, unsigned seed) : engine_(seed), options(options_for(path)) {
+    const bool is_narrow = path == Path::narrow;
+    const int depth = pick({1, 2, 2, 3, 3, 4, 4, 5, 7});
+    const int widest = depth > 5 ? 64 : pick({8, 32, 64, 128, 128, is_narrow ? 128 : 300});
+    const auto width = [&](int most) { return chance(3) ? most : between(1, most); };
+    std::int64_t inputs = width(is_narrow ? 128 : 900);
+    for (int index = 0; index < depth; ++index) {
+      const bool is_last = index + 1 == depth;
+      const std::int64_t outputs = is_last ? 1 + between(0, pick({1, 15, 35})) : width(widest);
+      add_layer(inputs, outputs,
+                is_last && !chance(4) ? Activation::linear : kActivations.at(between(0, 7)));
+      if (chance(6)) options.groups.push_back({.members = {std::to_string(index)}, .frozen = true});
+      if (chance(6))
+        options.groups.push_back({{std::to_string(index) + ".weight"}, Sgd{0.01, 0.5}});
+      inputs = outputs;
+    }
+
+    options.objective =
+        pick<Objective>({CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}});
+    if (inputs == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
+    // These epsilons keep rounding in a gradient near zero from becoming a whole step.
+    options.optimizer =
+        pick<Optimizer>({Sgd{0.05}, Sgd{0.05, 0.9, true, 0.01}, Adagrad{0.01, 0.1},
+                         RmsProp{0.01, 0.9, 0.1, 0.5}, AdamW{0.01, 0.9, 0.99, 0.1}});
+    options.freeze_biases = chance(8);
+    if (chance(5)) options.max_gradient_norm = 0.01;
+    rows =
+        is_narrow ? between(1, pick({3, 300, 5000, 70'000})) : between(1, pick({3, 40, 128, 200}));
+    make_data(on, seed);
+  }
+
+ private:
+  int between(int least, int most) {
+    return least + static_cast<int>(engine_() % (most - least + 1));
+  }
+  bool chance(int one_in) { return between(1, one_in) == 1; }
+  template <class T = int>
+  T pick(const std::vector<T>& choices) {
+    return choices[engine_() % choices.size()];
+  }
+
+  void add_layer(std::int64_t inputs, std::int64_t outputs, Activation activation) {
+    Dense layer = Dense::random(inputs, outputs, {activation, !chance(3), engine_()});
+    if (layer.bias) {  // cuBLASLt may round it, which would move the kink of a ReLU.
+      layer.bias =
+          Parameter({outputs}, converted<float>(converted<BFloat16>(layer.bias->to_floats())));
+    }
+    model.root.children.emplace_back(layer);
+  }
+
+  /// Packed, within wider rows, or transposed.
+  TensorIn matrix(const OnDevice& on, std::int64_t columns, unsigned seed, float low) {
+    const std::int64_t margin = pick({0, 0, 1, 4});
+    const std::int64_t all_rows = rows + 5;
+    const auto values = random_floats(all_rows * (columns + margin), seed, low, 1);
+    if (chance(6))
+      return upload(on, {columns + margin, all_rows}, values)
+          .transposed()
+          .slice(1, margin, columns);
+    return upload(on, {all_rows, columns + margin}, values).slice(1, margin, columns);
+  }
+
+  void make_data(const OnDevice& on, unsigned seed) {
+    const TensorIn inputs = matrix(on, model.inputs(), seed, -1);
+    const auto labels = random_labels(rows + 5, std::max<std::int64_t>(model.outputs(), 2), seed);
+    data.emplace(inputs, pick<TensorIn>({matrix(on, model.outputs(), ~seed, 0),
+                                         upload(on, {rows + 5}, labels),
+                                         upload(on, {rows + 5}, converted<std::int32_t>(labels))}));
+  }
+
+  std::mt19937 engine_;
+
+ public:
+  Model model;
+  SessionOptions options;
+  std::int64_t rows = 0;
+  std::optional<Dataset> data;
+};
+
+/// False if the draw does not take the path.
+bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
+  Draw draw(on, path, seed);
+  const Dataset& data = draw.data.value();
+  Session fused(draw.model, on.pool, on.stream, draw.options);
+  if (fused.step_path(draw.rows) != path) return false;
+  draw.options.use_fused_paths = false;
+  Session general(draw.model, on.pool, on.stream, draw.options);
+  BOOST_CHECK(general.step_path(draw.rows) == Path::general);
+  const double tolerance = path == Path::narrow ? 2e-2 : 1e-4;
+
+  for (std::int64_t epoch = 0; epoch < 2; ++epoch) {
+    BOOST_CHECK_LT(relative_error(fused.forward(data.inputs()).read_to_vec(),
+                                  general.forward(data.inputs()).read_to_vec()),
+                   tolerance);
+    const Checkpoint before = fused.checkpoint();
+    const Batch batch = data.batch(0, {.batch_size = draw.rows, .shuffle = epoch == 1});
+    fused.step(batch);
+    general.step(batch);
+    BOOST_CHECK_EQUAL(fused.progress().steps, epoch + 1);
+    check_close(fused.progress().last_loss, general.progress().last_loss, tolerance / 10);
+
+    const auto change = [start = before.model.weights()](const Session& session,
+                                                         const std::string& name) {
+      std::vector<float> values = session.parameter(name).read_to_vec();
+      std::ranges::transform(values, start.at(name).to_floats(), values.begin(), std::minus());
+      return values;
+    };
+    for (const auto& [name, parameter] : draw.model.weights()) {
+      BOOST_TEST_INFO_SCOPE(name << " of " << parameter.shape() << " on " << draw.rows << " rows");
+      const std::vector<float> expected = change(general, name);
+      // A change is known only to the rounding of its weight.
+      const double norm =
+          std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0));
+      const double rounding = 1e-7 * std::sqrt(expected.size()) / std::max(norm, 1e-7);
+      BOOST_CHECK_LT(relative_error(change(fused, name), expected), tolerance + rounding);
+      if (norm == 0) continue;
+      BOOST_CHECK_LT(
+          relative_error(fused.gradient(name).read_to_vec(), general.gradient(name).read_to_vec()),
+          tolerance);
+    }
+    general.restore(fused.checkpoint());
+  }
+  return true;
+}
+
+Model chain() { return make_mlp({20, 64, 48, 4}); }
+
+/// The label is the quadrant of the first two features.
+Dataset quadrants(const OnDevice& on, std::int64_t rows) {
+  const std::vector<float> inputs = random_floats(rows * 20, 1);
+  std::vector<std::int64_t> labels(rows);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    labels[row] = (inputs[row * 20] > 0 ? 2 : 0) + (inputs[(row * 20) + 1] > 0 ? 1 : 0);
+  }
+  return {upload(on, {rows, 20}, inputs), upload(on, {rows}, labels)};
+}
+
+std::int64_t batch_for(Path path) { return path == Path::narrow ? 40'001 : 100; }
+
+void check_same(const Session& a, const Session& b) {
+  BOOST_CHECK(a.weights() == b.weights());
+  BOOST_CHECK(a.checkpoint().optimizer_state == b.checkpoint().optimizer_state);
+  BOOST_CHECK_EQUAL(a.checkpoint().progress.loss_sum, b.checkpoint().progress.loss_sum);
+}
+
+boost::test_tools::assertion_result has_fused_paths(boost::unit_test::test_unit_id unit) {
+  if (!gpu_cases_run()) return gpu_precondition(unit);
+  return Session(chain(), Device::cuda(), options_for(Path::small)).step_path(1) == Path::small;
+}
+
+}  // namespace
+
+DEVICE_TEST(the_general_path_takes_what_no_other_can) {
+  const auto path_of = [&](const Model& model, Path wanted, std::int64_t rows) {
+    return name_of(Session(model, pool, stream, options_for(wanted)).step_path(rows));
+  };
+  BOOST_CHECK_EQUAL(path_of(rich_model(), Path::narrow, 8), "general");
+  BOOST_CHECK_EQUAL(path_of(make_mlp({8, 129, 2}), Path::narrow, 5000), "general");
+  BOOST_CHECK_EQUAL(path_of(make_mlp(std::vector<std::int64_t>(12, 4)), Path::narrow, 8),
+                    "general");
+  BOOST_CHECK_EQUAL(path_of(chain(), Path::small, 5000), "general");
+  if (!device.is_cuda()) BOOST_CHECK_EQUAL(path_of(chain(), Path::narrow, 8), "general");
+}
+
+BOOST_AUTO_TEST_SUITE(fused, *boost::unit_test::precondition(has_fused_paths))
+
+GPU_TEST(random_chains_agree_with_the_general_path) {
+  for (const Path path : kFusedPaths) {
+    int compared = 0;
+    for (unsigned seed = 0; seed < 150; ++seed) {
+      BOOST_TEST_INFO_SCOPE(name_of(path) << ", seed " << seed);
+      compared += compare_with_general(*this, path, seed) ? 1 : 0;
+    }
+    BOOST_CHECK_GT(compared, 120);
+  }
+}
+
+// More gradients than the registers hold, and the widest outputs.
+GPU_TEST(the_largest_narrow_chains_agree_too) {
+  const std::vector<std::vector<std::int64_t>> chains{
+      {32, 128, 128, 128, 128, 16}, {128, 128, 128}, std::vector<std::int64_t>(11, 64)};
+  for (const auto& widths : chains) {
+    const Model model = make_mlp(widths, {.activation = Activation::tanh});
+    const Dataset data(upload(*this, {9000, widths[0]}, random_floats(9000 * widths[0], 1)),
+                       upload(*this, {9000}, random_labels(9000, widths.back(), 2)));
+    Session narrow(model, pool, stream, options_for(Path::narrow));
+    Session exact(model, pool, stream, options_for(Path::general));
+    BOOST_CHECK(narrow.step_path(9000) == Path::narrow &&
+                narrow.forward_path(9000) == Path::narrow);
+    for (Session* session : {&narrow, &exact}) session->step(data.inputs(), data.targets());
+    for (const auto& [name, parameter] : model.weights()) {
+      BOOST_CHECK_LT(
+          relative_error(narrow.gradient(name).read_to_vec(), exact.gradient(name).read_to_vec()),
+          2e-2);
+    }
+  }
+}
+
+GPU_TEST(runs_repeat_and_resume_bit_for_bit) {
+  for (const Path path : kFusedPaths) {
+    const Dataset data = quadrants(*this, (3 * batch_for(path)) + 7);
+    const auto train = [&](Session& session, std::int64_t epoch) {
+      session.train_epoch(data, {.batch_size = batch_for(path), .epoch = epoch});
+    };
+    Session first(chain(), pool, stream, options_for(path));
+    Session second(chain(), pool, stream, options_for(path));
+    BOOST_CHECK(first.step_path(batch_for(path)) == path);
+    for (std::int64_t epoch = 0; epoch < 10; ++epoch) train(first, epoch);
+    for (std::int64_t epoch = 0; epoch < 5; ++epoch) train(second, epoch);
+    Session resumed(chain(), pool, stream, options_for(path));
+    resumed.restore(second.checkpoint());
+    Graph rest = Graph::capture(stream, [&] {
+      for (std::int64_t epoch = 5; epoch < 10; ++epoch) train(resumed, epoch);
+    });
+    rest.launch(stream);
+    check_same(resumed, first);
+  }
+}
+
+GPU_TEST(a_bad_batch_is_skipped_and_leaves_no_trace) {
+  for (const Path path : kFusedPaths) {
+    const std::int64_t rows = batch_for(path);
+    const Dataset data = quadrants(*this, rows);
+    const Model model = make_mlp({20, 16, 4}, {.activation = Activation::tanh});
+    Session calm(model, pool, stream, options_for(path));
+    Session troubled(model, pool, stream, options_for(path));
+    for (const float bad : {std::nanf(""), -std::numeric_limits<float>::infinity()}) {
+      std::vector<float> numbers = random_floats(rows * 20, 3);
+      numbers.back() = bad;
+      const auto spoilt = upload(*this, {rows, 20}, numbers);
+      troubled.step(spoilt, data.targets());
+      troubled.step(data.inputs(), spoilt.slice(1, 16, 4));
+      for (Session* session : {&calm, &troubled}) session->step(data.inputs(), data.targets());
+    }
+    std::vector<std::int64_t> labels(rows);
+    labels[rows - 2] = (std::int64_t{1} << 32) + 1;
+    troubled.step(data.inputs(), upload(*this, {rows}, labels));
+    check_throws([&] { std::ignore = troubled.progress(); }, "4294967297");
+    BOOST_CHECK_EQUAL(troubled.progress().skipped_steps, 5);
+    check_same(troubled, calm);
+  }
+}
+
+GPU_TEST(they_train_to_the_general_paths_quality) {
+  const Dataset data = quadrants(*this, 10'000);
+  for (const Path path : kFusedPaths) {
+    const auto quality = [&](bool is_fused) {
+      SessionOptions options = options_for(path, Adam{0.003});
+      options.use_fused_paths = is_fused;
+      Session session(chain(), pool, stream, options);
+      for (std::int64_t epoch = 0; epoch < 10; ++epoch) session.train_epoch(data, {.epoch = epoch});
+      return session.evaluate(data).accuracy.value_or(0);
+    };
+    BOOST_CHECK_GT(quality(true), 0.98);
+    check_close(quality(true), quality(false), 0.01);
+  }
+}
+
+GPU_TEST(narrow_inference_may_be_in_place_and_passes_nan_on) {
+  Session session(make_mlp({7, 100, 7}), pool, stream, {.precision = Precision::bf16});
+  std::vector<float> numbers = random_floats(7 * 50'000, 1);
+  numbers[7] = std::nanf("");
+  auto rows = upload(*this, {50'000, 7}, numbers);
+  const std::vector<float> expected = session.forward(rows).read_to_vec();
+  BOOST_CHECK_EQUAL(std::ranges::count_if(expected, [](float y) { return std::isnan(y); }), 7);
+  session.forward(rows, rows);
+  check_equal(rows.read_to_vec(), expected);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
