@@ -26,8 +26,8 @@ struct StagedTargets {
 };
 
 /// What a label asks of one output. A negative one is bad, and spoils the loss.
-TENURE_HOST_DEVICE inline float one_hot(std::int64_t label, std::int64_t column,
-                                        std::int64_t outputs) {
+template <class Index>
+TENURE_HOST_DEVICE float one_hot(Index label, Index column, Index outputs) {
   if (label < 0) return std::numeric_limits<float>::quiet_NaN();
   return label == (outputs == 1 ? 1 : column) ? 1 : 0;
 }

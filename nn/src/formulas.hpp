@@ -4,6 +4,7 @@
 
 #include <tenure/nn/activation.hpp>
 
+#include "loss/src/real.hpp"
 #include "visit_enum.hpp"
 
 namespace tenure::detail {
@@ -38,7 +39,7 @@ struct Formula<Activation::relu2> {
 
 template <>
 struct Formula<Activation::sigmoid> {
-  TENURE_HOST_DEVICE static float value(float z) { return 1 / (1 + std::exp(-z)); }
+  TENURE_HOST_DEVICE static float value(float z) { return reciprocal(1 + quick_exp(-z)); }
   TENURE_HOST_DEVICE static float slope(float z) {
     const float lesser = value(-std::fabs(z));  // Near 1, s (1 - s) would lose its digits.
     return lesser * (1 - lesser);

@@ -36,7 +36,7 @@ class Draw {
  public:
   Draw(const OnDevice& on, Path path, unsigned seed) : engine_(seed), options(options_for(path)) {
     const bool is_narrow = path == Path::narrow;
-    const int depth = pick({1, 2, 2, 3, 3, 4, 4, 5, 7});
+    const int depth = pick({is_narrow ? 2 : 1, 2, 3, 3, 4, 4, 5, 7});
     const int widest = depth > 5 ? 64 : pick({8, 32, 64, 128, 128, is_narrow ? 128 : 300});
     const auto width = [&](int most) { return chance(3) ? most : between(1, most); };
     std::int64_t inputs = width(is_narrow ? 128 : 900);
@@ -122,39 +122,45 @@ bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
   draw.options.use_fused_paths = false;
   Session general(draw.model, on.pool, on.stream, draw.options);
   BOOST_CHECK(general.step_path(draw.rows) == Path::general);
-  const double tolerance = path == Path::narrow ? 2e-2 : 1e-4;
+  draw.options.precision = Precision::fp32;
+  Session exact(draw.model, on.pool, on.stream, draw.options);
 
+  // Where terms cancel, bf16's rounding is a large part of a sum. The general path shows how large.
+  const auto check_alike = [&](const std::function<std::vector<float>(Session&)>& read,
+                               double slack = 0) {
+    const std::vector<float> expected = read(general);
+    const double tolerance =
+        path == Path::narrow ? 2e-2 + (2 * relative_error(read(exact), expected)) : 1e-4;
+    BOOST_CHECK_LT(relative_error(read(fused), expected), tolerance + slack);
+  };
   for (std::int64_t epoch = 0; epoch < 2; ++epoch) {
-    BOOST_CHECK_LT(relative_error(fused.forward(data.inputs()).read_to_vec(),
-                                  general.forward(data.inputs()).read_to_vec()),
-                   tolerance);
-    const Checkpoint before = fused.checkpoint();
-    const Batch batch = data.batch(0, {.batch_size = draw.rows, .shuffle = epoch == 1});
-    fused.step(batch);
-    general.step(batch);
+    check_alike([&](Session& session) { return session.forward(data.inputs()).read_to_vec(); });
+    const Weights before = fused.weights();
+    for (Session* session : {&fused, &general, &exact}) {
+      session->step(data.batch(0, {.batch_size = draw.rows, .shuffle = epoch == 1}));
+    }
     BOOST_CHECK_EQUAL(fused.progress().steps, epoch + 1);
-    check_close(fused.progress().last_loss, general.progress().last_loss, tolerance / 10);
+    check_close(fused.progress().last_loss, general.progress().last_loss,
+                path == Path::narrow ? 2e-3 : 1e-5);
 
-    const auto change = [start = before.model.weights()](const Session& session,
-                                                         const std::string& name) {
-      std::vector<float> values = session.parameter(name).read_to_vec();
-      std::ranges::transform(values, start.at(name).to_floats(), values.begin(), std::minus());
-      return values;
-    };
-    for (const auto& [name, parameter] : draw.model.weights()) {
-      BOOST_TEST_INFO_SCOPE(name << " of " << parameter.shape() << " on " << draw.rows << " rows");
-      const std::vector<float> expected = change(general, name);
+    for (const auto& entry : before) {
+      const std::string& name = entry.first;
+      BOOST_TEST_INFO_SCOPE(name << " of " << entry.second.shape() << " on " << draw.rows
+                                 << " rows");
+      const auto change = [&](const Session& session) {
+        std::vector<float> values = session.parameter(name).read_to_vec();
+        std::ranges::transform(values, entry.second.to_floats(), values.begin(), std::minus());
+        return values;
+      };
       // A change is known only to the rounding of its weight.
+      const std::vector<float> expected = change(general);
       const double norm =
           std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0));
-      const double rounding = 1e-7 * std::sqrt(expected.size()) / std::max(norm, 1e-7);
-      BOOST_CHECK_LT(relative_error(change(fused, name), expected), tolerance + rounding);
-      if (norm == 0) continue;
-      BOOST_CHECK_LT(
-          relative_error(fused.gradient(name).read_to_vec(), general.gradient(name).read_to_vec()),
-          tolerance);
+      check_alike(change, 1e-7 * std::sqrt(expected.size()) / std::max(norm, 1e-7));
+      if (norm > 0)
+        check_alike([&](Session& session) { return session.gradient(name).read_to_vec(); });
     }
-    general.restore(fused.checkpoint());
+    for (Session* session : {&general, &exact}) session->restore(fused.checkpoint());
   }
   return true;
 }

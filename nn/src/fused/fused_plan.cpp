@@ -41,11 +41,13 @@ std::optional<FusedJob> chain_of(const Mount& mount) {
 ChainLoss loss_of(const Objective& objective, const FusedJob& job) {
   const auto rows = static_cast<double>(job.rows);
   if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
-    return {LossKind::cross_entropy, entropy->label_smoothing, static_cast<float>(1 / rows)};
+    const float smoothing = entropy->label_smoothing;
+    return {LossKind::cross_entropy, static_cast<float>(1 / rows), 1 - smoothing,
+            smoothing / static_cast<float>(job.last().outputs)};
   }
   return {std::holds_alternative<Mse>(objective) ? LossKind::squared_error
                                                  : LossKind::binary_cross_entropy,
-          0, static_cast<float>(1 / (rows * job.last().outputs))};
+          static_cast<float>(1 / (rows * job.last().outputs))};
 }
 
 Venue without_graphs(Venue venue) {

@@ -27,9 +27,11 @@ enum class LossKind : std::uint8_t { cross_entropy, squared_error, binary_cross_
 
 struct ChainLoss {
   LossKind kind = LossKind::cross_entropy;
-  float label_smoothing = 0;
   /// One over the number of terms in the mean.
   float scale = 1;
+  /// Label smoothing makes each target `kept * target + spread`.
+  float kept = 1;
+  float spread = 0;
 };
 
 struct FusedJob {

@@ -4,8 +4,6 @@
 
 #include <cstdint>
 
-#include <cuda_bf16.h>
-
 namespace tenure::detail::mma {
 
 inline constexpr int kSide = 16;
@@ -21,8 +19,8 @@ struct Packed {
 struct Block {
   float at[8];
 
-  __device__ static int row_of(int pair, int lane) { return (lane / 4) + (pair % 2 * 8); }
-  __device__ static int column_of(int pair, int lane) { return (lane % 4 * 2) + (pair / 2 * 8); }
+  __device__ static int row_of(int pair, int lane) { return (lane >> 2) + ((pair & 1) * 8); }
+  __device__ static int column_of(int pair, int lane) { return ((lane & 3) * 2) + (pair / 2 * 8); }
 };
 
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
@@ -79,14 +77,14 @@ __device__ Packed pack(const Block& block) {
   return packed;
 }
 
-/// `a * b` or, with `kIsMask`, `a` where `b` is positive and 0 elsewhere.
-template <bool kIsMask>
-__device__ Packed times(Packed a, Packed b) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    if constexpr (kIsMask) asm("set.gt.bf16x2.bf16x2 %0, %0, %1;" : "+r"(b.pairs[i]) : "r"(0));
-    asm("mul.bf16x2 %0, %0, %1;" : "+r"(a.pairs[i]) : "r"(b.pairs[i]));
-  }
+// On pairs.
+__device__ inline std::uint32_t times(std::uint32_t a, std::uint32_t b) {
+  asm("mul.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+/// 1 or 0.
+__device__ inline std::uint32_t is_positive(std::uint32_t a) {
+  asm("set.gt.bf16x2.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(0));
   return a;
 }
 
@@ -136,40 +134,56 @@ __device__ Strip<kCount, kSum> right_factor(unsigned first, int pitch) {
   return {kSum == Sum::along ? across_first(first, pitch) : down_first(first, pitch), pitch};
 }
 
-/// `N` by `N` blocks of sums.
-template <int N>
-struct Square {
-  Block blocks[N][N];
+/// A factor whose numbers are all 1.
+struct Ones {
+  __device__ static Strip<1, Sum::down>::Step next() {
+    constexpr std::uint32_t kPair = 0x3F80'3F80;
+    return {{{{kPair, kPair, kPair, kPair}}}};
+  }
+};
+
+/// `M` by `N` blocks of sums.
+template <int M, int N>
+struct Sums {
+  Block blocks[M][N];
 
   /// Calls `visit(block, row, column)` with the place of each block's corner.
   template <class Visit>
   __device__ void each(const Visit& visit) {
 #pragma unroll
-    for (int i = 0; i < N * N; ++i) visit(blocks[i / N][i % N], i / N * kSide, i % N * kSide);
+    for (int i = 0; i < M * N; ++i) visit(blocks[i / N][i % N], i / N * kSide, i % N * kSide);
   }
 
-  /// Adds `steps` times 16 terms. Each step's loads are under way while the one before multiplies.
-  template <class Left, class Right>
-  __device__ void add_product(Left left, Right right, int steps) {
-    const auto multiply = [this](const auto& a, const auto& b) {
-#pragma unroll
-      for (int i = 0; i < N * N; ++i)
-        multiply_add(blocks[i / N][i % N], a.blocks[i / N], b.blocks[i % N]);
-    };
+  /// Each step's loads are under way while the one before multiplies.
+  template <int kTerms, class Left, class Right>
+  __device__ void add_product(Left left, Right right) {
     auto a = left.next();
     auto b = right.next();
-#pragma unroll 1
-    for (; steps >= 2; steps -= 2) {
+#pragma unroll
+    for (int done = kSide; done < kTerms; done += kSide) {
       const auto next_a = left.next();
       const auto next_b = right.next();
       multiply(a, b);
-      if (steps > 2) {
-        a = left.next();
-        b = right.next();
-      }
-      multiply(next_a, next_b);
+      a = next_a;
+      b = next_b;
     }
-    if (steps == 1) multiply(a, b);
+    multiply(a, b);
+  }
+
+  /// For a count of terms that is known only at run time.
+  template <int kTermsAtOnce, class Left, class Right>
+  __device__ void add_product(Left left, Right right, int terms) {
+#pragma unroll 1
+    do {
+      add_product<kTermsAtOnce, Left&, Right&>(left, right);
+    } while ((terms -= kTermsAtOnce) > 0);
+  }
+
+ private:
+  __device__ void multiply(const auto& a, const auto& b) {
+#pragma unroll
+    for (int i = 0; i < M * N; ++i)
+      multiply_add(blocks[i / N][i % N], a.blocks[i / N], b.blocks[i % N]);
   }
 };
 

@@ -3,31 +3,44 @@
 // gradients in registers meanwhile. A second kernel adds up the blocks' gradients, and updates.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
 #include "job.hpp"
-#include "memory/src/round_up.hpp"
 
 namespace tenure::detail {
+
+/// What a kernel is compiled for. Address arithmetic that is left to run time costs more than the
+/// products, so every hidden layer is padded to one width.
+struct NarrowShape {
+  int width;
+  int tile_rows;
+
+  [[nodiscard]] TENURE_HOST_DEVICE constexpr int threads() const { return 2 * width; }
+
+  friend bool operator==(const NarrowShape&, const NarrowShape&) = default;
+};
+
+/// The best first. Those with fewer rows leave room for more layers.
+inline constexpr std::array kNarrowShapes{NarrowShape{64, 64}, NarrowShape{64, 32},
+                                          NarrowShape{128, 64}, NarrowShape{128, 32}};
+
+/// The threads of each kernel that a multiprocessor has registers for.
+constexpr int resident_threads(bool trains) { return trains ? 256 : 512; }
 
 /// How a block is set up. Every `_at` counts bytes of shared memory.
 struct NarrowLayout {
   static constexpr int kMaxWidth = 128;
-  /// A warp works on squares of this side. Those of the weights' gradients are *patches*.
+  /// The weights' gradients are cut into square *patches* of this side.
   static constexpr int kSide = 32;
   static constexpr int kPatchSize = kSide * kSide;
   /// A warp has registers for so many. Further ones are added up in device memory.
   static constexpr int kPatchesPerWarp = 5;
-  static constexpr int kMaxThreads = 256;
 
   /// Of bfloat16 rows, in bytes. The 16 more keep eight rows in different banks.
-  TENURE_HOST_DEVICE static constexpr int pitch_of(int width) {
-    return (2 * round_up(width, kSide)) + 16;
-  }
-  /// Of the float outputs and targets, in floats.
-  TENURE_HOST_DEVICE static constexpr int float_pitch_of(int width) {
-    return round_up(width, 16) + 4;
+  TENURE_HOST_DEVICE static constexpr int pitch_of(int padded_width) {
+    return (2 * padded_width) + 16;
   }
 
   struct Layer {
@@ -41,26 +54,34 @@ struct NarrowLayout {
     int first_patch;
   };
 
-  Layer layers[kMaxFusedLayers];
+  NarrowShape shape;
   int blocks;
-  int threads;
-  int tile_rows;
-  int patches;
+  Layer layers[kMaxFusedLayers];
+  /// Of the last layer, again. At a fixed place they cost no load.
+  Layer last;
+  int outputs;
+  /// To 32 and to 16.
+  int padded_inputs;
+  int padded_outputs;
 
-  int arrivals_at;
+  /// The floats that are on their way in, with each thread's 16 bytes beside the next thread's.
+  int arriving_inputs_at;
+  int arriving_targets_at;
+  /// Float rows, 4 longer than `padded_outputs`.
   int outputs_at;
-  int targets_at;
-  int labels_at;
-  int source_rows_at;
   int patch_table_at;
   int bias_sums_at;
   int shared_bytes;
+  /// The GPU's limit.
+  int most_shared_bytes;
 
+  int patches;
+  bool has_bias_gradients;
   /// The floats that each block leaves: its patches, and then each layer's bias gradient.
   int partial_size;
 };
 
-/// Nothing if the chain is too wide, or too deep for the GPU's shared memory.
+/// Nothing if the chain has no hidden layer, or is too wide, or too deep for shared memory.
 std::optional<NarrowLayout> lay_out_narrow(const FusedJob& job, bool trains, const FusedGpu& gpu);
 
 struct NarrowScratch {

@@ -1,48 +1,42 @@
+#include <algorithm>
+
 #include <cuda_runtime.h>
 
 #include "memory/src/cuda_call.hpp"
 #include "narrow_training.cuh"
 
-// Older GPUs get empty kernels, which `fused_gpu` tells by their version.
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
-#define TENURE_HAS_FUSED_KERNELS 1
-#endif
-
 namespace tenure::detail {
 namespace {
 
-template <class Tile>
-__device__ void forward(const Tile& tile, int depth) {
-#pragma unroll 1
-  for (int index = 0; index + 1 < depth; ++index) {
-    tile.forward_hidden(index);
-    __syncthreads();
-  }
-  tile.forward_last();
-  __syncthreads();
-}
+// Older GPUs get empty kernels, which `fused_gpu` tells by their version.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
+constexpr bool kHasFusedKernels = false;
+#else
+constexpr bool kHasFusedKernels = true;
+#endif
 
-__global__ void __launch_bounds__(NarrowLayout::kMaxThreads, 2)
+template <int kIndex>
+constexpr int kThreads = kNarrowShapes[kIndex].threads();
+
+template <int kIndex>
+__global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(false) / kThreads<kIndex>)
     narrow_forward(const __grid_constant__ FusedJob job,
                    const __grid_constant__ NarrowLayout layout) {
-#ifdef TENURE_HAS_FUSED_KERNELS
-  const NarrowTile<false> tile(job, layout);
-  const std::int64_t stride = std::int64_t{gridDim.x} * layout.tile_rows;
-  std::int64_t row = std::int64_t{blockIdx.x} * layout.tile_rows;
-  tile.fetch_weights();
-  tile.find_rows(row);
-  __syncthreads();
-  tile.fetch_inputs(row);
-  __syncthreads();
-  for (; row < job.rows; row += stride) {
-    tile.take_inputs(row);
-    tile.find_rows(row + stride);
-    __syncthreads();
-    tile.fetch_inputs(row + stride);
-    forward(tile, job.depth);
-    tile.write_outputs(row);
+  if constexpr (kHasFusedKernels) {
+    constexpr NarrowShape kShape = kNarrowShapes[kIndex];
+    const NarrowTile<kShape, false> tile(job, layout);
+    const std::int64_t stride = std::int64_t{gridDim.x} * kShape.tile_rows;
+    std::int64_t row = std::int64_t{blockIdx.x} * kShape.tile_rows;
+    tile.fetch_inputs(row);
+    tile.fetch_weights();
+    for (; row < job.rows; row += stride) {
+      tile.take_inputs(row);
+      tile.fetch_inputs(row + stride);
+      __syncthreads();
+      tile.forward();
+      tile.write_outputs(row);
+    }
   }
-#endif
 }
 
 /// Leaves the block's part of the loss. The last block to do so closes the books.
@@ -65,42 +59,33 @@ __global__ void __launch_bounds__(NarrowLayout::kMaxThreads, 2)
   close_books(job, of_blocks, static_cast<int>(gridDim.x));
 }
 
-__global__ void __launch_bounds__(NarrowLayout::kMaxThreads, 1)
+template <int kIndex>
+__global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(true) / kThreads<kIndex>)
     narrow_gradients(const __grid_constant__ FusedJob job,
                      const __grid_constant__ NarrowLayout layout, const NarrowScratch scratch) {
-#ifdef TENURE_HAS_FUSED_KERNELS
-  NarrowTrainingTile tile(job, layout,
-                          scratch.partials + (std::size_t{blockIdx.x} * layout.partial_size));
-  const std::int64_t stride = std::int64_t{gridDim.x} * layout.tile_rows;
-  std::int64_t row = std::int64_t{blockIdx.x} * layout.tile_rows;
-  tile.find_rows(row);
-  tile.read_label(row);
-  __syncthreads();
-  tile.fetch_inputs(row);
-  tile.fetch_targets(row);
-  tile.fetch_weights();
-  __syncthreads();
-  for (; row < job.rows; row += stride) {
-    tile.find_rows(row + stride);
-    tile.read_label(row + stride);
-    tile.take_inputs(row);
-    __syncthreads();
-    forward(tile, job.depth);
-    tile.apply_loss(row);
-    __syncthreads();
-    tile.fetch_inputs(row + stride);
-    tile.fetch_targets(row + stride);
-#pragma unroll 1
-    for (int index = job.depth - 1; index > job.first_trained; --index) {
-      tile.backward(index);
+  if constexpr (kHasFusedKernels) {
+    constexpr NarrowShape kShape = kNarrowShapes[kIndex];
+    NarrowTrainingTile<kShape> tile(
+        job, layout, scratch.partials + (std::size_t{blockIdx.x} * layout.partial_size));
+    const std::int64_t stride = std::int64_t{gridDim.x} * kShape.tile_rows;
+    std::int64_t row = std::int64_t{blockIdx.x} * kShape.tile_rows;
+    tile.fetch_row(row);
+    tile.fetch_weights();
+    tile.prepare_sums();
+    for (; row < job.rows; row += stride) {
+      tile.take_inputs(row);
+      __syncthreads();
+      tile.forward();
+      tile.apply_loss(row);
+      tile.fetch_row(row + stride);
+      __syncthreads();
+      tile.backward();
+      tile.add_gradients(row < stride);
       __syncthreads();
     }
-    tile.add_gradients(row < stride);
-    __syncthreads();
+    report_loss(job, tile.loss(), tile.spare(), scratch.losses);
+    tile.write_gradients();
   }
-  report_loss(job, tile.loss(), tile.spare(), scratch.losses);
-  tile.write_gradients();
-#endif
 }
 
 /// A block of `narrow_update` sums so many floats of the partial gradients. Each thread takes four
@@ -153,6 +138,25 @@ __global__ void __launch_bounds__(kSummedFloats / 4 * kSlices)
 
 constexpr const char* kLaunch = "launch a kernel";
 
+/// Launches the kernel that `kernel_for` gives for the index of the layout's shape.
+template <class KernelFor, class... Rest>
+void launch_tiles(const KernelFor& kernel_for, const FusedJob& job, const NarrowLayout& layout,
+                  const Stream& stream, const Rest&... rest) {
+  const auto index =
+      static_cast<int>(std::ranges::find(kNarrowShapes, layout.shape) - kNarrowShapes.begin());
+  visit_enum<static_cast<int>(kNarrowShapes.size()) - 1>(
+      index, [&]<int kIndex>(Constant<kIndex> /*index*/) {
+        const auto kernel = kernel_for(Constant<kIndex>{});
+        // Always the same number, since other threads may be launching this kernel too.
+        check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        layout.most_shared_bytes),
+                   kLaunch);
+        kernel<<<layout.blocks, layout.shape.threads(), layout.shared_bytes, stream.native()>>>(
+            job, layout, rest...);
+      });
+  check_cuda(cudaGetLastError(), kLaunch);
+}
+
 }  // namespace
 
 FusedGpu fused_gpu(Device device) {
@@ -164,35 +168,25 @@ FusedGpu fused_gpu(Device device) {
     return value;
   };
   cudaFuncAttributes compiled{};
-  check_cuda(cudaFuncGetAttributes(&compiled, narrow_gradients), kAction);
+  check_cuda(cudaFuncGetAttributes(&compiled, narrow_update), kAction);
   if (compiled.ptxVersion < 90 || attribute(cudaDevAttrCooperativeLaunch) == 0) return {};
 
-  const FusedGpu gpu{attribute(cudaDevAttrMultiProcessorCount),
-                     attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
-                     attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor)};
-  const auto allow_all_shared = [&](auto kernel) {
-    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    gpu.shared_bytes_per_block),
-               kAction);
-  };
-  allow_all_shared(narrow_forward);
-  allow_all_shared(narrow_gradients);
-  return gpu;
+  return {attribute(cudaDevAttrMultiProcessorCount),
+          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+          attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor)};
 }
 
 void launch_narrow_forward(const FusedJob& job, const NarrowLayout& layout, const Stream& stream) {
   const CurrentDevice current(stream.device());
-  narrow_forward<<<layout.blocks, layout.threads, layout.shared_bytes, stream.native()>>>(job,
-                                                                                          layout);
-  check_cuda(cudaGetLastError(), kLaunch);
+  launch_tiles([]<int kIndex>(Constant<kIndex> /*index*/) { return narrow_forward<kIndex>; }, job,
+               layout, stream);
 }
 
 void launch_narrow_step(const FusedJob& job, const NarrowLayout& layout,
                         const NarrowScratch& scratch, const Stream& stream) {
   const CurrentDevice current(stream.device());
-  narrow_gradients<<<layout.blocks, layout.threads, layout.shared_bytes, stream.native()>>>(
-      job, layout, scratch);
-  check_cuda(cudaGetLastError(), kLaunch);
+  launch_tiles([]<int kIndex>(Constant<kIndex> /*index*/) { return narrow_gradients<kIndex>; }, job,
+               layout, stream, scratch);
   narrow_update<<<layout.partial_size / kSummedFloats, kSummedFloats / 4 * kSlices, 0,
                   stream.native()>>>(job, layout, scratch.partials);
   check_cuda(cudaGetLastError(), kLaunch);

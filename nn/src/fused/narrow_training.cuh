@@ -2,142 +2,73 @@
 // tiles.
 #pragma once
 
+#include "narrow_patch.cuh"
 #include "narrow_tile.cuh"
 
 namespace tenure::detail {
 
-/// Which weights a patch is of.
-struct Patch {
-  int layer = 0;
-  int first_output;
-  int first_input;
+template <NarrowShape kShape>
+class NarrowTrainingTile : public NarrowTile<kShape, true> {
+  using Tile = NarrowTile<kShape, true>;
+  using Tile::address_of, Tile::offset_of, Tile::thread, Tile::warp, Tile::own_row;
+  using Tile::job_, Tile::layout_;
+  using Tile::kPitch, Tile::kRows, Tile::kThreads, Tile::kWarps;
 
-  __device__ Patch(const FusedJob& job, const NarrowLayout& layout, int index) {
-    while (layer + 1 < job.depth && layout.layers[layer + 1].first_patch <= index) ++layer;
-    const int across = divide_up(job.layers[layer].inputs, NarrowLayout::kSide);
-    const int within = index - layout.layers[layer].first_patch;
-    first_output = within / across * NarrowLayout::kSide;
-    first_input = within % across * NarrowLayout::kSide;
-  }
-};
-
-/// In device memory, a patch is eight parts, which hold two pairs of each thread in turn.
-template <class Visit>
-__device__ void each_part(mma::Square<2>& patch, float* memory, const Visit& visit) {
-#pragma unroll
-  for (int part = 0; part < 8; ++part) {
-    visit(patch.blocks[part / 4][part / 2 % 2].at + (part % 2 * 4),
-          Floats<4>::in(memory + (((part * kWarp) + mma::lane()) * 4)));
-  }
-}
-
-struct PatchCell {
-  int output;
-  int input;
-
-  /// Of the float at this index of a patch in device memory.
-  __device__ static PatchCell at(int index) {
-    const int part = index / (4 * kWarp);
-    const int lane = index / 4 % kWarp;
-    const int pair = (part % 2 * 2) + (index / 2 % 2);
-    return {(part / 4 * mma::kSide) + mma::Block::row_of(pair, lane),
-            (part / 2 % 2 * mma::kSide) + mma::Block::column_of(pair, lane) + (index % 2)};
-  }
-};
-
-class NarrowTrainingTile : public NarrowTile<true> {
  public:
   __device__ NarrowTrainingTile(const FusedJob& job, const NarrowLayout& layout, float* partials)
-      : NarrowTile(job, layout), partials_(partials) {
-    for (int index = thread(); index < layout.patches; index += static_cast<int>(blockDim.x)) {
-      const Patch patch(job, layout, index);
-      const NarrowLayout::Layer& place = layout.layers[patch.layer];
-      shared<Factors>(layout.patch_table_at)[index] = {
-          address_of(place.slopes_at + (2 * patch.first_output)), place.output_pitch,
-          address_of(place.inputs_at + (2 * patch.first_input)), place.input_pitch};
+      : Tile(job, layout), partials_(partials) {}
+
+  __device__ void prepare_sums() const {
+#pragma unroll 1
+    for (int index = thread(); index < layout_.patches; index += kThreads) {
+      const Patch patch(job_, layout_, index);
+      const NarrowLayout::Layer& place = layout_.layers[patch.layer];
+      table()[index] = {address_of(place.slopes_at + (2 * patch.first_output)), place.output_pitch,
+                        address_of(place.inputs_at + (2 * patch.first_input)), place.input_pitch};
     }
-    each_cell(job.depth, NarrowLayout::kMaxWidth,
-              [&](int index, int column) { bias_sums(index)[column] = 0; });
+    each_bias_sum([this](int at) { bias_sums()[at] = 0; });
   }
 
-  /// After `find_rows`. The load has until `fetch_targets` to arrive.
-  __device__ void read_label(std::int64_t first_row) {
-    if (job_.source.labels.data != nullptr && thread() < rows_from(first_row)) {
-      label_ = job_.source.labels[source_rows()[thread()]];
-    }
-  }
-
-  __device__ void fetch_targets(std::int64_t first_row) const {
-    const BatchSource& source = job_.source;
-    const int width = job_.last().outputs;
-    if (source.labels.data == nullptr) {
-      fetch(source.targets, rows_from(first_row), width, shared<float>(layout_.targets_at),
-            NarrowLayout::float_pitch_of(width));
-    } else if (thread() < rows_from(first_row)) {
-      shared<int>(layout_.labels_at)[thread()] =
-          static_cast<int>(source.checked(label_, source_rows()[thread()]));
+  /// Starts to copy this team's row of the tile, with its targets.
+  __device__ void fetch_row(std::int64_t tile_row) {
+    const std::int64_t source_row = Tile::fetch_inputs(tile_row);
+    if (source_row < 0) return;
+    if (job_.source.labels.data != nullptr) {
+      label_ = job_.source.labels[source_row];
+    } else {
+      Tile::fetch(job_.source.targets, source_row, layout_.outputs, layout_.arriving_targets_at);
     }
   }
 
   /// From the outputs to the gradient of the last layer's sums. Rows beyond the batch get zeros.
-  __device__ void apply_loss(std::int64_t first_row) {
-    const ChainLayer& layer = job_.last();
-    const NarrowLayout::Layer& place = layout_.layers[job_.depth - 1];
-    const int shift = __clz(layout_.tile_rows) - __clz(static_cast<int>(blockDim.x));
-    const Team team{1 << shift};
-    const int row = thread() >> shift;
-    const bool is_real = row < rows_from(first_row);
-    const float* floats =
-        shared<float>(layout_.targets_at) + (row * NarrowLayout::float_pitch_of(layer.outputs));
-    const bool has_labels = job_.source.labels.data != nullptr;
-    const RowTargets targets{{has_labels ? nullptr : floats, 1},
-                             has_labels ? shared<int>(layout_.labels_at)[row] : 0,
-                             layer.outputs};
-
-    auto* gradient = shared<__nv_bfloat16>(place.slopes_at + (row * place.output_pitch));
-    const bool has_slopes = layer.activation != Activation::linear;
-    const float loss =
-        row_loss(job_.loss, team, outputs(row), targets, [&](int column, float slope) {
-          if (has_slopes) slope *= __bfloat162float(gradient[column]);
-          gradient[column] = __float2bfloat16(is_real ? slope : 0);
-        });
-    for (int column = layer.outputs + team.rank(); column < round_up(layer.outputs, mma::kSide);
-         column += team.size) {
-      gradient[column] = __float2bfloat16(0);
+  __device__ void apply_loss(std::int64_t tile_row) {
+    const BatchSource& source = job_.source;
+    const bool is_real = Tile::has_row(tile_row);
+    LastRow row{*this, static_cast<int>(label_)};
+    if (source.labels.data != nullptr && is_real && (label_ < 0 || label_ >= source.classes))
+        [[unlikely]] {
+      row.label = static_cast<int>(source.checked(label_, source.order[tile_row + own_row()]));
     }
+    const float loss = row_loss<4>(job_.loss, {Tile::kTeam}, is_real ? layout_.outputs : 0,
+                                   layout_.padded_outputs, row);
     if (is_real) loss_ += loss;
   }
 
-  /// From the gradient of a layer's sums to that of the layer before.
-  __device__ void backward(int index) const {
-    using enum mma::Sum;
-    const NarrowLayout::Layer& place = layout_.layers[index];
-    const int slopes_at = layout_.layers[index - 1].slopes_at;
-    const bool is_relu = job_.layers[index - 1].activation == Activation::relu;
-    each_square<2>(job_.layers[index].inputs, [&](int row, int column) {
-      mma::Square<2> sums{};
-      sums.add_product(
-          mma::left_factor<2, along>(address_of(place.slopes_at + (row * place.output_pitch)),
-                                     place.output_pitch),
-          mma::right_factor<2, down>(address_of(place.weights_at + (2 * column)),
-                                     place.input_pitch),
-          divide_up(job_.layers[index].outputs, mma::kSide));
-      const unsigned corner = corner_of(row, column, place.input_pitch);
-      const auto finish = [&]<bool kIsRelu>(Constant<kIsRelu> /*is_relu*/) {
-        mma::Packed factors[2][2];
-        sums.each([&](const mma::Block& /*block*/, int rows, int columns) {
-          factors[rows / mma::kSide][columns / mma::kSide] =
-              mma::load(corner + (kIsRelu ? place.inputs_at : slopes_at) +
-                        offset_of(rows, columns, place.input_pitch));
-        });
-        sums.each([&](const mma::Block& block, int rows, int columns) {
-          mma::store(corner + slopes_at + offset_of(rows, columns, place.input_pitch),
-                     mma::times<kIsRelu>(mma::pack(block),
-                                         factors[rows / mma::kSide][columns / mma::kSide]));
-        });
-      };
-      is_relu ? finish(Constant<true>{}) : finish(Constant<false>{});
-    });
+  /// From the gradient of the last layer's sums to those of the others, with a barrier after each.
+  __device__ void backward() const {
+    int index = job_.depth - 1;
+    if (index <= job_.first_trained) return;
+    typename Tile::HiddenSums sums{};
+    sums.template add_product<mma::kSide>(gradient(layout_.last, layout_.last.output_pitch),
+                                          weights(layout_.last), layout_.padded_outputs);
+    finish_backward(sums, index);
+#pragma unroll 1
+    while (--index > job_.first_trained) {
+      const NarrowLayout::Layer& place = layout_.layers[index];
+      sums = {};
+      sums.template add_product<kShape.width>(gradient(place, kPitch), weights(place));
+      finish_backward(sums, index);
+    }
   }
 
   /// Adds the tile's share to the gradients of all parameters.
@@ -148,8 +79,8 @@ class NarrowTrainingTile : public NarrowTile<true> {
     }
 #pragma unroll 1
     for (int index = patch_of(NarrowLayout::kPatchesPerWarp); index < layout_.patches;
-         index += warps()) {
-      mma::Square<2> patch{};
+         index += kWarps) {
+      PatchSums patch{};
       if (!is_first_tile) {
         each_part(patch, memory_of(index), [](float* own, Floats<4> stored) {
           for (int i = 0; i < 4; ++i) own[i] = stored.at[i];
@@ -158,26 +89,25 @@ class NarrowTrainingTile : public NarrowTile<true> {
       add_to(patch, index);
       write(patch, index);
     }
-    add_bias_gradients();
+    if (layout_.has_bias_gradients) add_bias_gradients();
   }
 
   [[nodiscard]] __device__ double loss() const { return loss_; }
-
   /// Shared memory that is free after the last tile.
-  [[nodiscard]] __device__ double* spare() const { return shared<double>(layout_.outputs_at); }
+  [[nodiscard]] __device__ double* spare() const {
+    return Tile::template shared<double>(layout_.outputs_at);
+  }
 
   __device__ void write_gradients() {
 #pragma unroll
     for (int held = 0; held < NarrowLayout::kPatchesPerWarp; ++held) {
       if (patch_of(held) < layout_.patches) write(patches_[held], patch_of(held));
     }
-    each_cell(job_.depth, NarrowLayout::kMaxWidth, [&](int index, int column) {
-      memory_of(layout_.patches)[(index * NarrowLayout::kMaxWidth) + column] =
-          bias_sums(index)[column];
-    });
+    each_bias_sum([this](int at) { memory_of(layout_.patches)[at] = bias_sums()[at]; });
   }
 
  private:
+  /// Where a patch finds its two factors.
   struct alignas(16) Factors {
     unsigned gradient;
     int gradient_pitch;
@@ -185,57 +115,116 @@ class NarrowTrainingTile : public NarrowTile<true> {
     int input_pitch;
   };
 
-  __device__ static int patch_of(int held) { return (held * warps()) + warp(); }
+  /// For `row_loss`.
+  struct LastRow {
+    const NarrowTrainingTile& tile;
+    int label;
+
+    [[nodiscard]] __device__ Floats<4> outputs(int column) const {
+      return Floats<4>::in(tile.outputs(own_row()) + column);
+    }
+    [[nodiscard]] __device__ Floats<4> targets(int column) const {
+      if (tile.job_.source.labels.data == nullptr)
+        return Tile::arrived(tile.layout_.arriving_targets_at, column);
+      Floats<4> hot;
+      for (int i = 0; i < 4; ++i) hot.at[i] = one_hot(label, column + i, tile.layout_.outputs);
+      return hot;
+    }
+    __device__ void store(int column, const Floats<4>& slopes) const {
+      const NarrowLayout::Layer& place = tile.layout_.last;
+      uint2& cells = *Tile::template shared<uint2>(
+          place.slopes_at + offset_of(own_row(), column, place.output_pitch));
+      uint2 pairs{mma::pack(slopes.at[0], slopes.at[1]), mma::pack(slopes.at[2], slopes.at[3])};
+      if (tile.job_.last().activation != Activation::linear)
+        pairs = {mma::times(pairs.x, cells.x), mma::times(pairs.y, cells.y)};
+      cells = pairs;
+    }
+  };
+
+  __device__ static auto gradient(const NarrowLayout::Layer& place, int pitch) {
+    return mma::left_factor<Tile::kBlocksDown, mma::Sum::along>(
+        address_of(place.slopes_at + (Tile::first_row() * pitch)), pitch);
+  }
+  __device__ static auto weights(const NarrowLayout::Layer& place) {
+    return mma::right_factor<2, mma::Sum::down>(
+        address_of(place.weights_at + (2 * Tile::first_column())), kPitch);
+  }
+
+  /// Takes the gradient of a layer's inputs through the activation before it.
+  __device__ void finish_backward(typename Tile::HiddenSums& sums, int index) const {
+    const int slopes_at = layout_.layers[index - 1].slopes_at;
+    const bool is_relu = job_.layers[index - 1].activation == Activation::relu;
+    const int factors_at = is_relu ? layout_.layers[index].inputs_at : slopes_at;
+    mma::Packed factors[Tile::kBlocksDown][2];
+    sums.each([&](const mma::Block& /*block*/, int down, int across) {
+      factors[down / mma::kSide][across / mma::kSide] =
+          mma::load(Tile::block_in(factors_at, down, across));
+    });
+    sums.each([&](const mma::Block& block, int down, int across) {
+      mma::Packed result = mma::pack(block);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const std::uint32_t factor = factors[down / mma::kSide][across / mma::kSide].pairs[i];
+        result.pairs[i] = mma::times(result.pairs[i], is_relu ? mma::is_positive(factor) : factor);
+      }
+      mma::store(Tile::block_in(slopes_at, down, across), result);
+    });
+    __syncthreads();
+  }
+
+  __device__ static int patch_of(int held) { return (held * kWarps) + warp(); }
   [[nodiscard]] __device__ float* memory_of(int patch) const {
     return partials_ + (patch * NarrowLayout::kPatchSize);
   }
-  [[nodiscard]] __device__ float* bias_sums(int layer) const {
-    return shared<float>(layout_.bias_sums_at) + (layer * NarrowLayout::kMaxWidth);
+  [[nodiscard]] __device__ Factors* table() const {
+    return Tile::template shared<Factors>(layout_.patch_table_at);
+  }
+  [[nodiscard]] __device__ float* bias_sums() const {
+    return Tile::template shared<float>(layout_.bias_sums_at);
   }
 
-  __device__ void add_to(mma::Square<2>& patch, int index) const {
+  template <class Visit>
+  __device__ void each_bias_sum(const Visit& visit) const {
+#pragma unroll 1
+    for (int at = thread(); at < job_.depth * NarrowLayout::kMaxWidth; at += kThreads) visit(at);
+  }
+
+  __device__ void add_to(PatchSums& patch, int index) const {
     using enum mma::Sum;
-    const Factors factors = shared<Factors>(layout_.patch_table_at)[index];
-    patch.add_product(mma::left_factor<2, down>(factors.gradient, factors.gradient_pitch),
-                      mma::right_factor<2, down>(factors.inputs, factors.input_pitch),
-                      layout_.tile_rows / mma::kSide);
+    const Factors factors = table()[index];
+    patch.add_product<kRows>(mma::left_factor<2, down>(factors.gradient, factors.gradient_pitch),
+                             mma::right_factor<2, down>(factors.inputs, factors.input_pitch));
   }
 
-  __device__ void write(mma::Square<2>& patch, int index) const {
+  __device__ void write(PatchSums& patch, int index) const {
     each_part(patch, memory_of(index), [](const float* own, Floats<4>& stored) {
       stored = {{own[0], own[1], own[2], own[3]}};
     });
   }
 
-  /// A column's sum is its product with ones. The last warps start, as they have the fewest
-  /// patches.
+  /// A column's sum is its product with ones.
   __device__ void add_bias_gradients() const {
-    constexpr std::uint32_t kOnes = 0x3F80'3F80;
 #pragma unroll 1
     for (int index = job_.first_trained; index < job_.depth; ++index) {
-      const ChainLayer& layer = job_.layers[index];
       const NarrowLayout::Layer& place = layout_.layers[index];
-      if (layer.bias.gradients == nullptr) continue;
 #pragma unroll 1
-      for (int column = (warps() - 1 - warp()) * mma::kSide; column < layer.outputs;
-           column += warps() * mma::kSide) {
-        auto gradient = mma::left_factor<1, mma::Sum::down>(
-            address_of(place.slopes_at + (2 * column)), place.output_pitch);
-        mma::Block sums{};
-#pragma unroll 2
-        for (int row = 0; row < layout_.tile_rows; row += mma::kSide) {
-          mma::multiply_add(sums, gradient.next().blocks[0], {{kOnes, kOnes, kOnes, kOnes}});
-        }
+      for (int column = warp() * mma::kSide; column < job_.layers[index].outputs;
+           column += kWarps * mma::kSide) {
+        mma::Sums<1, 1> sums{};
+        sums.add_product<kRows>(mma::left_factor<1, mma::Sum::down>(
+                                    address_of(place.slopes_at + (2 * column)), place.output_pitch),
+                                mma::Ones{});
+        const mma::Block& block = sums.blocks[0][0];
         const int pair = mma::lane() % 4;
-        if (pair < 2)
-          bias_sums(index)[column + mma::Block::row_of(pair, mma::lane())] +=
-              pair == 0 ? sums.at[0] : sums.at[2];
+        float* own = bias_sums() + (index * NarrowLayout::kMaxWidth) + column +
+                     mma::Block::row_of(pair, mma::lane());
+        if (pair < 2) *own += pair == 0 ? block.at[0] : block.at[2];
       }
     }
   }
 
   float* partials_;
-  mma::Square<2> patches_[NarrowLayout::kPatchesPerWarp]{};
+  PatchSums patches_[NarrowLayout::kPatchesPerWarp]{};
   double loss_ = 0;
   std::int64_t label_ = 0;
 };

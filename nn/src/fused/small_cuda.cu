@@ -89,14 +89,16 @@ class SmallStep {
     const bool has_cell = tile_row < kSide;
     for (int first_row = block() * kSide; first_row < rows_; first_row += blocks() * kSide) {
       const int row = first_row + tile_row;
-      const RowTargets targets = targets_of(min(row, rows_ - 1));
+      const std::int64_t source_row = job_.source.order[min(row, rows_ - 1)];
+      const std::int64_t label =
+          job_.source.labels.data != nullptr ? job_.source.labels[source_row] : 0;
       for (int first_column = 0; first_column < width; first_column += kSide) {
         const Activated cell = activated(index, first_row, first_column);
         if (!has_cell) continue;
         shared_.outputs[tile_row][first_column + (thread() % kSide)] = cell.value;
         shared_.slopes[tile_row][first_column + (thread() % kSide)] = cell.slope;
       }
-      if (has_cell) apply_loss(row, targets);
+      if (has_cell) apply_loss(row, source_row, label);
       __syncthreads();
       if (index > job_.first_trained) backward_last(first_row);
     }
@@ -247,29 +249,41 @@ class SmallStep {
     return cell;
   }
 
-  [[nodiscard]] __device__ RowTargets targets_of(int row) const {
-    const BatchSource& source = job_.source;
-    const std::int64_t source_row = source.order[row];
-    const int width = job_.last().outputs;
-    if (source.labels.data == nullptr)
-      return {row_of<const float>(source.targets, source_row), 0, width};
-    return {{}, static_cast<int>(source.checked(source.labels[source_row], source_row)), width};
-  }
+  /// One row of the last layer. Each thread reads only the cells that it wrote.
+  struct LastRow {
+    float* cells;
+    const float* slopes;
+    int width;
+    /// Without data if there is a label.
+    Row<const float> given;
+    int label;
 
-  /// Each thread reads only the cells that it wrote.
-  __device__ void apply_loss(int row, const RowTargets& targets) const {
+    [[nodiscard]] __device__ Floats<1> outputs(int column) const { return {{cells[column]}}; }
+    [[nodiscard]] __device__ Floats<1> targets(int column) const {
+      return {{given.data != nullptr ? given[column] : one_hot(label, column, width)}};
+    }
+    __device__ void store(int column, Floats<1> slope) const {
+      cells[column] = slope.at[0] * slopes[column];
+    }
+  };
+
+  __device__ void apply_loss(int row, std::int64_t source_row, std::int64_t label) const {
+    const BatchSource& source = job_.source;
+    LastRow last{shared_.outputs[thread() / kSide], shared_.slopes[thread() / kSide],
+                 job_.last().outputs};
+    if (source.labels.data != nullptr) {
+      last.label = static_cast<int>(source.checked(label, source_row));
+    } else {
+      last.given = row_of<const float>(source.targets, source_row);
+    }
     const Team team{kSide};
-    float* outputs = shared_.outputs[thread() / kSide];
-    const float* slopes = shared_.slopes[thread() / kSide];
-    const float loss =
-        team.sum(row_loss(job_.loss, team, outputs, targets, [&](int column, float slope) {
-          outputs[column] = slope * slopes[column];
-        }));
+    const float loss = team.sum(row_loss<1>(job_.loss, team, last.width, last.width, last));
     if (row >= rows_) return;
     if (team.rank() == 0) scratch_.losses[row] = loss;
-    const int pitch = pitch_of(targets.outputs);
+    const int pitch = pitch_of(last.width);
+#pragma unroll 1
     for (int column = team.rank(); column < pitch; column += team.size) {
-      scratch_.slopes[job_.depth - 1][(row * pitch) + column] = outputs[column];
+      scratch_.slopes[job_.depth - 1][(row * pitch) + column] = last.cells[column];
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #include "job.hpp"
 #include "loss/src/formulas.hpp"
@@ -28,10 +29,12 @@ struct Team {
   [[nodiscard]] __device__ int rank() const { return static_cast<int>(threadIdx.x) & (size - 1); }
   template <class T>
   [[nodiscard]] __device__ T sum(T value) const {
+#pragma unroll
     for (int gap = size / 2; gap > 0; gap /= 2) value += __shfl_xor_sync(kWholeWarp, value, gap);
     return value;
   }
   [[nodiscard]] __device__ float max(float value) const {
+#pragma unroll
     for (int gap = size / 2; gap > 0; gap /= 2) {
       value = std::fmax(value, __shfl_xor_sync(kWholeWarp, value, gap));
     }
@@ -39,61 +42,63 @@ struct Team {
   }
 };
 
-/// A row's targets: floats, or else a label, which is negative if it was out of range.
-struct RowTargets {
-  Row<const float> floats;
-  int label;
-  int outputs;
-
-  __device__ float operator[](int column) const {
-    return floats.data != nullptr ? floats[column] : one_hot(label, column, outputs);
-  }
-};
-
-/// Calls `store(column, slope)` for this thread's columns, and returns its part of the mean loss.
-template <class Store>
-__device__ float row_loss(const ChainLoss& loss, Team team, const float* outputs,
-                          const RowTargets& targets, const Store& store) {
-  const auto each_column = [&](const auto& visit) {
-#pragma unroll 4
-    for (int column = team.rank(); column < targets.outputs; column += team.size) {
-      visit(column, outputs[column]);
+/// Gives the loss of a row, whose threads take `N` columns at a time. `row` has `outputs(column)`
+/// and `targets(column)`, and `store(column, slopes)` takes the gradient, with zeros up to
+/// `padded`. Returns this thread's part of the mean loss.
+template <int N, class Cells>
+__device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int width, int padded,
+                                          const Cells& row) {
+  // Calls `visit(output, target)` for each cell, and stores what that gives if it gives anything.
+  const auto each_cell = [&](const auto& visit) {
+#pragma unroll 1
+    for (int first = N * team.rank(); first < padded; first += N * team.size) {
+      const Floats<N> outputs = row.outputs(first);
+      const Floats<N> targets = row.targets(first);
+      if constexpr (std::is_void_v<decltype(visit(0.0F, 0.0F))>) {
+        for (int i = 0; i < N; ++i) {
+          if (first + i < width) visit(outputs.at[i], targets.at[i]);
+        }
+      } else {
+        Floats<N> slopes;
+        for (int i = 0; i < N; ++i)
+          slopes.at[i] = first + i < width ? visit(outputs.at[i], targets.at[i]) : 0;
+        row.store(first, slopes);
+      }
     }
   };
   float sum = 0;
   const auto add_terms = [&]<class Formula>(Formula /*formula*/) {
-    each_column([&](int column, float output) {
-      const auto term = Formula::at(output, targets[column], 1.0F);
+    each_cell([&](float output, float target) {
+      const auto term = Formula::at(output, target, 1.0F);
       sum += term.loss * loss.scale;
-      store(column, term.slope * loss.scale);
+      return term.slope * loss.scale;
     });
+    return sum;
   };
-  if (loss.kind == LossKind::squared_error) add_terms(SquaredError{});
-  if (loss.kind == LossKind::binary_cross_entropy) add_terms(BinaryCrossEntropy{});
-  if (loss.kind != LossKind::cross_entropy) return sum;
+  if (loss.kind == LossKind::squared_error) return add_terms(SquaredError{});
+  if (loss.kind == LossKind::binary_cross_entropy) return add_terms(BinaryCrossEntropy{});
 
   // In the terms of loss/src/cross_entropy_rows.hpp.
-  const auto target = [&, spread = loss.label_smoothing /
-                                   static_cast<float>(targets.outputs)](int column) {
-    return ((1 - loss.label_smoothing) * targets[column]) + spread;
-  };
+  const auto smoothed = [&](float target) { return (loss.kept * target) + loss.spread; };
   float max = std::numeric_limits<float>::lowest();
-  each_column([&](int /*column*/, float logit) { max = std::fmax(max, logit); });
+  each_cell([&](float logit, float /*target*/) { max = std::fmax(max, logit); });
   max = team.max(max);
-  float rest = max - max;  // An infinite logit spoils its row.
+  float rest = 0;
   float ties = 0;
   float mass = 0;
-  each_column([&](int column, float logit) {
-    (logit == max ? ties : rest) += quick_exp(logit - max);
-    mass += target(column);
-    sum += weighted(target(column), max - logit);
+  each_cell([&](float logit, float target) {
+    const float power = quick_exp(logit - max);  // An infinite logit makes this NaN.
+    ties += logit == max ? power : 0;
+    rest += logit == max ? 0 : power;
+    mass += smoothed(target);
+    sum += weighted(smoothed(target), max - logit);
   });
   rest = team.sum(rest) + (team.sum(ties) - 1);
   const float row_mass = team.sum(mass);
   const float scale = loss.scale * reciprocal(1 + rest);
-  each_column([&](int column, float logit) {
-    const float share = target(column);
-    store(column, scale * (((row_mass * quick_exp(logit - max)) - share) - (share * rest)));
+  each_cell([&](float logit, float target) {
+    const float share = smoothed(target);
+    return scale * (((row_mass * quick_exp(logit - max)) - share) - (share * rest));
   });
   return (sum + (mass * quick_log1p(rest))) * loss.scale;
 }
