@@ -2,6 +2,7 @@
 //
 // usage: steps CASE..., where each is a StepCase of cases.py as JSON
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <iostream>
 #include <map>
@@ -46,13 +47,16 @@ double time_inference(const Json& spec, Session& session, const TensorIn& inputs
   return time / steps;
 }
 
-double time_step(const Json& spec, Session& session, const Dataset& batch) {
+Json time_step(const Json& spec, Session& session, const Dataset& batch) {
   const auto take_steps = [&](int count) {
     for (int step = 0; step < count; ++step) session.step(batch.inputs(), batch.targets());
     return session.progress();  // Waits for the device.
   };
 
+  session.stream().synchronize();
+  const auto start = std::chrono::steady_clock::now();
   const float first_loss = take_steps(1).last_loss;
+  const std::chrono::duration<double, std::milli> delay = std::chrono::steady_clock::now() - start;
   if (!(take_steps(spec.at("warm_up_steps")).last_loss < first_loss)) {
     throw std::runtime_error("the loss did not fall");
   }
@@ -61,7 +65,9 @@ double time_step(const Json& spec, Session& session, const Dataset& batch) {
   const double time = bench::median_microseconds(spec.at("repeats"), [&] {
     if (take_steps(steps).skipped_steps > 0) throw std::runtime_error("a step was skipped");
   });
-  return time / steps;
+  return {{"us", time / steps},
+          {"mode", name_of(session.step_path(batch.rows()))},
+          {"first_step_ms", delay.count()}};
 }
 
 Json time_case(const Json& spec) {
@@ -79,8 +85,7 @@ Json time_case(const Json& spec) {
                    .use_fused_paths = spec.at("fused")});
   const std::int64_t rows = spec.at("batch");
   const Dataset batch = random_batch(session, model, rows, classifies);
-  if (spec.at("trains"))
-    return {{"us", time_step(spec, session, batch)}, {"mode", name_of(session.step_path(rows))}};
+  if (spec.at("trains")) return time_step(spec, session, batch);
   return {{"us", time_inference(spec, session, batch.inputs())},
           {"mode", name_of(session.forward_path(rows))}};
 }

@@ -38,4 +38,8 @@ target_link_libraries(tenure_ownership PRIVATE tenure::tenure)
 if(TENURE_HAS_CUDA)
   tenure_add_program(tenure_own_kernels OUTPUT bin/own_kernels SOURCES own_kernels.cu)
   target_link_libraries(tenure_own_kernels PRIVATE tenure::nn)
+
+  find_package(PNG 1.6 REQUIRED)
+  tenure_add_program(tenure_fit_image OUTPUT bin/fit_image SOURCES fit_image.cu)
+  target_link_libraries(tenure_fit_image PRIVATE tenure::nn PNG::PNG)
 endif()

@@ -12,7 +12,7 @@ for argument in "$@"; do
 done
 
 scripts/install.sh cmake g++ libboost-test-dev libcli11-dev libdlpack-dev libfmt-dev \
-  libmsgsl-dev libopenblas-openmp-dev ninja-build nlohmann-json3-dev zlib1g-dev
+  libmsgsl-dev libopenblas-openmp-dev libpng-dev ninja-build nlohmann-json3-dev zlib1g-dev
 
 # NVIDIA's packages leave nvcc off the PATH.
 export PATH=$PATH:/usr/local/cuda/bin

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the GPU cases of the built loss tests, whose kernels use shared memory, under
+# Runs the GPU cases of the built losses and fused paths, whose kernels use shared memory, under
 # compute-sanitizer's racecheck.
 #
 # usage: scripts/racecheck.sh [BUILD_FOLDER]
@@ -11,3 +11,5 @@ export TENURE_REQUIRE_GPU=1 PATH=$PATH:/usr/local/cuda/bin
 # plans for a tiny GPU, and so reaches every kind of plan with little data.
 compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/loss_test" --run_test=@cuda \
   --run_test='!*_shapes' --run_test='!loss_kernels/huge_*,few_rows_*,many_rows_*'
+compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/nn_test" \
+  --run_test='fused/every_kernel_*'

@@ -4,6 +4,7 @@ find_package(TenureOpenBLAS REQUIRED)
 
 tenure_add_module(tensor
   SOURCES
+    src/blas_kernels.cpp
     src/dtype.cpp src/gemm_cpu.cpp src/index_check.cpp src/matmul.cpp src/operands.cpp
     src/operations.cpp src/shape.cpp src/view.cpp
   CUDA_SOURCES src/gemm_cuda.cpp src/kernels_cuda.cu)

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <functional>
 
 #include <tenure/io/safetensors.hpp>
 
@@ -48,8 +47,10 @@ std::vector<Entry> entries_of(const Cameral& cameral) {
       entries.push_back({beside(name, kCounter), zero, zero.storage(), kCounterDtype});
     }
   }
-  std::ranges::stable_sort(entries, std::greater(),
-                           [](const Entry& entry) { return size_of(entry.storage); });
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
+    return size_of(a.storage) == size_of(b.storage) ? a.name < b.name
+                                                    : size_of(a.storage) > size_of(b.storage);
+  });
   return entries;
 }
 

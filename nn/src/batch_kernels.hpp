@@ -73,15 +73,34 @@ struct StageKernel {
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     const std::int64_t source_row = source.order[row];
-    return [this, row, source_row, from = row_of<const float>(source.inputs, source_row),
-            to = inputs.row(row)](std::int64_t column) {
-      if (column >= inputs.columns) {
-        if (row < targets.count) stage_target(row, source_row, column - inputs.columns);
+    return [this, row, source_row, chunks = inputs.chunks().columns](std::int64_t index) {
+      if (index >= chunks) {
+        if (row < targets.count) stage_target(row, source_row, index - chunks);
       } else if (row < inputs.rows) {
-        to.set(column, from[column]);
-        if (!std::isfinite(to[column]) && bad_input != nullptr) raise_flag(*bad_input);
+        stage_chunk(row, source_row, index);
       }
     };
+  }
+
+  TENURE_HOST_DEVICE void stage_chunk(std::int64_t row, std::int64_t source_row,
+                                      std::int64_t index) const {
+    const Row<const float> from = row_of<const float>(source.inputs, source_row);
+    const std::int64_t first = index * Chunk::kSize;
+    Chunk chunk;
+    if (first + Chunk::kSize <= inputs.columns && has_aligned_rows(source.inputs, Chunk::kSize)) {
+      chunk = *reinterpret_cast<const Chunk*>(&from[first]);
+    } else {
+      for (int i = 0; i < Chunk::kSize; ++i)
+        chunk.at[i] = first + i < inputs.columns ? from[first + i] : 0;
+    }
+    inputs.row(row).set_chunk(index, chunk);
+
+    constexpr float kBecomesInfinite = 0x1.FFp127F;  // In bfloat16.
+    const float limit =
+        inputs.type == DType::bfloat16 ? kBecomesInfinite : std::numeric_limits<float>::infinity();
+    int finite = 0;
+    for (const float value : chunk.at) finite += std::fabs(value) < limit ? 1 : 0;
+    if (finite < Chunk::kSize && bad_input != nullptr) raise_flag(*bad_input);
   }
 
   TENURE_HOST_DEVICE void stage_target(std::int64_t row, std::int64_t source_row,
@@ -101,7 +120,9 @@ struct StageKernel {
 
   void run(const auto& loop) const {
     const std::int64_t target_columns = targets.labels != nullptr ? 1 : targets.rows.columns;
-    loop(Grid{std::max(inputs.rows, targets.count), inputs.columns + target_columns}, *this);
+    loop(Grid{std::max(inputs.rows, targets.count), inputs.chunks().columns + target_columns,
+              Chunk::kSize},
+         *this);
   }
 };
 

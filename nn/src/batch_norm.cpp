@@ -37,20 +37,20 @@ Trace record(Recorder& recorder, const BatchNorm& norm, const Call& call) {
       ActivateKernel<Normalise>{norm.activation, {normalise, inputs, kept, outputs}});
 
   const auto backward = [=, given = call.inputs, activation = norm.activation](
-                            const BackwardPass& pass, const Gradient& of_outputs) {
+                            const BackwardPass& pass, const Matrix& of_outputs) {
     const NormGradientJob job{.inputs = inputs,
                               .gradient = add_slope(pass.program, activation, kept ? kept : outputs,
-                                                    of_outputs, of_outputs.matrix.type),
+                                                    of_outputs, of_outputs.type),
                               .normalise = normalise,
                               .scale = {scale.gradient.floats(), pass.accumulates},
                               .bias = {bias.gradient.floats(), pass.accumulates},
                               .corrections = pass.program.allocate_matrix({2, inputs.columns}),
                               .share = measures ? 1 / static_cast<double>(inputs.rows) : 0};
     add_column_sums(pass.program, inputs.grid(), job);
-    if (!pass.needs_gradient_of(given)) return Gradient{};
+    if (!pass.needs_gradient_of(given)) return Matrix{};
     const Matrix earlier = pass.program.allocate_matrix(inputs.grid(), inputs.type);
     pass.program.add_kernel(NormBackwardKernel{job, earlier});
-    return Gradient{earlier};
+    return earlier;
   };
   return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
 }

@@ -1,7 +1,8 @@
 // A dense layer's launches. Each asks for a fused epilogue first, and falls back to a kernel.
+#include <algorithm>
+
 #include "add_column_sums.hpp"
 #include "layer_kernels.hpp"
-#include "memory/src/round_up.hpp"
 #include "model_walk.hpp"
 #include "sum_jobs.hpp"
 #include "tape.hpp"
@@ -9,10 +10,9 @@
 namespace tenure::detail {
 namespace {
 
-Gemm fused(Gemm gemm, Epilogue epilogue, void* vector, void* mask = nullptr) {
+Gemm fused(Gemm gemm, Epilogue epilogue, void* vector) {
   gemm.epilogue = epilogue;
   gemm.vector = vector;
-  gemm.mask = mask;
   return gemm;
 }
 
@@ -33,7 +33,7 @@ class DenseLaunches {
   }
 
   /// Adds the backward pass.
-  Gradient operator()(const BackwardPass& pass, const Gradient& of_outputs) const {
+  Matrix operator()(const BackwardPass& pass, const Matrix& of_outputs) const {
     Program& program = pass.program;
     const Matrix gradient = add_slope(program, activation_, sums_, of_outputs, inputs_.type);
     // Only the chain of input gradients is serial. Where that ends, the main lane is free.
@@ -44,11 +44,8 @@ class DenseLaunches {
     const Matrix earlier = program.allocate_matrix(inputs_.grid(), given_.matrix.type);
     const Gemm product{
         .k = gradient.columns, .a = gradient.factor(), .b = weights_.as(inputs_.type).factor()};
-    const bool is_masked = given_.relu_mask != nullptr &&
-                           program.add_product(earlier, fused(product, Epilogue::relu_gradient,
-                                                              nullptr, given_.relu_mask));
-    if (!is_masked) program.add_product(earlier, product);
-    return {earlier, is_masked};
+    program.add_product(earlier, product);
+    return earlier;
   }
 
   Value outputs;
@@ -62,13 +59,8 @@ class DenseLaunches {
     const bool is_linear = activation_ == Activation::linear;
 
     if (activation_ == Activation::relu && recorder.may_hide_nan) {
-      const Shape mask_shape{sums_.rows, round_up(sums_.columns, kMaskRowBits) / 8};
-      void* mask = program.allocate<std::uint8_t>(mask_shape).get();
       const Epilogue epilogue = bias != nullptr ? Epilogue::bias_relu : Epilogue::relu;
-      if (program.add_product(sums_, fused(product, epilogue, bias, mask))) {
-        outputs.relu_mask = mask;
-        return;
-      }
+      if (program.add_product(sums_, fused(product, epilogue, bias))) return;
     }
     if (is_linear && bias != nullptr &&
         program.add_product(sums_, fused(product, Epilogue::bias, bias))) {
@@ -89,16 +81,23 @@ class DenseLaunches {
   void add_parameter_gradients(const BackwardPass& pass, const Matrix& gradient, Lane lane) const {
     Program& program = pass.program;
     if (weights_.gradient) {
-      const Gemm product{.k = gradient.rows,
-                         .a = gradient.transposed(),
-                         .b = inputs_.factor(),
-                         .beta = pass.accumulates ? 1.0 : 0.0};
-      if (bias_.gradient && !pass.accumulates &&
-          program.add_product(weights_.gradient,
-                              fused(product, Epilogue::sum_a, bias_.gradient.data), lane)) {
-        return;
+      Gemm product{.k = gradient.rows, .a = gradient.transposed(), .b = inputs_.factor()};
+      const Matrix& to = weights_.gradient;
+      // cuBLASLt splits a long sum only if both sides are whole chunks, and is slow with its bias.
+      constexpr std::int64_t kLongSum = 1024;
+      const bool is_long = gradient.rows > std::max(kLongSum, 4 * to.rows);
+      if (is_long && (to.rows | to.columns) % Chunk::kSize != 0) {
+        const Matrix padded = program.allocate_matrix({pitch_for(to.rows), to.pitch});
+        program.add_product(padded, product, lane);
+        program.add_kernel(BlendKernel{padded, to, pass.accumulates}, lane);
+      } else {
+        if (bias_.gradient && !pass.accumulates && !is_long &&
+            program.add_product(to, fused(product, Epilogue::sum_a, bias_.gradient.data), lane)) {
+          return;
+        }
+        product.beta = pass.accumulates ? 1 : 0;
+        program.add_product(to, product, lane);
       }
-      program.add_product(weights_.gradient, product, lane);
     }
     if (bias_.gradient) {
       add_column_sums(program, gradient.grid(),

@@ -38,17 +38,20 @@ struct ActivateKernel {
 
     TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
       return [affine = all.affine, x = all.inputs.row(row), z = all.sums.row(row),
-              y = all.outputs.row(row)](std::int64_t column) {
-        const float sum = affine(x[column], column);
-        if (z.data != nullptr) z.set(column, sum);
-        y.set(column, F::value(sum));
+              y = all.outputs.row(row)](std::int64_t index) {
+        Chunk chunk = x.chunk(index);
+        for (int i = 0; i < Chunk::kSize; ++i)
+          chunk.at[i] = affine(chunk.at[i], (index * Chunk::kSize) + i);
+        if (z.data != nullptr) z.set_chunk(index, chunk);
+        for (float& sum : chunk.at) sum = F::value(sum);
+        y.set_chunk(index, chunk);
       };
     }
   };
 
   void run(const auto& loop) const {
     visit_formula(activation, [&]<class F>(F /*formula*/) {
-      loop(operands.inputs.grid(), Cells<F>{operands});
+      loop(operands.inputs.chunks(), Cells<F>{operands});
     });
   }
 };
@@ -67,15 +70,19 @@ struct SlopeKernel {
   template <class F>
   struct Cells : Operands {
     TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-      return [z = sums.row(row), dy = from.row(row), dz = to.row(row)](std::int64_t column) {
-        dz.set(column, dy[column] * F::slope(z[column]));
+      return [z = sums.row(row), dy = from.row(row), dz = to.row(row)](std::int64_t index) {
+        const Chunk own = z.chunk(index);
+        Chunk chunk = dy.chunk(index);
+        for (int i = 0; i < Chunk::kSize; ++i) chunk.at[i] *= F::slope(own.at[i]);
+        dz.set_chunk(index, chunk);
       };
     }
   };
 
   void run(const auto& loop) const {
-    visit_formula(activation,
-                  [&]<class F>(F /*formula*/) { loop(operands.sums.grid(), Cells<F>{operands}); });
+    visit_formula(activation, [&]<class F>(F /*formula*/) {
+      loop(operands.sums.chunks(), Cells<F>{operands});
+    });
   }
 };
 

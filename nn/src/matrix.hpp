@@ -11,8 +11,16 @@
 
 namespace tenure::detail {
 
-/// The elements from row to row. Tensor cores need rows that start at multiples of 16 bytes.
-constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, 8); }
+/// Neighbours in a row that fill 16 bytes, or 32: what a GPU's thread must move at once to be fast.
+template <class T>
+struct alignas(16) ChunkOf {
+  static constexpr int kSize = 8;
+  T at[kSize];
+};
+using Chunk = ChunkOf<float>;
+
+/// The elements from row to row. Tensor cores too need rows that start at multiples of 16 bytes.
+constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, Chunk::kSize); }
 
 /// Row-major numbers that a session owns, as kernels see them. Without data, it stands for none.
 struct Matrix {
@@ -39,6 +47,24 @@ struct Matrix {
         static_cast<float*>(data)[column] = value;
       }
     }
+
+    // These two are not for `some_columns`. The last chunk takes in the padding.
+    [[nodiscard]] TENURE_HOST_DEVICE Chunk chunk(std::int64_t index) const {
+      if (!is_narrow) return static_cast<const Chunk*>(data)[index];
+      const auto narrow = static_cast<const ChunkOf<BFloat16>*>(data)[index];
+      Chunk wide;
+      for (int i = 0; i < Chunk::kSize; ++i) wide.at[i] = narrow.at[i];
+      return wide;
+    }
+    TENURE_HOST_DEVICE void set_chunk(std::int64_t index, const Chunk& wide) const {
+      if (!is_narrow) {
+        static_cast<Chunk*>(data)[index] = wide;
+        return;
+      }
+      ChunkOf<BFloat16> narrow;
+      for (int i = 0; i < Chunk::kSize; ++i) narrow.at[i] = BFloat16(wide.at[i]);
+      static_cast<ChunkOf<BFloat16>*>(data)[index] = narrow;
+    }
   };
 
   TENURE_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
@@ -55,6 +81,9 @@ struct Matrix {
   }
 
   [[nodiscard]] Grid grid() const { return {rows, columns}; }
+  [[nodiscard]] TENURE_HOST_DEVICE Grid chunks() const {
+    return {rows, divide_up(columns, Chunk::kSize), Chunk::kSize};
+  }
   [[nodiscard]] Factor factor() const { return {data, pitch, false}; }
   [[nodiscard]] Factor transposed() const { return {data, pitch, true}; }
 

@@ -19,36 +19,42 @@ struct Entrance {
   bool is_view = false;
 };
 
-template <class Kind>
-Entrance entrance_of(const Kind& layer) {
-  const auto last_extent = [](const Shape& shape) {
-    return shape.rank() == 0 ? 0 : shape.extents().back();
-  };
-  if constexpr (LayerOf<Kind, Layer>) {
-    return std::visit([](const auto& own) { return entrance_of(own); }, layer);
-  } else if constexpr (LayerOf<Kind, Dense>) {
-    return {last_extent(layer.weights.shape())};
-  } else if constexpr (LayerOf<Kind, BatchNorm>) {
-    return {last_extent(layer.scale.shape())};
-  } else if constexpr (LayerOf<Kind, Scaling>) {
-    return {last_extent(layer.factor.shape())};
-  } else if constexpr (LayerOf<Kind, View>) {
-    const Shape& shape = layer.shape;
-    const bool has_batch = shape.rank() > 1 && shape[0] > 0;
-    return {has_batch ? shape.elements() / shape[0] : shape.elements(), true};
-  } else if constexpr (LayerOf<Kind, Stack>) {
-    for (const Layer& child : layer.children) {
-      if (const Entrance entrance = entrance_of(child); entrance.width != 0) return entrance;
-    }
-  } else if constexpr (LayerOf<Kind, Parallel>) {
-    Entrance found = layer.gate ? entrance_of(*layer.gate) : Entrance{};
-    for (const Layer& branch : layer.branches) {
-      const Entrance entrance = entrance_of(branch);
-      if (found.width == 0 || (found.is_view && entrance.width != 0)) found = entrance;
-    }
-    return found;
+Entrance entrance_of(const Layer& layer);
+
+Entrance along_last_axis(const Parameter& parameter) {
+  const Shape& shape = parameter.shape();
+  return {shape.rank() == 0 ? 0 : shape.extents().back()};
+}
+
+Entrance entrance_of(const Dense& dense) { return along_last_axis(dense.weights); }
+Entrance entrance_of(const BatchNorm& norm) { return along_last_axis(norm.scale); }
+Entrance entrance_of(const Scaling& scaling) { return along_last_axis(scaling.factor); }
+Entrance entrance_of(const Dropout& /*dropout*/) { return {}; }
+
+Entrance entrance_of(const View& view) {
+  const Shape& shape = view.shape;
+  const bool has_batch = shape.rank() > 1 && shape[0] > 0;
+  return {has_batch ? shape.elements() / shape[0] : shape.elements(), true};
+}
+
+Entrance entrance_of(const Stack& stack) {
+  for (const Layer& child : stack.children) {
+    if (const Entrance entrance = entrance_of(child); entrance.width != 0) return entrance;
   }
   return {};
+}
+
+Entrance entrance_of(const Parallel& parallel) {
+  Entrance found = parallel.gate ? entrance_of(*parallel.gate) : Entrance{};
+  for (const Layer& branch : parallel.branches) {
+    const Entrance entrance = entrance_of(branch);
+    if (found.width == 0 || (found.is_view && entrance.width != 0)) found = entrance;
+  }
+  return found;
+}
+
+Entrance entrance_of(const Layer& layer) {
+  return std::visit([](const auto& own) { return entrance_of(own); }, layer);
 }
 
 class Survey {

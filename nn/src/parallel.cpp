@@ -43,11 +43,11 @@ class ParallelLaunches {
   }
 
   /// Adds the backward pass.
-  Gradient operator()(const BackwardPass& pass, const Gradient& gradient) const {
+  Matrix operator()(const BackwardPass& pass, const Matrix& gradient) const {
     Program& program = pass.program;
     Matrix sum;
     const auto go_through = [&](const Trace& trace, const Matrix& of_outputs) {
-      const Matrix part = trace.backward(pass, {of_outputs}).matrix;
+      const Matrix part = trace.backward(pass, of_outputs);
       if (!pass.needs_gradient_of(inputs_)) return;
       const bool adds = static_cast<bool>(sum);
       if (!adds) sum = program.allocate_matrix(inputs_.matrix.grid());
@@ -57,13 +57,13 @@ class ParallelLaunches {
     for (const Branch& branch : branches_) {
       if (!pass.needs_gradient_of(branch.trace.outputs)) continue;
       const Matrix own = program.allocate_matrix(branch.outputs().grid());
-      program.add_kernel(weighted(branch, branch.part_of(gradient.matrix), own));
+      program.add_kernel(weighted(branch, branch.part_of(gradient), own));
       go_through(branch.trace, own);
     }
     if (gate_ && pass.needs_gradient_of(gate_->outputs)) {
-      go_through(*gate_, add_logits_gradient(program, gradient.matrix));
+      go_through(*gate_, add_logits_gradient(program, gradient));
     }
-    return {sum};
+    return sum;
   }
 
   Value outputs;

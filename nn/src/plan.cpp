@@ -82,7 +82,7 @@ void Plan::add_training(const LossOperands& operands) {
     queue_training_loss(mount.options.objective, operands, slopes, mount.workspace, stream);
   });
   mount_.updater.value().add_step(program_, {loss_.value().get(), gradient.rows},
-                                  [&] { trace_.backward({program_}, {gradient}); });
+                                  [&] { trace_.backward({program_}, gradient); });
 }
 
 Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
@@ -97,8 +97,7 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
                           accumulates ? matrix_of(mount_.weights.gradients()) : Matrix{}},
       accumulates ? Lane::main : Lane::side);
   const Matrix gradient = program.allocate_matrix(trace_.outputs.matrix.grid());
-  const Matrix earliest =
-      trace_.backward({program, reaches_inputs, accumulates}, {gradient}).matrix;
+  const Matrix earliest = trace_.backward({program, reaches_inputs, accumulates}, gradient);
   program.join();
   return backwards_.emplace(key, Backward{std::move(program), gradient, earliest}).first->second;
 }

@@ -11,7 +11,7 @@ namespace tenure::detail {
 namespace {
 
 Trace untouched(const Call& call) {
-  return {call.inputs, [](const BackwardPass& /*pass*/, const Gradient& same) { return same; }};
+  return {call.inputs, [](const BackwardPass& /*pass*/, const Matrix& same) { return same; }};
 }
 
 /// For a layer that trains nothing. `forward` writes its `to`, and `backward` gets its matrices
@@ -23,12 +23,12 @@ Trace record_kernels(Recorder& recorder, const Call& call, Grid outputs, Kernel 
   forward.to = recorder.program.allocate_matrix(outputs, call.output_type);
   recorder.program.add_kernel(forward);
   return {{forward.to, call.inputs.follows_trained},
-          [backward, inputs = forward.from](const BackwardPass& pass, const Gradient& gradient) {
+          [backward, inputs = forward.from](const BackwardPass& pass, const Matrix& gradient) {
             Kernel kernel = backward;
-            kernel.from = gradient.matrix;
+            kernel.from = gradient;
             kernel.to = pass.program.allocate_matrix(inputs.grid(), inputs.type);
             pass.program.add_kernel(kernel);
-            return Gradient{kernel.to};
+            return kernel.to;
           }};
 }
 
@@ -95,7 +95,7 @@ Trace record(Recorder& recorder, const Stack& stack, const Call& call) {
         record(recorder, children[index], {inside(call.place, index), value, types[index]}));
     value = traces.back().outputs;
   }
-  return {value, [traces = std::move(traces)](const BackwardPass& pass, Gradient gradient) {
+  return {value, [traces = std::move(traces)](const BackwardPass& pass, Matrix gradient) {
             for (const Trace& trace : std::views::reverse(traces)) {
               if (!pass.needs_gradient_of(trace.outputs)) break;
               gradient = trace.backward(pass, gradient);
@@ -107,17 +107,17 @@ Trace record(Recorder& recorder, const Stack& stack, const Call& call) {
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type) {
   if (matrix.type == type) return matrix;
   const Matrix copy = program.allocate_matrix(matrix.grid(), type);
-  program.add_kernel(BlendKernel{matrix, copy});
+  program.add_kernel(SlopeKernel{Activation::linear, {matrix, matrix, copy}});
   return copy;
 }
 
 Matrix add_slope(Program& program, Activation activation, const Matrix& sums,
-                 const Gradient& gradient, DType type) {
-  if (activation == Activation::linear || gradient.is_masked) {
-    return add_conversion(program, gradient.matrix, type);
+                 const Matrix& gradient, DType type) {
+  if (activation == Activation::linear) {
+    return add_conversion(program, gradient, type);
   }
   const Matrix result = program.allocate_matrix(sums.grid(), type);
-  program.add_kernel(SlopeKernel{activation, {sums, gradient.matrix, result}});
+  program.add_kernel(SlopeKernel{activation, {sums, gradient, result}});
   return result;
 }
 

@@ -16,14 +16,6 @@ struct Value {
   Matrix matrix;
   /// Whether a trained parameter lies before it, so that its gradient is always needed.
   bool follows_trained = false;
-  /// The bits of the fused ReLU that gave it, or null.
-  void* relu_mask = nullptr;
-};
-
-struct Gradient {
-  Matrix matrix;
-  /// Whether the value's `relu_mask` has been applied.
-  bool is_masked = false;
 };
 
 struct BackwardPass {
@@ -41,7 +33,7 @@ struct Trace {
   Value outputs;
   /// From the gradient of the outputs to that of the inputs, or to none if that is not needed.
   /// Call it only if the gradient of the outputs is needed.
-  std::function<Gradient(const BackwardPass&, const Gradient&)> backward;
+  std::function<Matrix(const BackwardPass&, const Matrix&)> backward;
 };
 
 struct Recorder {
@@ -84,6 +76,6 @@ constexpr bool needs_sums(Activation activation) {
 
 /// From the gradient of an activation's outputs, that of its `sums`, in the given type.
 Matrix add_slope(Program& program, Activation activation, const Matrix& sums,
-                 const Gradient& gradient, DType type);
+                 const Matrix& gradient, DType type);
 
 }  // namespace tenure::detail

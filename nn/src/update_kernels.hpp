@@ -38,6 +38,7 @@ struct Rule {
   /// `gradient` is clipped already.
   template <RuleKind kKind>
   TENURE_HOST_DEVICE void step(Weight& weight, float gradient, const Pace& pace) const {
+    // NOLINTNEXTLINE(misc-const-correctness): only the plain rule leaves it as it is.
     float direction = gradient + (coupled_decay * weight.value);
     if constexpr (kKind == RuleKind::momentum) {
       const float velocity = advance(weight.first, momentum, direction);

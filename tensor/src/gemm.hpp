@@ -10,21 +10,18 @@
 namespace tenure::detail {
 
 /// Work that a back end may do in the same call as the product.
+///
+/// ReLU's gradient is not among them: on Hopper, cuBLASLt does that in a second kernel, and slowly.
 enum class Epilogue : std::uint8_t {
   none,
   /// Adds `vector`, of length n, to each row.
   bias,
-  /// Applies ReLU, and notes in `mask` which cells passed. ReLU may turn NaN into 0 here.
+  /// Applies ReLU, which may turn NaN into 0 here.
   relu,
   bias_relu,
-  /// Zeroes the cells that `mask` says did not pass.
-  relu_gradient,
   /// Writes the sums of A's rows, m of them, to `vector`.
   sum_a,
 };
-
-/// A mask has a row of bits for each row of C, padded to a multiple of this.
-inline constexpr std::int64_t kMaskRowBits = 128;
 
 /// Row-major in memory, with `pitch` elements from row to row; used as is, or transposed.
 struct Factor {
@@ -50,7 +47,6 @@ struct Gemm {
   double beta = 0;
   Epilogue epilogue = Epilogue::none;
   void* vector = nullptr;
-  void* mask = nullptr;
   bool may_use_scratch = false;
 
   [[nodiscard]] DType c_type() const { return keeps_floats ? DType::float32 : type; }

@@ -4,11 +4,14 @@
 
 #include <cblas.h>
 
+#include "blas_kernels.hpp"
 #include "gemm.hpp"
 #include "visit_dtype.hpp"
 
 namespace tenure::detail {
 namespace {
+
+[[maybe_unused]] const bool kHasCorrectedKernels = correct_blas_kernels();
 
 template <class Real>
 void multiply(const Gemm& gemm) {

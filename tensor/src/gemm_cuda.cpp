@@ -12,7 +12,6 @@
 #include "gemm.hpp"
 #include "memory/src/cuda_call.hpp"
 #include "memory/src/fail.hpp"
-#include "memory/src/round_up.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -57,11 +56,9 @@ cublasLtEpilogue_t cuda_epilogue(Epilogue epilogue) {
     case Epilogue::bias:
       return CUBLASLT_EPILOGUE_BIAS;
     case Epilogue::relu:
-      return CUBLASLT_EPILOGUE_RELU_AUX;
+      return CUBLASLT_EPILOGUE_RELU;
     case Epilogue::bias_relu:
-      return CUBLASLT_EPILOGUE_RELU_AUX_BIAS;
-    case Epilogue::relu_gradient:
-      return CUBLASLT_EPILOGUE_DRELU;
+      return CUBLASLT_EPILOGUE_RELU_BIAS;
     case Epilogue::sum_a:
       return CUBLASLT_EPILOGUE_BGRADB;
     case Epilogue::none:
@@ -136,10 +133,6 @@ class CudaGemmPlan final : public GemmPlan {
     set(CUBLASLT_MATMUL_DESC_TRANSB, gemm_.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, cuda_epilogue(gemm_.epilogue));
     if (gemm_.vector != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm_.vector);
-    if (gemm_.mask != nullptr) {
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, gemm_.mask);
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, round_up(gemm_.n, kMaskRowBits));
-    }
   }
 
   static void describe_matrix(cublasLtMatrixLayoutOpaque_t& layout, DType type,

@@ -30,7 +30,8 @@ struct CpuLoop {
   void operator()(Grid grid, const Cells& cells) const {
     constexpr std::int64_t kTile = 4096;
     const std::int64_t tiles_per_row = divide_up(grid.columns, kTile);
-#pragma omp parallel for schedule(static) if (grid.rows * grid.columns >= kCellsWorthThreads)
+    const bool is_large = grid.rows * grid.columns * grid.cell_size >= kCellsWorthThreads;
+#pragma omp parallel for schedule(static) if (is_large)
     for (std::int64_t tile = 0; tile < grid.rows * tiles_per_row; ++tile) {
       const std::int64_t first = tile % tiles_per_row * kTile;
       const std::int64_t last = std::min(first + kTile, grid.columns);

@@ -11,6 +11,8 @@ namespace tenure::detail {
 struct Grid {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
+  /// The numbers that a cell works on.
+  std::int64_t cell_size = 1;
 };
 
 template <class T>

@@ -31,6 +31,16 @@ SessionOptions options_for(Path path, const Optimizer& optimizer = Adam{0.01}) {
           .precision = path == Path::narrow ? Precision::bf16 : Precision::fp32};
 }
 
+/// On the general path cuBLASLt may round a bias, which would move the kink of a later ReLU.
+Model with_rounded_biases(Model model) {
+  for (Layer& layer : model.root.children) {
+    if (auto& bias = std::get<Dense>(layer).bias) {
+      bias = Parameter(bias->shape(), converted<float>(converted<BFloat16>(bias->to_floats())));
+    }
+  }
+  return model;
+}
+
 /// A random chain of dense layers with random options, and data for it.
 class Draw {
  public:
@@ -51,6 +61,7 @@ class Draw {
       inputs = outputs;
     }
 
+    model = with_rounded_biases(model);
     options.objective =
         pick<Objective>({CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}});
     if (inputs == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
@@ -76,12 +87,8 @@ class Draw {
   }
 
   void add_layer(std::int64_t inputs, std::int64_t outputs, Activation activation) {
-    Dense layer = Dense::random(inputs, outputs, {activation, !chance(3), engine_()});
-    if (layer.bias) {  // cuBLASLt may round it, which would move the kink of a ReLU.
-      layer.bias =
-          Parameter({outputs}, converted<float>(converted<BFloat16>(layer.bias->to_floats())));
-    }
-    model.root.children.emplace_back(layer);
+    model.root.children.emplace_back(
+        Dense::random(inputs, outputs, {activation, !chance(3), engine_()}));
   }
 
   /// Packed, within wider rows, or transposed.
@@ -160,7 +167,9 @@ bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
       if (norm > 0)
         check_alike([&](Session& session) { return session.gradient(name).read_to_vec(); });
     }
-    for (Session* session : {&general, &exact}) session->restore(fused.checkpoint());
+    Checkpoint next = fused.checkpoint();
+    next.model = with_rounded_biases(next.model);
+    for (Session* session : {&fused, &general, &exact}) session->restore(next);
   }
   return true;
 }
@@ -217,22 +226,33 @@ GPU_TEST(random_chains_agree_with_the_general_path) {
   }
 }
 
-// More gradients than the registers hold, and the widest outputs.
-GPU_TEST(the_largest_narrow_chains_agree_too) {
-  const std::vector<std::vector<std::int64_t>> chains{
-      {32, 128, 128, 128, 128, 16}, {128, 128, 128}, std::vector<std::int64_t>(11, 64)};
-  for (const auto& widths : chains) {
+// Each shape of the narrow kernel on more tiles than blocks, with more gradients than its registers
+// hold and with the widest outputs; and the small kernel. Few enough to run under racecheck.
+GPU_TEST(every_kernel_agrees_with_float32) {
+  const std::vector<std::pair<std::int64_t, std::vector<std::int64_t>>> chains{
+      {17'000, {9, 64, 40, 3}},
+      {4300, std::vector<std::int64_t>(11, 64)},
+      {8500, {32, 128, 100, 16}},
+      {4300, {32, 128, 128, 128, 128, 16}},
+      {4300, {128, 128, 128}},
+      {40, {33, 200, 20, 17, 40}},
+      {20, {8, 3}}};
+  for (const auto& [rows, widths] : chains) {
+    const Path path = rows > 1000 ? Path::narrow : Path::small;
     const Model model = make_mlp(widths, {.activation = Activation::tanh});
-    const Dataset data(upload(*this, {9000, widths[0]}, random_floats(9000 * widths[0], 1)),
-                       upload(*this, {9000}, random_labels(9000, widths.back(), 2)));
-    Session narrow(model, pool, stream, options_for(Path::narrow));
-    Session exact(model, pool, stream, options_for(Path::general));
-    BOOST_CHECK(narrow.step_path(9000) == Path::narrow &&
-                narrow.forward_path(9000) == Path::narrow);
-    for (Session* session : {&narrow, &exact}) session->step(data.inputs(), data.targets());
+    const Dataset data(upload(*this, {rows, widths[0]}, random_floats(rows * widths[0], 1)),
+                       upload(*this, {rows}, random_labels(rows, widths.back(), 2)));
+    Session fused(model, pool, stream, options_for(path));
+    Session exact(model, pool, stream, {.optimizer = Sgd{}, .use_fused_paths = false});
+    BOOST_CHECK(fused.step_path(rows) == path);
+    BOOST_CHECK_EQUAL(fused.forward_path(rows) == Path::narrow, path == Path::narrow);
+    BOOST_CHECK_LT(relative_error(fused.forward(data.inputs()).read_to_vec(),
+                                  exact.forward(data.inputs()).read_to_vec()),
+                   2e-2);
+    for (Session* session : {&fused, &exact}) session->step(data.inputs(), data.targets());
     for (const auto& [name, parameter] : model.weights()) {
       BOOST_CHECK_LT(
-          relative_error(narrow.gradient(name).read_to_vec(), exact.gradient(name).read_to_vec()),
+          relative_error(fused.gradient(name).read_to_vec(), exact.gradient(name).read_to_vec()),
           2e-2);
     }
   }
@@ -300,7 +320,7 @@ GPU_TEST(they_train_to_the_general_paths_quality) {
 
 GPU_TEST(narrow_inference_may_be_in_place_and_passes_nan_on) {
   Session session(make_mlp({7, 100, 7}), pool, stream, {.precision = Precision::bf16});
-  std::vector<float> numbers = random_floats(7 * 50'000, 1);
+  std::vector<float> numbers = random_floats(350'000, 1);
   numbers[7] = std::nanf("");
   auto rows = upload(*this, {50'000, 7}, numbers);
   const std::vector<float> expected = session.forward(rows).read_to_vec();

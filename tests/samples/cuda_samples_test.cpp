@@ -25,6 +25,18 @@ GPU_TEST(a_network_learns_between_the_applications_kernels) {
   BOOST_CHECK_LT(std::stod(split(outcome.out, ' ').back()), 0.05);
 }
 
+GPU_TEST(a_network_learns_an_image_and_then_its_own_png) {
+  const Scratch folder;
+  for (const Arguments& files : {Arguments{"first.png"}, Arguments{"second.png", "first.png"}}) {
+    const Outcome outcome = run_program("bin/fit_image", files, folder.path());
+    check_contains(outcome.out, "512 by 512 pixels");
+    BOOST_CHECK_GT(std::stod(outcome.out.substr(outcome.out.find("PSNR") + 4)), 30);
+    BOOST_CHECK(read_file(folder / files.front()).starts_with("\x89PNG"));
+  }
+  check_contains(run_program("bin/fit_image", {"out.png", "absent.png"}, folder.path()).err,
+                 "absent.png: No such file");
+}
+
 GPU_TEST(the_torch_allocator_honours_record_stream) {
   const fs::path path = program_folder() / "../lib/libtenure_torch_allocator.so";
   void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -59,11 +59,10 @@ Venue without_graphs(Venue venue) {
 }  // namespace
 
 bool suits_small_step(const FusedJob& job) {
-  // The limits are about where the general path was measured to catch up.
+  // Beyond these, the work is no longer small beside the launches, and tensor cores do it better.
   constexpr std::int64_t kMaxRows = 512;
   constexpr std::int64_t kMaxProducts = 1 << 26;
   constexpr int kMaxLastWeights = 1 << 15;
-  if (std::getenv("SMALL_ALWAYS")) return true;  // TUNING
   std::int64_t weights = 0;
   for (const ChainLayer& layer : std::span(job.layers, job.depth)) {
     weights += std::int64_t{layer.inputs} * layer.outputs;

@@ -357,54 +357,31 @@ class SmallStep {
   bool reads_source_;
 };
 
-#ifdef TENURE_PHASES
-__device__ long long phases[16];
-#define MARK() \
-  if (block() == 0 && thread() == 0) phases[mark++] = clock64();
-#else
-#define MARK()
-#endif
-
 __global__ void __launch_bounds__(kThreads, 1)
     small_step(const __grid_constant__ FusedJob job, const __grid_constant__ SmallScratch scratch) {
   extern __shared__ Shared shared[];
   const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
   const SmallStep step(job, scratch, *shared);
-  [[maybe_unused]] int mark = 0;
-  MARK()
   if (!step.reads_source()) {
     step.stage();
     grid.sync();
   }
   for (int index = 0; index + 1 < job.depth; ++index) {
     step.forward_hidden(index);
-    MARK()
     grid.sync();
-    MARK()
   }
   if (step.reads_source()) step.stage();
   step.finish_forward();
-  MARK()
   grid.sync();
-  MARK()
 
   if (block() == blocks() - 1 && thread() < kWarp)
     close_books(job, scratch.losses, static_cast<int>(job.rows));
   int index = job.depth - 2;
   do {  // The update must wait for the books, even if no layer is left.
     if (index > job.first_trained) step.backward(index);
-    MARK()
     grid.sync();
-    MARK()
   } while (--index > job.first_trained);
   step.update();
-  MARK()
-#ifdef TENURE_PHASES
-  if (block() == 0 && thread() == 0 && job.decide.state->progress.steps == 40) {
-    for (int i = 1; i < mark; ++i) printf("%lld ", phases[i] - phases[i - 1]);
-    printf("\n");
-  }
-#endif
 }
 
 }  // namespace
