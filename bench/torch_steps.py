@@ -1,4 +1,4 @@
-"""Times PyTorch's training step, or its inference, for bench/run, and prints a JSON line for each mode.
+"""Times PyTorch's training step or inference for bench/run, and prints a JSON line for each mode.
 
 usage: torch_steps.py CASE_NAME
 """

@@ -25,10 +25,11 @@ function(tenure_add_module name)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                        PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PRIVATE TENURE_HAS_CUDA=$<BOOL:${TENURE_HAS_CUDA}>)
-  # None of these changes a result. Without the first two, loops with a root or a choice stay scalar;
-  # without the last, position-independent code inlines little.
+  # None of these changes a result. Without -fno-semantic-interposition, position-independent code
+  # inlines little. Without the others, loops with a root or a choice stay scalar.
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math;-fno-semantic-interposition>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math;-fno-semantic-interposition>"
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=max-unswitch-insns=200>")
   if(TENURE_HAS_CUDA)
     target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})
     target_link_libraries(${target} PRIVATE CUDA::cudart_static)

@@ -99,6 +99,7 @@ struct StageKernel {
     const float limit =
         inputs.type == DType::bfloat16 ? kBecomesInfinite : std::numeric_limits<float>::infinity();
     int finite = 0;
+    TENURE_AS_VECTOR
     for (const float value : chunk.at) finite += std::fabs(value) < limit ? 1 : 0;
     if (finite < Chunk::kSize && bad_input != nullptr) raise_flag(*bad_input);
   }

@@ -88,7 +88,7 @@ struct ColumnSumsKernel {
 
   void run(const auto& loop) const {
     Partials last{partials, {divide_up(grid.rows, kChunk), grid.columns}};
-    loop(last.grid, Shorten<Job>{job, grid.rows, last});
+    loop(Grid{last.grid.rows, grid.columns, kChunk}, Shorten<Job>{job, grid.rows, last});
     while (last.grid.rows > kChunk) {
       const Partials next{last.data + (last.grid.rows * grid.columns),
                           {divide_up(last.grid.rows, kChunk), grid.columns}};

@@ -40,9 +40,11 @@ struct ActivateKernel {
       return [affine = all.affine, x = all.inputs.row(row), z = all.sums.row(row),
               y = all.outputs.row(row)](std::int64_t index) {
         Chunk chunk = x.chunk(index);
+        TENURE_AS_VECTOR
         for (int i = 0; i < Chunk::kSize; ++i)
           chunk.at[i] = affine(chunk.at[i], (index * Chunk::kSize) + i);
         if (z.data != nullptr) z.set_chunk(index, chunk);
+        TENURE_AS_VECTOR
         for (float& sum : chunk.at) sum = F::value(sum);
         y.set_chunk(index, chunk);
       };
@@ -73,6 +75,7 @@ struct SlopeKernel {
       return [z = sums.row(row), dy = from.row(row), dz = to.row(row)](std::int64_t index) {
         const Chunk own = z.chunk(index);
         Chunk chunk = dy.chunk(index);
+        TENURE_AS_VECTOR
         for (int i = 0; i < Chunk::kSize; ++i) chunk.at[i] *= F::slope(own.at[i]);
         dz.set_chunk(index, chunk);
       };

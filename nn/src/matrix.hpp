@@ -9,6 +9,13 @@
 #include "tensor/src/gemm.hpp"
 #include "tensor/src/walk.hpp"
 
+// For a loop over a chunk. GCC would otherwise unroll it first, and leave it scalar.
+#if defined(__CUDACC__) || defined(__clang__)
+#define TENURE_AS_VECTOR
+#else
+#define TENURE_AS_VECTOR _Pragma("GCC unroll 1")
+#endif
+
 namespace tenure::detail {
 
 /// Neighbours in a row that fill 16 bytes, or 32: what a GPU's thread must move at once to be fast.
@@ -53,6 +60,7 @@ struct Matrix {
       if (!is_narrow) return static_cast<const Chunk*>(data)[index];
       const auto narrow = static_cast<const ChunkOf<BFloat16>*>(data)[index];
       Chunk wide;
+      TENURE_AS_VECTOR
       for (int i = 0; i < Chunk::kSize; ++i) wide.at[i] = narrow.at[i];
       return wide;
     }
@@ -62,6 +70,7 @@ struct Matrix {
         return;
       }
       ChunkOf<BFloat16> narrow;
+      TENURE_AS_VECTOR
       for (int i = 0; i < Chunk::kSize; ++i) narrow.at[i] = BFloat16(wide.at[i]);
       static_cast<ChunkOf<BFloat16>*>(data)[index] = narrow;
     }

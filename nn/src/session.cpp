@@ -10,14 +10,8 @@
 #include "tensor/src/operands.hpp"
 
 namespace tenure {
-namespace {
 
 using namespace detail;
-
-/// On the general path, inference takes so many rows at a time, which bounds its memory.
-constexpr std::int64_t kInferenceRows = 4096;
-
-}  // namespace
 
 std::string_view name_of(Path path) {
   constexpr std::array kNames{"general", "narrow", "small"};
@@ -66,8 +60,8 @@ void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
 
   const std::int64_t rows = inputs.shape()[0];
   const bool is_whole =
-      self.fixed_batch_size || (rows > kInferenceRows && forward_path(rows) == Path::narrow);
-  const std::int64_t part = is_whole ? rows : kInferenceRows;
+      self.fixed_batch_size || (rows > self.inference_rows && forward_path(rows) == Path::narrow);
+  const std::int64_t part = is_whole ? rows : self.inference_rows;
   for (std::int64_t first = 0; first < rows; first += part) {
     const RowRange range{first, std::min(part, rows - first), rows};
     self.plans.find_or_make(self.mount, {Purpose::predict, range.count, inputs.shape()[1]})
@@ -87,7 +81,7 @@ Evaluation Session::evaluate(const Dataset& data) {
   const std::int64_t targets = data.targets().shape()[0];
   const bool can_split = targets == data.rows() && data.inputs().shape()[1] == self.mount.inputs;
   const std::int64_t part =
-      can_split ? self.fixed_batch_size.value_or(kInferenceRows) : data.rows();
+      can_split ? self.fixed_batch_size.value_or(self.inference_rows) : data.rows();
 
   double loss_sum = 0;
   std::int64_t hits = 0;

@@ -1,5 +1,6 @@
 #include "session_state.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "memory/src/fail.hpp"
@@ -9,9 +10,22 @@ namespace tenure {
 
 using namespace detail;
 
+namespace {
+
+std::int64_t inference_rows_for(const Model& model) {
+  constexpr std::int64_t kNumbersInLayer = 1 << 23;
+  std::int64_t widest = model.inputs();
+  for (const PlacedLayer& layer : model.layers()) widest = std::max(widest, layer.outputs);
+  return std::clamp<std::int64_t>(kNumbersInLayer / widest, 4096, 65536);
+}
+
+}  // namespace
+
 Session::State::State(const Model& model, const MemoryPool& pool, const Stream& stream,
                       const SessionOptions& options)
-    : mount(model, pool, stream, options), fixed_batch_size(model.fixed_batch_size()) {
+    : mount(model, pool, stream, options),
+      fixed_batch_size(model.fixed_batch_size()),
+      inference_rows(inference_rows_for(model)) {
   note_new_weights();
 }
 

@@ -30,6 +30,8 @@ struct Session::State {
 
   detail::Mount mount;
   std::optional<std::int64_t> fixed_batch_size;
+  /// The general path takes so many at a time, which bounds its memory.
+  std::int64_t inference_rows;
   detail::PlanCache plans;
   /// For `Session::update`.
   std::optional<detail::Program> update;

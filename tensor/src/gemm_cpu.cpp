@@ -3,10 +3,13 @@
 #include <vector>
 
 #include <cblas.h>
+#include <omp.h>
 
 #include "blas_kernels.hpp"
 #include "gemm.hpp"
+#include "memory/src/round_up.hpp"
 #include "visit_dtype.hpp"
+#include "walk.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -14,7 +17,7 @@ namespace {
 [[maybe_unused]] const bool kHasCorrectedKernels = correct_blas_kernels();
 
 template <class Real>
-void multiply(const Gemm& gemm) {
+void call_blas(const Gemm& gemm) {
   const auto how = [](const Factor& factor) {
     return factor.transposed ? CblasTrans : CblasNoTrans;
   };
@@ -29,6 +32,60 @@ void multiply(const Gemm& gemm) {
     call(cblas_sgemm);
   } else {
     call(cblas_dgemm);
+  }
+}
+
+/// The size of the parts that C is cut into, for at most so many threads.
+Grid best_part(const Gemm& gemm, std::int64_t threads) {
+  constexpr std::int64_t kVector = 16;
+  // For each term, a thread packs a row and a column of the factors, and multiplies them.
+  const auto cost = [](Grid part) {
+    return (part.rows * part.columns) + (kVector * (part.rows + part.columns));
+  };
+  Grid best{gemm.m, gemm.n};
+  for (std::int64_t down = 1; down <= threads; ++down) {
+    const Grid part{std::min(gemm.m, round_up(divide_up(gemm.m, down), kVector)),
+                    std::min(gemm.n, round_up(divide_up(gemm.n, threads / down), kVector))};
+    if (cost(part) < cost(best)) best = part;
+  }
+  return best;
+}
+
+/// The product for the part of C that starts at `row` and `column`.
+template <class Real>
+Gemm part_of(Gemm gemm, Grid size, std::int64_t row, std::int64_t column) {
+  gemm.m = std::min(size.rows, gemm.m - row);
+  gemm.n = std::min(size.columns, gemm.n - column);
+  gemm.a.data =
+      static_cast<const Real*>(gemm.a.data) + (row * (gemm.a.transposed ? 1 : gemm.a.pitch));
+  gemm.b.data =
+      static_cast<const Real*>(gemm.b.data) + (column * (gemm.b.transposed ? gemm.b.pitch : 1));
+  gemm.c = static_cast<Real*>(gemm.c) + (row * gemm.c_pitch) + column;
+  return gemm;
+}
+
+/// OpenBLAS's threads wait for each other within a product, which costs a small one most of its
+/// time. Here each has a part of C to itself. The OpenMP build starts no further threads inside
+/// that.
+template <class Real>
+void multiply(const Gemm& gemm) {
+  constexpr double kProductsForThread = 1 << 16;
+  constexpr double kLargeProduct = 1 << 28;
+  const double products = static_cast<double>(gemm.m * gemm.n) * static_cast<double>(gemm.k);
+  if (products < 2 * kProductsForThread || products >= kLargeProduct ||
+      openblas_get_parallel() != OPENBLAS_OPENMP || std::getenv("WHOLE")) {
+    call_blas<Real>(gemm);
+    return;
+  }
+
+  const Grid size = best_part(
+      gemm, std::min(omp_get_max_threads(), static_cast<int>(products / kProductsForThread)));
+  const std::int64_t across = divide_up(gemm.n, size.columns);
+  const std::int64_t parts = divide_up(gemm.m, size.rows) * across;
+#pragma omp parallel for schedule(static) if (parts > 1)
+  for (std::int64_t part = 0; part < parts; ++part) {
+    call_blas<Real>(
+        part_of<Real>(gemm, size, part / across * size.rows, part % across * size.columns));
   }
 }
 

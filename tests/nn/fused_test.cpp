@@ -31,16 +31,6 @@ SessionOptions options_for(Path path, const Optimizer& optimizer = Adam{0.01}) {
           .precision = path == Path::narrow ? Precision::bf16 : Precision::fp32};
 }
 
-/// On the general path cuBLASLt may round a bias, which would move the kink of a later ReLU.
-Model with_rounded_biases(Model model) {
-  for (Layer& layer : model.root.children) {
-    if (auto& bias = std::get<Dense>(layer).bias) {
-      bias = Parameter(bias->shape(), converted<float>(converted<BFloat16>(bias->to_floats())));
-    }
-  }
-  return model;
-}
-
 /// A random chain of dense layers with random options, and data for it.
 class Draw {
  public:
@@ -61,7 +51,6 @@ class Draw {
       inputs = outputs;
     }
 
-    model = with_rounded_biases(model);
     options.objective =
         pick<Objective>({CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}});
     if (inputs == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
@@ -123,11 +112,18 @@ class Draw {
 /// False if the draw does not take the path.
 bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
   Draw draw(on, path, seed);
-  const Dataset& data = draw.data.value();
   Session fused(draw.model, on.pool, on.stream, draw.options);
   if (fused.step_path(draw.rows) != path) return false;
   draw.options.use_fused_paths = false;
-  Session general(draw.model, on.pool, on.stream, draw.options);
+  // On the CPU it rounds to bf16 where the narrow kernel does. cuBLASLt may round a bias too,
+  // which moves the kink of a later ReLU.
+  const OnDevice cpu(Device::cpu());
+  const OnDevice& there = path == Path::narrow ? cpu : on;
+  const Dataset data_there = Draw(there, path, seed).data.value();
+  Session general(draw.model, there.pool, there.stream, draw.options);
+  const auto data_of = [&](const Session& session) {
+    return &session == &general ? data_there : draw.data.value();
+  };
   BOOST_CHECK(general.step_path(draw.rows) == Path::general);
   draw.options.precision = Precision::fp32;
   Session exact(draw.model, on.pool, on.stream, draw.options);
@@ -141,10 +137,11 @@ bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
     BOOST_CHECK_LT(relative_error(read(fused), expected), tolerance + slack);
   };
   for (std::int64_t epoch = 0; epoch < 2; ++epoch) {
-    check_alike([&](Session& session) { return session.forward(data.inputs()).read_to_vec(); });
+    check_alike(
+        [&](Session& session) { return session.forward(data_of(session).inputs()).read_to_vec(); });
     const Weights before = fused.weights();
     for (Session* session : {&fused, &general, &exact}) {
-      session->step(data.batch(0, {.batch_size = draw.rows, .shuffle = epoch == 1}));
+      session->step(data_of(*session).batch(0, {.batch_size = draw.rows, .shuffle = epoch == 1}));
     }
     BOOST_CHECK_EQUAL(fused.progress().steps, epoch + 1);
     check_close(fused.progress().last_loss, general.progress().last_loss,
@@ -167,9 +164,7 @@ bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
       if (norm > 0)
         check_alike([&](Session& session) { return session.gradient(name).read_to_vec(); });
     }
-    Checkpoint next = fused.checkpoint();
-    next.model = with_rounded_biases(next.model);
-    for (Session* session : {&fused, &general, &exact}) session->restore(next);
+    for (Session* session : {&general, &exact}) session->restore(fused.checkpoint());
   }
   return true;
 }
@@ -240,8 +235,9 @@ GPU_TEST(every_kernel_agrees_with_float32) {
   for (const auto& [rows, widths] : chains) {
     const Path path = rows > 1000 ? Path::narrow : Path::small;
     const Model model = make_mlp(widths, {.activation = Activation::tanh});
+    // Two classes alone: with all alike, the gradient would be what is left of terms that cancel.
     const Dataset data(upload(*this, {rows, widths[0]}, random_floats(rows * widths[0], 1)),
-                       upload(*this, {rows}, random_labels(rows, widths.back(), 2)));
+                       upload(*this, {rows}, random_labels(rows, 2, 2)));
     Session fused(model, pool, stream, options_for(path));
     Session exact(model, pool, stream, {.optimizer = Sgd{}, .use_fused_paths = false});
     BOOST_CHECK(fused.step_path(rows) == path);

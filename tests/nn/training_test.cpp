@@ -170,7 +170,7 @@ DEVICE_TEST(activations_pass_nan_on_and_survive_extremes) {
 }
 
 DEVICE_TEST(evaluation_averages_over_all_rows_without_smoothing) {
-  constexpr std::int64_t kRows = 5000;  // More than inference takes at once.
+  constexpr std::int64_t kRows = 70'000;  // More than inference takes at once.
   const Model model = make_mlp({4, 8, 3});
   const auto x = random_floats(kRows * 4, 1, -3, 3);
   const auto labels = random_labels(kRows, 3, 2);

@@ -59,8 +59,9 @@ void check_product(const OnDevice& on, Sizes sizes, std::int64_t margin,
 template <class T>
 void check_every_layout(const OnDevice& on, double tolerance,
                         Precision precision = Precision::fp32) {
-  constexpr std::array<Sizes, 5> kSizes{
-      {{1, 1, 1}, {3, 5, 7}, {1, 9, 33}, {64, 32, 48}, {67, 1, 29}}};
+  // On the CPU, threads share the rows of the last but one, and the columns of the last.
+  constexpr std::array<Sizes, 7> kSizes{
+      {{1, 1, 1}, {3, 5, 7}, {1, 9, 33}, {64, 32, 48}, {67, 1, 29}, {131, 75, 31}, {19, 301, 29}}};
   for (const Sizes sizes : kSizes) {
     for (int variant = 0; variant < 8; ++variant) {
       const bool awkward = (variant & 4) != 0;
