@@ -16,10 +16,12 @@ template <class TallyOf>
 void total_on_cpu(std::int64_t count, std::int64_t width, const Totals& totals,
                   const TallyOf& tally_of) {
   constexpr std::int64_t kChunks = 128;
+  constexpr std::int64_t kCellsForElement = 16;  // It takes an exponential, or sums in double.
+  const bool is_large = count * width >= kCellsWorthThreads / kCellsForElement;
   const std::int64_t chunk_size = divide_up(count, kChunks);
   std::array<Tally, kChunks> tallies{};
 
-#pragma omp parallel for schedule(static, 1) if (count * width >= kCellsWorthThreads)
+#pragma omp parallel for schedule(static, 1) if (is_large)
   for (std::int64_t chunk = 0; chunk < kChunks; ++chunk) {
     Tally tally;
     const std::int64_t end = std::min((chunk + 1) * chunk_size, count);

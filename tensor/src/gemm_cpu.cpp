@@ -73,13 +73,14 @@ void multiply(const Gemm& gemm) {
   constexpr double kLargeProduct = 1 << 28;
   const double products = static_cast<double>(gemm.m * gemm.n) * static_cast<double>(gemm.k);
   if (products < 2 * kProductsForThread || products >= kLargeProduct ||
-      openblas_get_parallel() != OPENBLAS_OPENMP || std::getenv("WHOLE")) {
+      openblas_get_parallel() != OPENBLAS_OPENMP) {
     call_blas<Real>(gemm);
     return;
   }
 
-  const Grid size = best_part(
-      gemm, std::min(omp_get_max_threads(), static_cast<int>(products / kProductsForThread)));
+  constexpr int kMostCalls = 64;  // That OpenBLAS has buffers for, as it is usually built.
+  const Grid size = best_part(gemm, std::min({omp_get_max_threads(), kMostCalls,
+                                              static_cast<int>(products / kProductsForThread)}));
   const std::int64_t across = divide_up(gemm.n, size.columns);
   const std::int64_t parts = divide_up(gemm.m, size.rows) * across;
 #pragma omp parallel for schedule(static) if (parts > 1)

@@ -23,7 +23,7 @@ template <class Kernel>
 void launch_on_cuda(const Kernel& kernel, const Stream& stream);
 
 /// Below this many cells, waking other threads costs more than it saves.
-inline constexpr std::int64_t kCellsWorthThreads = 1 << 15;
+inline constexpr std::int64_t kCellsWorthThreads = 1 << 14;
 
 struct CpuLoop {
   template <class Cells>

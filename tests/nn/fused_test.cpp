@@ -95,8 +95,12 @@ class Draw {
   void make_data(const OnDevice& on, unsigned seed) {
     const TensorIn inputs = matrix(on, model.inputs(), seed, -1);
     const auto labels = random_labels(rows + 5, std::max<std::int64_t>(model.outputs(), 2), seed);
-    data.emplace(inputs, pick<TensorIn>({matrix(on, model.outputs(), ~seed, 0),
-                                         upload(on, {rows + 5}, labels),
+    const TensorIn long_labels = upload(on, {rows + 5}, labels);
+    // One row of two outputs has a single slope. Its target may by chance all but equal its
+    // output, and the whole gradient would then be rounding error on every path.
+    const TensorIn floats = matrix(on, model.outputs(), ~seed, 0);
+    data.emplace(inputs, pick<TensorIn>({rows == 1 && model.outputs() <= 2 ? long_labels : floats,
+                                         long_labels,
                                          upload(on, {rows + 5}, converted<std::int32_t>(labels))}));
   }
 
@@ -296,6 +300,34 @@ GPU_TEST(a_bad_batch_is_skipped_and_leaves_no_trace) {
     check_throws([&] { std::ignore = troubled.progress(); }, "4294967297");
     BOOST_CHECK_EQUAL(troubled.progress().skipped_steps, 5);
     check_same(troubled, calm);
+  }
+}
+
+GPU_TEST(other_paths_go_on_after_a_bad_batch_with_odd_widths) {
+  const Model model = make_mlp({7, 13, 3});
+  const auto inputs = upload(*this, {1000, 7}, random_floats(7000, 1));
+  const auto targets = upload(*this, {1000, 3}, random_floats(3000, 2, 0, 1));
+  const auto spoilt = upload(*this, {1, 3}, {0.0F, std::nanf(""), 0.0F});
+  for (const Path path : kFusedPaths) {
+    for (const std::optional<double> norm : {std::optional<double>(), std::optional(1.0)}) {
+      SessionOptions options = options_for(path);
+      options.max_gradient_norm = norm;
+      Session calm(model, pool, stream, options);
+      Session troubled(model, pool, stream, options);
+      BOOST_CHECK(troubled.step_path(1) == path);
+      troubled.step(inputs.slice(0, 0, 1), spoilt);
+      for (Session* session : {&calm, &troubled}) {
+        Tensor<float> outputs(pool, targets.shape(), stream);
+        ForwardPass pass = session->training_forward(inputs, outputs);
+        session->backward(pass, targets);
+        session->update();
+        session->step(inputs, targets);
+        session->step(inputs.slice(0, 0, 1), targets.slice(0, 0, 1));
+      }
+      BOOST_CHECK_EQUAL(troubled.progress().steps, 3);
+      BOOST_CHECK_EQUAL(troubled.progress().skipped_steps, 1);
+      check_same(troubled, calm);
+    }
   }
 }
 

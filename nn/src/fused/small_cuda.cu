@@ -345,6 +345,8 @@ class SmallStep {
       result.at[i] =
           exchange(slice % 2 == 1, exchange(slice >= 2, sums[0].at[i], sums[2].at[i], 16),
                    exchange(slice >= 2, sums[1].at[i], sums[3].at[i], 16), 8);
+      // A bad batch would leave NaN in the padding, which the general path's update reads.
+      if (N > 1 && input + i >= layer.inputs) result.at[i] = 0;
     }
     held.take(result);
   }
