@@ -25,7 +25,9 @@ if ! grep --quiet 'DTENURE_HAS_CUDA=1' build/compile_commands.json; then
   echo "clang-tidy needs a build with CUDA, to read all of the code." >&2
   exit 1
 fi
-files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' | tidy -p build
+# The build's commands are for GCC: clang has no use for its tuning flags, and no omp.h of its own.
+files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' | tidy -p build \
+  --extra-arg=-Qunused-arguments --extra-arg="-idirafter$(g++ -print-file-name=include)"
 files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. -I{memory,tensor,loss,nn,io}/include
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)

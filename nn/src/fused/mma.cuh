@@ -19,6 +19,8 @@ struct Packed {
 struct Block {
   float at[8];
 
+  __device__ float& cell(int pair, int side) { return at[(2 * pair) + side]; }
+  [[nodiscard]] __device__ float cell(int pair, int side) const { return at[(2 * pair) + side]; }
   __device__ static int row_of(int pair, int lane) { return (lane >> 2) + ((pair & 1) * 8); }
   __device__ static int column_of(int pair, int lane) { return ((lane & 3) * 2) + (pair / 2 * 8); }
 };
@@ -36,7 +38,7 @@ __device__ inline unsigned across_first(unsigned block, int pitch) {
 template <bool kTransposes = false>
 __device__ Packed load(unsigned address) {
   Packed p{};
-  if constexpr (kTransposes) {
+  if constexpr (kTransposes) {  // NOLINT(bugprone-branch-clone): the instructions differ.
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(p.pairs[0]), "=r"(p.pairs[1]), "=r"(p.pairs[2]), "=r"(p.pairs[3])
                  : "r"(address)
@@ -60,7 +62,7 @@ __device__ inline void store(unsigned address, const Packed& p) {
 template <bool kRectifies = false>
 __device__ std::uint32_t pack(float first, float second) {
   std::uint32_t pair = 0;
-  if constexpr (kRectifies) {
+  if constexpr (kRectifies) {  // NOLINT(bugprone-branch-clone): the instructions differ.
     asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
   } else {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
@@ -73,7 +75,7 @@ __device__ Packed pack(const Block& block) {
   Packed packed{};
 #pragma unroll
   for (int i = 0; i < 4; ++i)
-    packed.pairs[i] = pack<kRectifies>(block.at[2 * i], block.at[(2 * i) + 1]);
+    packed.pairs[i] = pack<kRectifies>(block.cell(i, 0), block.cell(i, 1));
   return packed;
 }
 
@@ -90,13 +92,13 @@ __device__ inline std::uint32_t is_positive(std::uint32_t a) {
 
 __device__ inline void multiply_add(Block& sums, const Packed& a, const Packed& b) {
 #pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    float* c = sums.at + (4 * half);
+  for (int pair = 0; pair < 4; pair += 2) {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
         "{%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]),
-          "r"(b.pairs[2 * half]), "r"(b.pairs[(2 * half) + 1]));
+        : "+f"(sums.cell(pair, 0)), "+f"(sums.cell(pair, 1)), "+f"(sums.cell(pair + 1, 0)),
+          "+f"(sums.cell(pair + 1, 1))
+        : "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]), "r"(b.pairs[pair]),
+          "r"(b.pairs[pair + 1]));
   }
 }
 

@@ -125,7 +125,8 @@ __global__ void __launch_bounds__(kSummedFloats / 4 * kSlices)
   Floats<4> sums{};
 #pragma unroll 9
   for (int block = slice; block < layout.blocks; block += kSlices) {
-    const Floats<4> part = Floats<4>::in(partials + (block * layout.partial_size) + first + column);
+    const Floats<4> part =
+        Floats<4>::in(row_at(partials, block, layout.partial_size) + first + column);
     for (int i = 0; i < 4; ++i) sums.at[i] += part.at[i];
   }
   Floats<4>::in(&slices[slice][column]) = sums;

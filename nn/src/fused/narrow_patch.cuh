@@ -29,8 +29,8 @@ template <class Visit>
 __device__ void each_part(PatchSums& patch, float* memory, const Visit& visit) {
 #pragma unroll
   for (int part = 0; part < 8; ++part) {
-    visit(patch.blocks[part / 4][part / 2 % 2].at + (part % 2 * 4),
-          Floats<4>::in(memory + (((part * kWarp) + mma::lane()) * 4)));
+    visit(&patch.blocks[part / 4][part / 2 % 2].cell(part % 2 * 2, 0),
+          Floats<4>::in(row_at(memory, (part * kWarp) + mma::lane(), 4)));
   }
 }
 

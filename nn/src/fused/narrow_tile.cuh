@@ -63,7 +63,8 @@ class NarrowTile {
            row += kThreads / kChunks) {
         auto* to = shared<uint4>(place.weights_at + offset_of(row, column, place.input_pitch));
         if (row < layer.outputs && column < pitch) {
-          __pipeline_memcpy_async(to, layer.weights.narrow + (row * pitch) + column, sizeof(*to));
+          __pipeline_memcpy_async(to, row_at(layer.weights.narrow, row, pitch) + column,
+                                  sizeof(*to));
         } else {
           *to = {};
         }
@@ -233,8 +234,8 @@ class NarrowTile {
 #pragma unroll
       for (int pair = 0; pair < 4; ++pair) {
         const auto two = Floats<2>::in(bias + across + mma::Block::column_of(pair, mma::lane()));
-        block.at[2 * pair] = two.at[0];
-        block.at[(2 * pair) + 1] = two.at[1];
+        block.cell(pair, 0) = two.at[0];
+        block.cell(pair, 1) = two.at[1];
       }
     });
     return sums;
@@ -281,7 +282,7 @@ class NarrowTile {
       for (int pair = 0; pair < 4; ++pair) {
         float* to = outputs(row + mma::Block::row_of(pair, mma::lane())) + column +
                     mma::Block::column_of(pair, mma::lane());
-        Floats<2>::in(to) = {{block.at[2 * pair], block.at[(2 * pair) + 1]}};
+        Floats<2>::in(to) = {{block.cell(pair, 0), block.cell(pair, 1)}};
       }
     }
     __syncthreads();

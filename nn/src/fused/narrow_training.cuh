@@ -173,8 +173,8 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
   }
 
   __device__ static int patch_of(int held) { return (held * kWarps) + warp(); }
-  [[nodiscard]] __device__ float* memory_of(int patch) const {
-    return partials_ + (patch * NarrowLayout::kPatchSize);
+  [[nodiscard]] __device__ float* memory_of(int index) const {
+    return row_at(partials_, index, NarrowLayout::kPatchSize);
   }
   [[nodiscard]] __device__ Factors* table() const {
     return Tile::template shared<Factors>(layout_.patch_table_at);

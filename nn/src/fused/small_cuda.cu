@@ -62,7 +62,7 @@ class SmallStep {
            column += kRowThreads * 4) {
         Four x{};
         for (int i = 0; i < 4; ++i) x.at[i] = column + i < width ? from[column + i] : 0;
-        Four::in(scratch_.inputs[0] + (row * pitch_of(width)) + column) = x;
+        Four::in(row_at(scratch_.inputs[0], row, pitch_of(width)) + column) = x;
         for (const float value : x.at) {
           if (!std::isfinite(value)) raise_flag(job_.decide.state->bad_input);
         }
@@ -125,7 +125,7 @@ class SmallStep {
         Four right[4];
         for (int i = 0; i < 4; ++i) {
           left[i] = Four::in(gradient[i] + k);
-          right[i] = Four::in(weights + (min(k + i, layer.outputs - 1) * pitch));
+          right[i] = Four::in(row_at(weights, min(k + i, layer.outputs - 1), pitch));
         }
         for (int i = 0; i < 16; ++i) add_scaled(sums[i / 4], left[i / 4].at[i % 4], right[i % 4]);
       }
@@ -186,7 +186,7 @@ class SmallStep {
 
   /// Rows beyond the batch read the last one, and are never written.
   [[nodiscard]] __device__ const float* row_in(const float* matrix, int row, int width) const {
-    return matrix + (min(row, rows_ - 1) * pitch_of(width));
+    return row_at(matrix, min(row, rows_ - 1), pitch_of(width));
   }
 
   /// Adds up the slices, for each of the first 256 threads its cell.
@@ -217,8 +217,9 @@ class SmallStep {
     const float* weights[4];
     for (int i = 0; i < 4; ++i) {
       inputs[i] = row_in(scratch_.inputs[index], first_row + place.row + i, layer.inputs);
-      weights[i] = layer.weights.values + (min(first_column + place.column + i, layer.outputs - 1) *
-                                           pitch_of(layer.inputs));
+      weights[i] =
+          row_at(layer.weights.values, min(first_column + place.column + i, layer.outputs - 1),
+                 pitch_of(layer.inputs));
     }
     if (index == 0 && reads_source_) {
       const std::int64_t own =
@@ -296,13 +297,13 @@ class SmallStep {
     if (row >= rows_) return;
     const float* gradient = shared_.outputs[thread() / kWarp];
     for (int column = thread() % kWarp * 4; column < pitch; column += kWarp * 4) {
-      Four& result = Four::in(scratch_.slopes[job_.depth - 2] + (row * pitch) + column);
+      Four& result = Four::in(row_at(scratch_.slopes[job_.depth - 2], row, pitch) + column);
       const Four slopes = result;
       Four sums{};
 #pragma unroll 16
       for (int output = 0; output < layer.outputs; ++output) {
         add_scaled(sums, gradient[output],
-                   Four::in(layer.weights.values + (output * pitch) + column));
+                   Four::in(row_at(layer.weights.values, output, pitch) + column));
       }
       for (int i = 0; i < 4; ++i) sums.at[i] *= slopes.at[i];
       result = sums;
@@ -329,8 +330,8 @@ class SmallStep {
     Four sums[4]{};
 #pragma unroll 8
     for (int row = slice; row < rows_; row += 4) {
-      const Four left = Four::in(gradient + (row * output_pitch));
-      const Four right = N == 1 ? Four{{1}} : Four::in(inputs + (row * input_pitch));
+      const Four left = Four::in(row_at(gradient, row, output_pitch));
+      const Four right = N == 1 ? Four{{1}} : Four::in(row_at(inputs, row, input_pitch));
       for (int i = 0; i < 4; ++i) add_scaled(sums[i], left.at[i], right);
     }
 

@@ -18,9 +18,17 @@ template <int N>
 struct alignas(N * sizeof(float)) Floats {
   float at[N];
 
+  // NOLINTNEXTLINE(readability-non-const-parameter): the result is written to.
   __device__ static Floats& in(float* data) { return *reinterpret_cast<Floats*>(data); }
   __device__ static Floats in(const float* data) { return *reinterpret_cast<const Floats*>(data); }
 };
+
+/// For weights and scratch, whose offsets the plans keep within 32 bits. Wider ones cost registers.
+template <class T>
+__device__ T* row_at(T* matrix, int row, int pitch) {
+  const int offset = row * pitch;
+  return matrix + offset;
+}
 
 /// A power of two of neighbouring threads in a warp. All of the warp must call its functions.
 struct Team {
@@ -42,29 +50,36 @@ struct Team {
   }
 };
 
+/// Calls `visit(output, target)` for this thread's cells of a row, and stores what that gives if it
+/// gives anything.
+template <int N, class Cells, class Visit>
+__device__ __forceinline__ void visit_cells(Team team, int width, int padded, const Cells& row,
+                                            const Visit& visit) {
+#pragma unroll 1
+  for (int first = N * team.rank(); first < padded; first += N * team.size) {
+    const Floats<N> outputs = row.outputs(first);
+    const Floats<N> targets = row.targets(first);
+    if constexpr (std::is_void_v<decltype(visit(0.0F, 0.0F))>) {
+      for (int i = 0; i < N; ++i) {
+        if (first + i < width) visit(outputs.at[i], targets.at[i]);
+      }
+    } else {
+      Floats<N> slopes;
+      for (int i = 0; i < N; ++i)
+        slopes.at[i] = first + i < width ? visit(outputs.at[i], targets.at[i]) : 0;
+      row.store(first, slopes);
+    }
+  }
+}
+
 /// Gives the loss of a row, whose threads take `N` columns at a time. `row` has `outputs(column)`
 /// and `targets(column)`, and `store(column, slopes)` takes the gradient, with zeros up to
 /// `padded`. Returns this thread's part of the mean loss.
 template <int N, class Cells>
 __device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int width, int padded,
                                           const Cells& row) {
-  // Calls `visit(output, target)` for each cell, and stores what that gives if it gives anything.
   const auto each_cell = [&](const auto& visit) {
-#pragma unroll 1
-    for (int first = N * team.rank(); first < padded; first += N * team.size) {
-      const Floats<N> outputs = row.outputs(first);
-      const Floats<N> targets = row.targets(first);
-      if constexpr (std::is_void_v<decltype(visit(0.0F, 0.0F))>) {
-        for (int i = 0; i < N; ++i) {
-          if (first + i < width) visit(outputs.at[i], targets.at[i]);
-        }
-      } else {
-        Floats<N> slopes;
-        for (int i = 0; i < N; ++i)
-          slopes.at[i] = first + i < width ? visit(outputs.at[i], targets.at[i]) : 0;
-        row.store(first, slopes);
-      }
-    }
+    visit_cells<N>(team, width, padded, row, visit);
   };
   float sum = 0;
   const auto add_terms = [&]<class Formula>(Formula /*formula*/) {
