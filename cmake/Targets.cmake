@@ -11,6 +11,10 @@ function(tenure_set_options target)
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>"
     # Kernels for every element type and architecture would add 12 MB to each program.
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;--compress-mode=size>")
+  # A unity build joins the C++ files alone. Kernels gain little by it, and share many names.
+  get_target_property(kernels ${target} SOURCES)
+  list(FILTER kernels INCLUDE REGEX "\\.cu$")
+  set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # tenure_add_module(NAME SOURCES ... [CUDA_SOURCES ...] [NO_CUDA_SOURCES ...]) makes tenure::NAME.
@@ -19,7 +23,6 @@ function(tenure_add_module name)
   set(target tenure_${name})
   add_library(${target} STATIC ${arg_SOURCES})
   add_library(tenure::${name} ALIAS ${target})
-  tenure_set_options(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Sources reach a lower module's internals as "memory/src/...".
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
@@ -36,6 +39,7 @@ function(tenure_add_module name)
   else()
     target_sources(${target} PRIVATE ${arg_NO_CUDA_SOURCES})
   endif()
+  tenure_set_options(${target})
 endfunction()
 
 # Gives a target Tenure's options, and the place `path` in the build folder.

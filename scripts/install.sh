@@ -27,4 +27,5 @@ fi
 echo "Installing ${missing[*]}" >&2
 # One unreachable source fails the update, though the packages may well come from another.
 "${as_root[@]}" apt-get -qq update >&2 || true
-"${as_root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" >&2
+"${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends \
+  "${missing[@]}" >&2

@@ -21,16 +21,19 @@ ruff format --check --quiet
 files '*.py' bench/run bench/sweep ':!tests' | xargs -0 mypy --scripts-are-modules
 
 tidy() { xargs -0 --max-procs="$(nproc)" -I{} clang-tidy --quiet {} "$@"; }
-if ! grep --quiet 'DTENURE_HAS_CUDA=1' build/compile_commands.json; then
-  echo "clang-tidy needs a build with CUDA, to read all of the code." >&2
+# A command for each file, which a unity build does not have.
+commands=$tools/commands
+PATH=$PATH:/usr/local/cuda/bin cmake -S . -B $commands -DTENURE_WERROR=ON >/dev/null
+if ! grep --quiet 'DTENURE_HAS_CUDA=1' $commands/compile_commands.json; then
+  echo "clang-tidy needs nvcc 13.0 or later, to read all of the code." >&2
   exit 1
 fi
-# The build's commands are for GCC: clang has no use for its tuning flags, and no omp.h of its own.
-files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' | tidy -p build \
+# They are for GCC: clang has no use for its tuning flags, and no omp.h of its own.
+files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' | tidy -p $commands \
   --extra-arg=-Qunused-arguments --extra-arg="-idirafter$(g++ -print-file-name=include)"
 files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. -I{memory,tensor,loss,nn,io}/include
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
-nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)
+nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..
 files '*.cu' | tidy -- -std=c++20 --cuda-host-only --cuda-path="$toolkit" \
   -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 -I. \

@@ -9,7 +9,8 @@ export ASAN_OPTIONS=allocator_may_return_null=1 TSAN_OPTIONS=allocator_may_retur
 for sanitizers in address,undefined thread; do
   folder=build/sanitize-${sanitizers%,*}
   cmake -S . -B "$folder" -DCMAKE_BUILD_TYPE=None -DTENURE_CUDA=OFF -DTENURE_COMPONENTS=memory \
-    -DTENURE_BUILD_TESTS=ON -DCMAKE_CXX_FLAGS="-Og -g1 -fsanitize=$sanitizers -fno-sanitize-recover=all"
+    -DTENURE_BUILD_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
+    -DCMAKE_CXX_FLAGS="-Og -g1 -fsanitize=$sanitizers -fno-sanitize-recover=all"
   cmake --build "$folder" --parallel "$(nproc)"
   # Older sanitizers cannot cope with the address randomisation of newer kernels.
   launcher=()

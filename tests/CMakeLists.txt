@@ -7,6 +7,9 @@ target_include_directories(tenure_testing PUBLIC . ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenure_testing PUBLIC tenure::memory Boost::unit_test_framework)
 # Tests spend their time in the library, and Boost's macros are slow to optimise.
 target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Og>)
+if(CMAKE_UNITY_BUILD) # GCC then takes each test for a header, whose fixtures other files might see.
+  target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
 
 # The programs find these beside themselves, so the build folder works wherever it is copied.
 add_custom_target(tenure_fixtures

@@ -11,7 +11,7 @@ namespace {
 using namespace detail;
 using namespace detail::entity;
 
-std::string header_of(const InputFile& file) {
+std::string entity_header_of(const InputFile& file) {
   const auto& path = file.path();
   if (file.size() == 0) fail_file(path, "the file is empty");
   Preamble preamble;  // What a short file lacks keeps its right value, so it is called truncated.
@@ -86,7 +86,7 @@ Checkpoint read_checkpoint(const JsonObject& header, Blobs& blobs) {
 template <class Result>
 Result load(const std::filesystem::path& path, Result (*read)(const JsonObject&, Blobs&)) {
   const InputFile file(path);
-  const std::string header_text = header_of(file);
+  const std::string header_text = entity_header_of(file);
   const JsonObject header = JsonObject::parse(header_text, path);
   Blobs blobs(file, sizeof(Preamble) + header_text.size(), header);
   verify_extras(header, blobs);
@@ -104,7 +104,7 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
 bool is_checkpoint(const std::filesystem::path& path) {
   const InputFile file(path);
   return Preamble::starts(file.first_bytes(Preamble::kMagic.size())) &&
-         checkpoint_of(JsonObject::parse(header_of(file), path)).has_value();
+         checkpoint_of(JsonObject::parse(entity_header_of(file), path)).has_value();
 }
 
 }  // namespace tenure

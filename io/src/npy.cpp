@@ -12,7 +12,7 @@
 namespace tenure::detail {
 namespace {
 
-constexpr std::size_t kMaxHeaderBytes = 1 << 16;
+constexpr std::size_t kMaxNpyHeaderBytes = 1 << 16;
 
 class DictParser {
  public:
@@ -134,8 +134,9 @@ ArrayHeader read_npy_header(ByteStream& stream) {
 
   std::uint32_t length = 0;
   stream.read_header(std::as_writable_bytes(std::span(&length, 1)).first(rest[2] == 1 ? 2 : 4));
-  if (length > kMaxHeaderBytes) {
-    fail_file(path, "a .npy header of ", length, " bytes is over the limit of ", kMaxHeaderBytes);
+  if (length > kMaxNpyHeaderBytes) {
+    fail_file(path, "a .npy header of ", length, " bytes is over the limit of ",
+              kMaxNpyHeaderBytes);
   }
   std::string dict(length, ' ');
   stream.read_header(std::as_writable_bytes(std::span(dict)));

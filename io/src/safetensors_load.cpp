@@ -37,7 +37,7 @@ std::string header_of(const InputFile& file) {
   }
   std::uint64_t length = 0;
   file.read(0, std::as_writable_bytes(std::span(&length, 1)));
-  return read_header(file, sizeof(length), length, kMaxHeaderBytes);
+  return read_header(file, sizeof(length), length, safetensors::kMaxHeaderBytes);
 }
 
 /// A file's tensors, all checked before any is read.

@@ -88,8 +88,8 @@ void save_safetensors(const Model& model, const std::filesystem::path& path) {
   const Cameral cameral = write_cameral(model, &names);
   const std::vector<Entry> entries = entries_of(cameral);
   const std::string header = header_of(model, cameral, entries);
-  check_header(header, path, kMaxHeaderBytes);
-  check_header(cameral.json, path, kMaxHeaderBytes);
+  check_header(header, path, safetensors::kMaxHeaderBytes);
+  check_header(cameral.json, path, safetensors::kMaxHeaderBytes);
 
   AtomicFile file(path);
   const std::uint64_t length = header.size();

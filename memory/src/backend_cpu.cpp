@@ -96,10 +96,10 @@ class CpuBackend final : public Backend {
   }
 };
 
-constexpr CpuBackend kBackend;
+constexpr CpuBackend kCpuBackend;
 
 }  // namespace
 
-const Backend& cpu_backend() noexcept { return kBackend; }
+const Backend& cpu_backend() noexcept { return kCpuBackend; }
 
 }  // namespace tenure::detail

@@ -121,7 +121,7 @@ class CudaBackend final : public Backend {
   }
 };
 
-constexpr CudaBackend kBackend;
+constexpr CudaBackend kCudaBackend;
 
 CudaSupport detect() noexcept {
   int count = 0;
@@ -133,7 +133,7 @@ CudaSupport detect() noexcept {
   if (status != cudaSuccess) return {.absence = cudaGetErrorString(status)};
   // Exit handlers run in reverse, so this one runs before the runtime's own.
   static_cast<void>(std::atexit([] { unloading = true; }));
-  return {&kBackend, count, "CUDA lists no device"};
+  return {&kCudaBackend, count, "CUDA lists no device"};
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ constexpr const char* kHeader =
     R"({"0.bias":{"dtype":"F32","shape":[1],"data_offsets":[0,4]},)"
     R"("0.weight":{"dtype":"F32","shape":[1,2],"data_offsets":[4,12]}})";
 
-std::string file_with(const std::string& header) {
+std::string safetensors_with(const std::string& header) {
   return bytes_of<std::uint64_t>({header.size()}) + header + bytes_of<float>({3, 1, 2});
 }
 
@@ -47,7 +47,7 @@ struct Files {
   }
   void check_refused(std::string_view old_part, std::string_view new_part, std::string_view cause,
                      const Where& where = Where::current()) const {
-    check_refused(file_with(replaced(kHeader, old_part, new_part)), cause, where);
+    check_refused(safetensors_with(replaced(kHeader, old_part, new_part)), cause, where);
   }
 
   Scratch folder;
@@ -109,14 +109,14 @@ BOOST_AUTO_TEST_CASE(every_welvet_model_keeps_its_numbers) {
 }
 
 BOOST_AUTO_TEST_CASE(a_file_that_does_not_fit_the_model_is_named) {
-  check_equal(load(file_with(kHeader)).weights().at("0.weight").to_floats(), {1, 2});
+  check_equal(load(safetensors_with(kHeader)).weights().at("0.weight").to_floats(), {1, 2});
   check_refused("[1,2]", "[2,1]", "0.weight is [2, 1] where [1, 2] is wanted");
   check_refused("0.bias", "1.bias", R"(the tensor "0.bias" is missing)");
   check_refused("{", R"({"extra":{"dtype":"F32","shape":[0],"data_offsets":[0,0]},)",
                 R"(no place for the tensor "extra")");
   check_refused("F32", "I32", R"(the dtype "I32" is not supported)");
   check_throws<FileError>(
-      [&] { std::ignore = load_safetensors(folder.write("bare", file_with(kHeader))); },
+      [&] { std::ignore = load_safetensors(folder.write("bare", safetensors_with(kHeader))); },
       "no architecture");
 }
 
@@ -133,7 +133,7 @@ BOOST_AUTO_TEST_CASE(impossible_sizes_are_refused_before_allocating) {
 }
 
 BOOST_AUTO_TEST_CASE(any_cut_or_addition_and_other_files_are_noticed) {
-  const std::string whole = file_with(kHeader);
+  const std::string whole = safetensors_with(kHeader);
   for (std::size_t at = 9; at < whole.size(); ++at) check_refused(whole.substr(0, at), "truncated");
   check_refused(whole + ' ', "its tensors take 12 bytes, and it has 13");
   check_refused("", "the file is empty");

@@ -187,7 +187,7 @@ Dataset quadrants(const OnDevice& on, std::int64_t rows) {
 
 std::int64_t batch_for(Path path) { return path == Path::narrow ? 40'001 : 100; }
 
-void check_same(const Session& a, const Session& b) {
+void check_same_bits(const Session& a, const Session& b) {
   BOOST_CHECK(a.weights() == b.weights());
   BOOST_CHECK(a.checkpoint().optimizer_state == b.checkpoint().optimizer_state);
   BOOST_CHECK_EQUAL(a.checkpoint().progress.loss_sum, b.checkpoint().progress.loss_sum);
@@ -275,7 +275,7 @@ GPU_TEST(runs_repeat_and_resume_bit_for_bit) {
       for (std::int64_t epoch = 5; epoch < 10; ++epoch) train(resumed, epoch);
     });
     rest.launch(stream);
-    check_same(resumed, first);
+    check_same_bits(resumed, first);
   }
 }
 
@@ -299,7 +299,7 @@ GPU_TEST(a_bad_batch_is_skipped_and_leaves_no_trace) {
     troubled.step(data.inputs(), upload(*this, {rows}, labels));
     check_throws([&] { std::ignore = troubled.progress(); }, "4294967297");
     BOOST_CHECK_EQUAL(troubled.progress().skipped_steps, 5);
-    check_same(troubled, calm);
+    check_same_bits(troubled, calm);
   }
 }
 
@@ -326,7 +326,7 @@ GPU_TEST(other_paths_go_on_after_a_bad_batch_with_odd_widths) {
       }
       BOOST_CHECK_EQUAL(troubled.progress().steps, 3);
       BOOST_CHECK_EQUAL(troubled.progress().skipped_steps, 1);
-      check_same(troubled, calm);
+      check_same_bits(troubled, calm);
     }
   }
 }
