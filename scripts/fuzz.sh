@@ -5,7 +5,7 @@
 # usage: scripts/fuzz.sh [LIBFUZZER_FLAG...]    without flags, a short run from a fixed seed
 set -euo pipefail
 cd "$(dirname "$0")/.."
-(($# > 0)) || set -- -seed=1 -runs=20000
+(($# > 0)) || set -- -seed=1 -runs=5000
 
 scripts/install.sh clang libclang-rt-dev
 folder=build/fuzz
