@@ -3,12 +3,18 @@ find_package(Threads REQUIRED)
 
 tenure_add_module(memory
   SOURCES
-    src/allocation.cpp src/arena.cpp src/arena_pool.cpp src/backend_cpu.cpp src/block_heap.cpp
-    src/borrowed_streams.cpp src/copy.cpp src/debug_pool.cpp src/device.cpp src/graph.cpp
-    src/lease.cpp src/pool.cpp src/pool_state.cpp src/queue_cpu.cpp src/region.cpp src/reserve.cpp
-    src/restrictions.cpp src/staging.cpp src/stream.cpp src/stream_state.cpp
-  CUDA_SOURCES src/address_range_cuda.cpp src/backend_cuda.cpp src/fill_cuda.cu src/queue_cuda.cpp
-  NO_CUDA_SOURCES src/backend_no_cuda.cpp)
+    src/backend/backend_cpu.cpp src/backend/device.cpp src/backend/restrictions.cpp
+    src/backend/stream_cpu.cpp
+    src/copy/copy.cpp src/copy/staging.cpp
+    src/pool/arena.cpp src/pool/arena_pool.cpp src/pool/backing.cpp src/pool/block_heap.cpp
+    src/pool/debug_pool.cpp src/pool/pool.cpp src/pool/pool_state.cpp
+    src/tracking/allocation.cpp src/tracking/borrowed_streams.cpp src/tracking/graph.cpp
+    src/tracking/lease.cpp src/tracking/region.cpp src/tracking/stream.cpp
+    src/tracking/stream_state.cpp
+  CUDA_SOURCES
+    src/backend/address_range_cuda.cpp src/backend/backend_cuda.cpp src/backend/fill_cuda.cu
+    src/backend/stream_cuda.cpp
+  NO_CUDA_SOURCES src/backend/backend_no_cuda.cpp)
 target_link_libraries(tenure_memory PRIVATE $<BUILD_INTERFACE:Microsoft.GSL::GSL> Threads::Threads)
 include(${PROJECT_SOURCE_DIR}/cmake/TenureCudaStandard.cmake)
 tenure_require_cuda_20(tenure_memory)

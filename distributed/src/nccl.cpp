@@ -6,7 +6,7 @@
 
 #include <tenure/distributed/nccl.hpp>
 
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 #include "own_nccl.hpp"
 #include "require_summable.hpp"
 

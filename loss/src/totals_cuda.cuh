@@ -6,7 +6,7 @@
 
 #include <cub/block/block_reduce.cuh>
 
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 #include "memory/src/round_up.hpp"
 #include "totals.hpp"
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "memory/src/backend/restrictions.hpp"
 #include "memory/src/fail.hpp"
-#include "memory/src/restrictions.hpp"
 #include "share.hpp"
 #include "shuffle.hpp"
 #include "tensor/src/walk.hpp"

@@ -1,14 +1,14 @@
 #include "program.hpp"
 
 #include "memory/src/fail.hpp"
-#include "memory/src/stream_state.hpp"
+#include "memory/src/tracking/stream_state.hpp"
 
 namespace tenure::detail {
 namespace {
 
 /// Bare events, which CUDA turns into a graph's edges. Tracking sees the main stream alone.
 void follow(const Stream& later, const Stream& earlier) {
-  state_of(later)->queue().wait(state_of(earlier)->queue().mark(false));
+  state_of(later)->backend().wait(state_of(earlier)->backend().record(false));
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ void Program::join() { parts_.back().entries.push_back({Lane::main, {}, {}}); }
 
 bool Program::replays() const {
   const Stream& stream = venue_.stream;
-  return venue_.use_graphs && state_of(stream)->queue().can_capture() && !stream.capturing();
+  return venue_.use_graphs && state_of(stream)->backend().can_capture() && !stream.capturing();
 }
 
 void Program::prepare() {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "memory/src/restrictions.hpp"
+#include "memory/src/backend/restrictions.hpp"
 #include "model_walk.hpp"
 #include "session_state.hpp"
 #include "tensor/src/operands.hpp"

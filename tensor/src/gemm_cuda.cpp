@@ -9,7 +9,7 @@
 #include <cublasLt.h>
 
 #include "gemm.hpp"
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 #include "memory/src/fail.hpp"
 
 namespace tenure::detail {

@@ -10,7 +10,7 @@
 
 #include <tenure/memory/stream.hpp>
 
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 #include "walk.hpp"
 
 namespace tenure::detail {

@@ -6,7 +6,7 @@
 
 #include "cross_entropy_case.hpp"
 #include "loss/src/cross_entropy_cuda.hpp"
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -1,4 +1,4 @@
-#include "memory/src/staging.hpp"
+#include "memory/src/copy/staging.hpp"
 
 #include <future>
 

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime.h>
 
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 #include "narrow_training.cuh"
 
 namespace tenure::detail {

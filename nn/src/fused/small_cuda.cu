@@ -3,7 +3,7 @@
 #include <cooperative_groups.h>
 #include <cuda_runtime.h>
 
-#include "memory/src/cuda_call.hpp"
+#include "memory/src/backend/cuda_call.hpp"
 #include "nn/src/formulas.hpp"
 #include "small.hpp"
 #include "training.cuh"

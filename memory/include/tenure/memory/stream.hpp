@@ -9,7 +9,7 @@
 struct CUstream_st;  // What a cudaStream_t points to.
 
 namespace tenure::detail {
-class Marker;
+class BackendEvent;
 class StreamState;
 }  // namespace tenure::detail
 
@@ -38,7 +38,7 @@ class Event {
  private:
   friend class Stream;
 
-  std::shared_ptr<const detail::Marker> marker_;
+  std::shared_ptr<const detail::BackendEvent> event_;
   Device device_;
   bool timed_ = false;
 };

@@ -1,0 +1,59 @@
+#include <tenure/memory/graph.hpp>
+
+#include "memory/src/backend/restrictions.hpp"
+#include "memory/src/fail.hpp"
+#include "stream_state.hpp"
+
+namespace tenure {
+
+struct [[gnu::visibility("hidden")]] Graph::State {
+  Device device;
+  detail::Capture capture;
+  std::vector<detail::Lease> leases;  // Empty between launches; kept for its capacity.
+};
+
+Graph::Graph(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
+Graph::Graph(Graph&&) noexcept = default;
+Graph& Graph::operator=(Graph&&) noexcept = default;
+Graph::~Graph() = default;
+
+Graph Graph::capture(const Stream& stream, const std::function<void()>& queue_work) {
+  detail::require_outside_host_function("Graph::capture");
+  if (!detail::state_of(stream)->backend().can_capture()) {
+    detail::fail("Graph::capture", "CUDA cannot capture the legacy stream");
+  }
+  auto state = std::make_unique<State>();
+  state->device = stream.device();
+
+  const detail::CaptureScope scope;
+  detail::state_of(stream)->begin_capture();
+  try {
+    queue_work();
+  } catch (...) {
+    detail::ignoring_errors([&] { detail::state_of(stream)->end_capture(); });
+    throw;
+  }
+  state->capture = detail::state_of(stream)->end_capture();
+  return Graph(std::move(state));
+}
+
+void Graph::launch(const Stream& stream) {
+  constexpr const char* kOperation = "Graph::launch";
+  detail::require_outside_host_function(kOperation);
+  if (!state_) detail::fail(kOperation, "the graph was moved from");
+  if (stream.capturing()) detail::fail(kOperation, "not allowed while the stream is captured");
+  if (stream.device() != state_->device) {
+    detail::fail(kOperation, "the graph is for ", state_->device, " but the stream is on ",
+                 stream.device());
+  }
+
+  std::vector<detail::Lease> leases = std::move(state_->leases);
+  for (const auto& [allocation, access] : state_->capture.uses) {
+    leases.emplace_back(allocation, stream, access);
+  }
+  state_->capture.graph->replay(detail::state_of(stream)->backend());
+  leases.clear();
+  state_->leases = std::move(leases);
+}
+
+}  // namespace tenure
