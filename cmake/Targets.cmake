@@ -44,6 +44,13 @@ function(tenure_add_module name)
   tenure_set_options(${target})
 endfunction()
 
+# Lets a target's C++ files include CCCL, which only nvcc finds by itself.
+function(tenure_use_cccl target)
+  find_path(TENURE_CCCL_DIR cuda/memory_resource HINTS ${CUDAToolkit_INCLUDE_DIRS}
+            PATH_SUFFIXES cccl REQUIRED)
+  target_include_directories(${target} SYSTEM PRIVATE ${TENURE_CCCL_DIR})
+endfunction()
+
 # Gives a target Tenure's options, and the place `path` in the build folder.
 function(tenure_set_output target path)
   cmake_path(GET path PARENT_PATH folder)

@@ -6,14 +6,18 @@ tenure_add_module(memory
     src/backend/backend_cpu.cpp src/backend/device.cpp src/backend/restrictions.cpp
     src/backend/stream_cpu.cpp
     src/copy/copy.cpp src/copy/staging.cpp
-    src/pool/arena.cpp src/pool/arena_pool.cpp src/pool/backing.cpp src/pool/block_heap.cpp
-    src/pool/debug_pool.cpp src/pool/pool.cpp src/pool/pool_state.cpp
+    src/owners.cpp src/pitched.cpp src/region.cpp
+    src/pool/arena.cpp src/pool/arena_pool.cpp src/pool/arena_pool_reclaim.cpp
+    src/pool/arena_pool_refill.cpp src/pool/arena_set.cpp src/pool/backing.cpp
+    src/pool/block_heap.cpp src/pool/debug_pool.cpp src/pool/pool.cpp src/pool/pool_state.cpp
+    src/pool/raw_blocks.cpp
     src/tracking/allocation.cpp src/tracking/borrowed_streams.cpp src/tracking/graph.cpp
-    src/tracking/lease.cpp src/tracking/region.cpp src/tracking/stream.cpp
-    src/tracking/stream_state.cpp
+    src/tracking/interval_map.cpp src/tracking/lease.cpp src/tracking/stream.cpp
+    src/tracking/stream_state.cpp src/tracking/stream_waits.cpp src/tracking/timeline.cpp
+    src/tracking/use_log.cpp
   CUDA_SOURCES
-    src/backend/address_range_cuda.cpp src/backend/backend_cuda.cpp src/backend/fill_cuda.cu
-    src/backend/stream_cuda.cpp
+    src/backend/address_range_cuda.cpp src/backend/backend_cuda.cpp src/backend/driver_cuda.cpp
+    src/backend/fill_cuda.cpp src/backend/stream_cuda.cpp
   NO_CUDA_SOURCES src/backend/backend_no_cuda.cpp)
 target_link_libraries(tenure_memory PRIVATE $<BUILD_INTERFACE:Microsoft.GSL::GSL> Threads::Threads)
 include(${PROJECT_SOURCE_DIR}/cmake/TenureCudaStandard.cmake)

@@ -34,15 +34,14 @@ function(tenure_add_tests name)
 endfunction()
 
 tenure_add_tests(memory
-  SOURCES copy_test.cpp debug_pool_test.cpp ending_test.cpp graph_test.cpp migration_test.cpp
-          model_test.cpp ordering_test.cpp owners_test.cpp pool_test.cpp staging_test.cpp
-          stream_test.cpp
-  CUDA_SOURCES borrowed_test.cpp cccl_test.cpp plain_cuda_test.cpp thrust_test.cu user_kernel.cu
-               user_kernel_test.cpp)
+  SOURCES capacity_test.cpp copy_test.cpp debug_pool_test.cpp ending_test.cpp graph_test.cpp
+          launch_test.cpp migration_test.cpp model_test.cpp ordering_test.cpp owners_test.cpp
+          pool_patterns_test.cpp pool_pressure_test.cpp pool_test.cpp ranges_test.cpp
+          staging_test.cpp stand_in_stream_test.cpp stream_test.cpp views_test.cpp
+  CUDA_SOURCES borrowed_test.cpp cccl_test.cpp kernel_launch_test.cu plain_cuda_test.cpp
+               thrust_test.cu user_kernel.cu user_kernel_test.cpp)
 if(TENURE_HAS_CUDA)
-  find_path(TENURE_CCCL_DIR cuda/memory_resource HINTS ${CUDAToolkit_INCLUDE_DIRS}
-            PATH_SUFFIXES cccl REQUIRED)
-  target_include_directories(tenure_memory_test SYSTEM PRIVATE ${TENURE_CCCL_DIR})
+  tenure_use_cccl(tenure_memory_test)
 endif()
 tenure_add_program(tenure_memory_ending OUTPUT tests/memory_ending SOURCES memory/ending.cpp)
 target_include_directories(tenure_memory_ending PRIVATE .)
@@ -54,7 +53,7 @@ add_test(NAME memory.must_not_compile
 
 tenure_add_tests(faults SOURCES faults_test.cpp injection.cpp CUDA_SOURCES injection_cuda.cpp)
 set(wrapped posix_memalign free mprotect cudaMalloc cudaHostAlloc cudaEventCreateWithFlags
-            cudaStreamCreateWithFlags cudaFree cudaFreeHost cudaEventDestroy cudaStreamDestroy)
+            cudaStreamCreateWithPriority cudaFree cudaFreeHost cudaEventDestroy cudaStreamDestroy)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(tenure_faults_test PRIVATE ${wrapped})
 
@@ -62,7 +61,7 @@ if(TARGET tenure::tensor)
   find_package(dlpack CONFIG REQUIRED)
   tenure_add_tests(tensor
     SOURCES dlpack_test.cpp half_test.cpp matmul_test.cpp operations_test.cpp tensor_test.cpp
-    CUDA_SOURCES mdspan_test.cu
+    CUDA_SOURCES cuda_types_test.cu mdspan_test.cu
     LIBRARIES tenure::tensor dlpack::dlpack)
 endif()
 if(TARGET tenure::loss)

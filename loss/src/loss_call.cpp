@@ -22,10 +22,10 @@ LossCall::LossCall(const LossRequest& request, Reduction reduction, const Shape&
 
   constexpr std::size_t kUsualOperands = 6;
   operands_.reserve(kUsualOperands);
-  leases_.reserve(kUsualOperands);
+
   PoolPtr<std::byte>& scratch = request.workspace.scratch_;
   if (scratch.empty()) fail(operation, "the workspace has been moved from");
-  leases_.emplace_back(operation, region_of(scratch), request.stream, Access::write);
+  leases_.add(region_of(scratch), Access::write);
   totals_.scratch = reinterpret_cast<Scratch*>(scratch.get());
 
   if (request.predictions != nullptr) {
@@ -77,8 +77,7 @@ std::optional<Loss> LossCall::result() const {
 }
 
 void LossCall::add(const Operand& operand) {
-  leases_.emplace_back(request_.operation, region_of(*operand.view), request_.stream,
-                       operand.access);
+  leases_.add(region_of(*operand.view), operand.access);
   for (const Operand& other : operands_) {
     if (operand.access == Access::read && other.access == Access::read) continue;
     const bool is_in_place = operand.allows_in_place && other.allows_in_place &&

@@ -74,7 +74,7 @@ class LossCall {
   DType working_type_;
   std::vector<Operand> operands_;
   std::optional<TensorIn> result_;
-  std::vector<Lease> leases_;
+  LeaseSet leases_{request_.operation, request_.stream};
   const TensorIn* item_upstream_ = nullptr;
   const TensorIn* item_losses_ = nullptr;
   CommonUpstream common_upstream_;

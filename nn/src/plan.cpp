@@ -111,7 +111,8 @@ void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const Ro
   BatchSource source{.order = RowOrder(range),
                      .inputs = walk_of(inputs, false),
                      .classes = classes_for(mount_.outputs)};
-  const Lease lease = reading(kSession, inputs, stream);
+  TensorLeases leases(kSession, stream);
+  leases.read(inputs);
   if (targets == nullptr) {
     queue(source);
     return;
@@ -122,7 +123,7 @@ void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const Ro
   } else {
     source.targets = walk_of(*targets, false);
   }
-  const Lease target_lease = reading(kSession, *targets, stream);
+  leases.read(*targets);
   const auto bad_label = state_of(mount_.workspace).use_on(stream);
   source.bad_label = bad_label.data();
   queue(source);
@@ -131,9 +132,8 @@ void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const Ro
 void Plan::stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
                  const RowRange& range) {
   const Stream& stream = mount_.venue.stream;
-  const std::array leases{
-      writing(kSession, destination, stream),
-      Lease(kSession, targets_ ? region_of(*targets_) : Region{}, stream, Access::write)};
+  TensorLeases leases(kSession, stream, destination);
+  if (targets_) leases.add(region_of(*targets_), Access::write);
   std::optional<Guard<StepState>> state;
   int* bad_input =
       trains() ? &state.emplace(mount_.updater.value().use_on(stream)).data()->bad_input : nullptr;
@@ -159,7 +159,7 @@ void Plan::predict(const TensorIn& inputs, const RowRange& range, const TensorOu
     cast(this->outputs(), outputs, stream);
     return;
   }
-  const Lease lease = writing(kSession, outputs, stream);
+  const TensorLeases leases(kSession, stream, outputs);
   with_source(inputs, nullptr, range,
               [&](const BatchSource& batch) { fused_->run(batch, walk_of(outputs, false)); });
 }

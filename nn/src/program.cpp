@@ -83,15 +83,9 @@ void Program::run() {
 
 void Program::queue(const Part& part) const {
   const Stream& main = venue_.stream;
-  constexpr const char* kOperation = "Session";
-  std::vector<Lease> leases;
-  leases.reserve(regions_.size() + scratch_.size());
-  for (const auto& [region, access] : regions_) {
-    leases.emplace_back(kOperation, region, main, access);
-  }
-  for (const auto& scratch : scratch_) {
-    leases.emplace_back(kOperation, region_of(scratch), main, Access::write);
-  }
+  LeaseSet leases("Session", main);
+  for (const auto& [region, access] : regions_) leases.add(region, access);
+  for (const auto& scratch : scratch_) leases.add(region_of(scratch), Access::write);
 
   const Stream* const beside = venue_.side && main.capturing() ? &*venue_.side : nullptr;
   bool side_is_behind = true;

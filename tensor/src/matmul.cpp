@@ -61,8 +61,7 @@ void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out, const St
   require_shape(kMatmul, "the output", out, {left.shape()[0], right.shape()[1]});
   require_apart(kMatmul, a, out);
   require_apart(kMatmul, b, out);
-  const std::array leases{reading(kMatmul, a, stream), reading(kMatmul, b, stream),
-                          writing(kMatmul, out, stream)};
+  const TensorLeases leases(kMatmul, stream, out, a, b);
   if (out.size() == 0) return;
   if (left.shape()[1] == 0) {
     const double zero = 0;  // All bits clear, which is zero in every float type.

@@ -5,15 +5,20 @@
 
 namespace tenure::detail {
 
-/// The leases throw if the stream is on another device.
-[[nodiscard]] inline Lease reading(const char* operation, const TensorIn& in,
-                                   const Stream& stream) {
-  return {operation, region_of(in), stream, Access::read};
-}
-[[nodiscard]] inline Lease writing(const char* operation, const TensorOut& out,
-                                   const Stream& stream) {
-  return {operation, region_of(out), stream, Access::write};
-}
+/// The leases of an operation's tensors. It throws if the stream is on another device.
+class TensorLeases : public LeaseSet {
+ public:
+  using LeaseSet::LeaseSet;
+  template <class... In>
+  TensorLeases(const char* operation, const Stream& stream, const TensorOut& out, const In&... in)
+      : LeaseSet(operation, stream) {
+    write(out);
+    (read(in), ...);
+  }
+
+  void read(const TensorIn& in) { add(region_of(in), Access::read); }
+  void write(const TensorOut& out) { add(region_of(out), Access::write); }
+};
 
 // `name` is a noun for messages, such as "the logits".
 void require_shape(const char* operation, const char* name, const TensorIn& view,

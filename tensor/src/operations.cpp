@@ -14,12 +14,11 @@ namespace detail {
 namespace {
 
 /// Checks an element-wise operation, and holds its leases while it is queued.
-template <std::size_t Inputs>
 class Elementwise {
  public:
   template <class... In>
   Elementwise(const char* operation, const Stream& stream, const TensorOut& out, const In&... in)
-      : leases_{writing(operation, out, stream), reading(operation, in, stream)...},
+      : leases_(operation, stream, out, in...),
         flat_((out.is_contiguous() && ... && in.is_contiguous())),
         grid_(grid_of(out.shape(), flat_)) {
     (require_shape(operation, "like the output, each input", in, out.shape()), ...);
@@ -30,14 +29,14 @@ class Elementwise {
   [[nodiscard]] Walk walk(const TensorIn& view) const { return walk_of(view, flat_); }
 
  private:
-  std::array<Lease, Inputs + 1> leases_;
+  TensorLeases leases_;
   bool flat_;
   Grid grid_;
 };
 
 void draw(const TensorOut& out, bool is_normal, double offset, double spread, std::uint64_t seed,
           const Stream& stream) {
-  const Elementwise<0> job("fill_random", stream, out);
+  const Elementwise job("fill_random", stream, out);
   launch(RandomKernel{job.grid(), out.dtype(), job.walk(out), is_normal, offset, spread, seed},
          stream);
 }
@@ -51,7 +50,7 @@ Walk walk_by_entry(const TensorIn& view) {
 }  // namespace
 
 void fill(const TensorOut& out, const void* value, const Stream& stream) {
-  const Elementwise<0> job("fill", stream, out);
+  const Elementwise job("fill", stream, out);
   FillKernel kernel{job.grid(), out.dtype(), job.walk(out), {}};
   std::memcpy(kernel.value, value, size_of(out.dtype()));
   launch(kernel, stream);
@@ -76,14 +75,14 @@ void fill_random(const TensorOut& out, const Normal& distribution, const Stream&
 void combine(Arithmetic arithmetic, const TensorIn& a, const TensorIn& b, const TensorOut& out,
              const Stream& stream) {
   constexpr std::array kNames{"add", "subtract", "multiply"};
-  const Elementwise<2> job(kNames.at(static_cast<std::size_t>(arithmetic)), stream, out, a, b);
+  const Elementwise job(kNames.at(static_cast<std::size_t>(arithmetic)), stream, out, a, b);
   launch(ArithmeticKernel{job.grid(), out.dtype(), arithmetic, job.walk(a), job.walk(b),
                           job.walk(out)},
          stream);
 }
 
 void scale(const TensorIn& in, double factor, const TensorOut& out, const Stream& stream) {
-  const Elementwise<1> job("scale", stream, out, in);
+  const Elementwise job("scale", stream, out, in);
   launch(ScaleKernel{job.grid(), out.dtype(), factor, job.walk(in), job.walk(out)}, stream);
 }
 
@@ -95,8 +94,7 @@ void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& ou
   require_shape(kOperation, "the output", out, source.shape().with(0, indices.size()));
   require_apart(kOperation, source, out);
   require_apart(kOperation, indices, out);
-  const std::array leases{reading(kOperation, source, stream), reading(kOperation, indices, stream),
-                          writing(kOperation, out, stream)};
+  const TensorLeases leases(kOperation, stream, out, source, indices);
   if (out.size() == 0) return;
 
   const auto flag = detail::state_of(check).use_on(stream);
@@ -111,7 +109,7 @@ void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& ou
 }  // namespace detail
 
 void cast(const TensorIn& in, const TensorOut& out, const Stream& stream) {
-  const detail::Elementwise<1> job("cast", stream, out, in);
+  const detail::Elementwise job("cast", stream, out, in);
   detail::launch(
       detail::CastKernel{job.grid(), in.dtype(), out.dtype(), job.walk(in), job.walk(out)}, stream);
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <tuple>
 
 #include <tenure/tensor/view.hpp>
@@ -58,6 +59,31 @@ TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape,
     strides_[axis] = !strides.empty() && size() > 0 && shape[axis] > 1 ? strides[axis] : stride;
     stride *= std::max<std::int64_t>(shape[axis], 1);
   }
+  region_.stripes = find_stripes();
+}
+
+// Each axis in turn is taken as the fastest of those that step from stripe to stripe. The choice
+// that covers the least is kept.
+detail::Stripes TensorIn::find_stripes() const noexcept {
+  detail::Stripes best;
+  if (is_contiguous()) return best;
+  const std::span extents = shape_.extents();
+  double least_share = 1;
+  for (const std::int64_t least_stride : std::span(strides_).first(extents.size())) {
+    std::int64_t pitch = 0;
+    std::int64_t width = 1;
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      if (extents[axis] > 1 && strides_[axis] >= least_stride) {
+        pitch = std::gcd(pitch, strides_[axis]);
+      } else {
+        width += (extents[axis] - 1) * strides_[axis];
+      }
+    }
+    if (static_cast<double>(width) >= least_share * static_cast<double>(pitch)) continue;
+    least_share = static_cast<double>(width) / static_cast<double>(pitch);
+    best = {pitch * size_of(dtype_), width * size_of(dtype_)};
+  }
+  return best;
 }
 
 std::int64_t TensorIn::stride(int axis) const {
@@ -89,6 +115,7 @@ TensorIn TensorIn::slice(int axis, std::int64_t offset, std::int64_t count) cons
     part.region_.data += offset * entry_bytes;
     part.region_.bytes -= (shape_[axis] - count) * entry_bytes;
   }
+  part.region_.stripes = part.find_stripes();
   return part;
 }
 
@@ -112,7 +139,13 @@ TensorIn TensorIn::transposed() const {
 void TensorIn::read_into(void* host) const {
   const auto download = [this](void* to) {
     const auto target = detail::untracked(to, region_.bytes, 1, {}, MemoryKind::pageable);
-    detail::copy("read_to_vec", region_, target, {}, 1, nullptr);
+    const auto [pitch, width] = region_.stripes;
+    if (pitch == 0) {
+      detail::copy("read_to_vec", region_, target, {}, 1, nullptr);
+    } else {
+      const Copy2D stripes{((region_.bytes - width) / pitch) + 1, width, pitch, pitch};
+      detail::copy_2d("read_to_vec", region_, target, stripes, 1, nullptr);
+    }
   };
   if (is_contiguous()) {
     download(host);

@@ -30,7 +30,7 @@ extern "C" {
 decltype(cudaMalloc) __real_cudaMalloc;
 decltype(cudaHostAlloc) __real_cudaHostAlloc;
 decltype(cudaEventCreateWithFlags) __real_cudaEventCreateWithFlags;
-decltype(cudaStreamCreateWithFlags) __real_cudaStreamCreateWithFlags;
+decltype(cudaStreamCreateWithPriority) __real_cudaStreamCreateWithPriority;
 decltype(cudaFree) __real_cudaFree, __real_cudaFreeHost;
 decltype(cudaEventDestroy) __real_cudaEventDestroy;
 decltype(cudaStreamDestroy) __real_cudaStreamDestroy;
@@ -44,8 +44,9 @@ cudaError_t __wrap_cudaHostAlloc(void** data, std::size_t bytes, unsigned flags)
 cudaError_t __wrap_cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return acquire(__real_cudaEventCreateWithFlags, event, flags);
 }
-cudaError_t __wrap_cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
-  return acquire(__real_cudaStreamCreateWithFlags, stream, flags);
+cudaError_t __wrap_cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags,
+                                                int priority) {
+  return acquire(__real_cudaStreamCreateWithPriority, stream, flags, priority);
 }
 cudaError_t __wrap_cudaFree(void* data) { return release(__real_cudaFree, data); }
 cudaError_t __wrap_cudaFreeHost(void* data) { return release(__real_cudaFreeHost, data); }

@@ -72,6 +72,29 @@ GPU_TEST(may_be_destroyed_while_busy_and_their_handle_reused) {
   BOOST_CHECK_EQUAL(pool.stats().reserved_bytes, 0);
 }
 
+GPU_TEST(may_be_destroyed_in_a_loop_of_raw_blocks_while_another_is_captured) {
+  HostPinnedPtr<int> seen(device, 1);
+  Native native = make_native(device);
+  const Native captured = make_native(device);
+  const Stream borrowed = Stream::borrow(device, native.get());
+  for (int round = 0; round < 1000; ++round) pool.deallocate(pool.allocate(4, borrowed), borrowed);
+  DeviceSpan<int> raw(device, static_cast<int*>(pool.allocate(4, borrowed)), 1);
+  delay(borrowed);
+  raw.fill_async(1, borrowed);
+  raw.memcpy_to_async(PinnedSpan<int>(device, seen.get(), 1), borrowed);
+  pool.deallocate(raw.get(), borrowed);
+  native.reset();
+
+  BOOST_REQUIRE_EQUAL(cudaStreamBeginCapture(captured.get(), cudaStreamCaptureModeGlobal),
+                      cudaSuccess);
+  std::async(std::launch::async, [&] { pool.trim(); }).get();
+  BOOST_CHECK_EQUAL(*seen.get(), 1);
+  BOOST_CHECK_EQUAL(pool.stats().reserved_bytes, 0);
+  cudaGraph_t graph = nullptr;
+  BOOST_REQUIRE_EQUAL(cudaStreamEndCapture(captured.get(), &graph), cudaSuccess);
+  cudaGraphDestroy(graph);
+}
+
 GPU_TEST(the_per_thread_handle_is_a_stream_for_each_thread) {
   const Stream shared = Stream::borrow(device, cudaStreamPerThread);
   auto block = PoolPtr<int>::from_value(pool, 1, shared);

@@ -37,10 +37,16 @@ GPU_TEST(a_resource_keeps_stream_order) {
   BOOST_CHECK_EQUAL(pool.stats().live_bytes, 0);
 }
 
-GPU_TEST(resources_compare_by_pool_and_refuse_a_large_alignment) {
+GPU_TEST(resources_compare_by_pool_and_heed_an_alignment) {
   BOOST_CHECK(PoolResource(pool) == PoolResource(pool));
   BOOST_CHECK(PoolResource(pool) != PoolResource(MemoryPool(device)));
-  check_throws([&] { std::ignore = PoolResource(pool).allocate_sync(4, 512); }, "align to 512");
+  const PoolResource resource(pool);
+  for (void* data : {resource.allocate_sync(4, 4096), resource.allocate_sync(4, 4096)}) {
+    BOOST_CHECK_EQUAL(reinterpret_cast<std::uintptr_t>(data) % 4096, 0);
+    resource.deallocate_sync(data, 4, 4096);
+  }
+  check_throws([&] { std::ignore = resource.allocate_sync(4, 2 * kMaxAlignment); },
+               "align to 4194304");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,6 +1,6 @@
-// Ends a process in an awkward way, for ending_test.cpp.
+// Begins or ends a process in an awkward way, for ending_test.cpp.
 //
-// usage: memory_ending static_owners|illegal_address cpu|GPU_INDEX
+// usage: memory_ending first_fills|static_owners|illegal_address cpu|GPU_INDEX
 #include <iostream>
 #include <optional>
 #include <string>
@@ -51,6 +51,20 @@ void use_the_per_thread_stream_at_exit(Device device) {
                  [=](void* data) { detail::deallocate_quietly(pool, data, stream); }};
 }
 
+/// CUDA loads a kernel at its first launch, and that waits for the whole device.
+bool first_fills_pass_a_busy_stream(Device device) {
+  const Stream busy(device);
+  const Stream filling(device);
+  DevicePtr<double> doubles(device, 1000);
+  DevicePtr<std::array<char, 3>> triples(device, 1000);
+  const testing::Gate gate(busy);
+  doubles.fill_async(0, filling);
+  doubles.fill_async(0.1, filling);
+  triples.fill_async({1, 2, 3}, filling);
+  filling.synchronize();
+  return gate.is_shut();
+}
+
 void report(const std::function<void()>& call) {
   try {
     call();
@@ -78,6 +92,7 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   const Device device =
       arguments.at(1) == "cpu" ? Device::cpu() : Device::cuda(std::stoi(arguments[1]));
+  if (arguments[0] == "first_fills" && !first_fills_pass_a_busy_stream(device)) return 1;
   fill_in(statics, device);
   if (device.is_cuda()) use_the_per_thread_stream_at_exit(device);
   if (arguments[0] == "illegal_address") touch_illegal_address(device);

@@ -21,6 +21,10 @@ DEVICE_TEST(static_owners_with_queued_work_exit_cleanly) {
   BOOST_CHECK_EQUAL(lines_of_ending("static_owners", device).at(0), "reached the end");
 }
 
+DEVICE_TEST(the_first_fills_of_a_process_do_not_wait_for_a_busy_stream) {
+  BOOST_CHECK_EQUAL(lines_of_ending("first_fills", device).at(0), "reached the end");
+}
+
 GPU_TEST(after_an_illegal_address_calls_report_it_and_destructors_do_not_throw) {
   const std::vector<std::string> lines = lines_of_ending("illegal_address", device);
   BOOST_REQUIRE_EQUAL(lines.size(), 5);

@@ -57,6 +57,23 @@ DEVICE_TEST(keep_their_buffers_alive) {
   });
 }
 
+DEVICE_TEST(may_use_tens_of_thousands_of_buffers) {
+  constexpr std::size_t kBuffers = 40'000;
+  std::vector<PoolPtr<int>> buffers(kBuffers);
+  for (auto& buffer : buffers) buffer = {pool, 1, stream};
+  Graph graph = Graph::capture(stream, [&] {
+    for (const auto& buffer : buffers) std::ignore = buffer.read_on(stream);
+    buffers.back().fill_async(7, stream);
+  });
+  const PoolPtr<int> last = std::move(buffers.back());
+  buffers.clear();
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, kBuffers * sizeof(int));
+  const Stream other(device);
+  delay(other);
+  graph.launch(other);
+  BOOST_CHECK_EQUAL(last.read_value(), 7);
+}
+
 DEVICE_TEST(may_allocate_from_a_pool) {
   DevicePtr<int> target(device, 1);
   Graph graph = Graph::capture(

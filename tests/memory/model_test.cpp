@@ -1,6 +1,6 @@
-// Random allocations, copies, moves and drops over several threads and streams, against a model
-// that holds each buffer's contents in a plain vector. No step waits for more than the owners make
-// it.
+// Random allocations, moves and drops, and copies and fills of random ranges, over several threads
+// and streams, against a model that holds each buffer's contents in a plain vector. No step waits
+// for more than the owners make it.
 #include <array>
 #include <map>
 #include <mutex>
@@ -64,7 +64,7 @@ class Actor {
   void run(int steps) {
     for (int step = 0; step < steps; ++step) act();
     while (!buffers_.empty()) {
-      verify(buffers_.back());
+      verify(buffers_.back(), {0, buffers_.back().contents.size()});
       drop();
     }
     // Dropping a stream does not wait for these, since their buffers may hold it.
@@ -72,8 +72,19 @@ class Actor {
   }
 
  private:
+  struct Range {
+    std::size_t offset;
+    std::size_t count;
+  };
+
   std::size_t below(std::size_t bound) { return engine_() % bound; }
   const Stream& any_stream() { return below(2) == 0 ? own_ : world_.streams[below(3)]; }
+
+  Range any_range(const Modelled& buffer) {
+    const std::size_t size = buffer.contents.size();
+    const std::size_t count = below(4) == 0 ? size : 1 + below(1 + below(size));
+    return {below(size - count + 1), count};
+  }
 
   void act() {
     if (!buffers_.empty()) std::swap(buffers_.back(), buffers_[below(buffers_.size())]);
@@ -82,12 +93,16 @@ class Actor {
       make();
     } else if (choice < 36) {
       drop();
-    } else if (choice < 66) {
+    } else if (choice < 42) {
+      copy_rectangle(buffers_.back(), buffers_[below(buffers_.size() - 1)]);
+    } else if (choice < 46) {
+      copy_within(buffers_.back());
+    } else if (choice < 64) {
       copy(buffers_.back(), buffers_[below(buffers_.size() - 1)]);
     } else if (choice < 76) {
-      fill(buffers_.back());
+      fill(buffers_.back(), any_range(buffers_.back()));
     } else if (choice < 82) {
-      verify(buffers_.back());
+      verify(buffers_.back(), any_range(buffers_.back()));
     } else if (choice < 86) {
       grow(buffers_.back());
     } else if (choice < 92) {
@@ -113,7 +128,7 @@ class Actor {
     }
     buffer.contents.resize(count);
     world_.note_birth(buffer);
-    fill(buffer);
+    fill(buffer, {0, count});
   }
 
   void drop() {
@@ -126,20 +141,55 @@ class Actor {
     buffers_.pop_back();
   }
 
-  void fill(Modelled& buffer) {
+  void fill(Modelled& buffer, Range range) {
     const auto value = static_cast<int>(below(1'000'000));
-    std::ranges::fill(buffer.contents, value);
-    std::visit([&](auto& memory) { memory.fill_async(value, any_stream()); }, buffer.owner);
+    std::fill_n(&buffer.contents[range.offset], range.count, value);
+    std::visit(
+        [&](auto& memory) {
+          memory.slice(range.offset, range.count).fill_async(value, any_stream());
+        },
+        buffer.owner);
+  }
+
+  void copy(const Modelled& from, std::size_t first, Modelled& to, Range range) {
+    std::copy_n(&from.contents[first], range.count, &to.contents[range.offset]);
+    std::visit(
+        [&](const auto& source, auto& target) {
+          const auto part = source.slice(first, range.count);
+          auto place = target.slice(range.offset, range.count);
+          below(8) == 0 ? part.memcpy_to(place) : part.memcpy_to_async(place, any_stream());
+        },
+        from.owner, to.owner);
   }
 
   void copy(const Modelled& from, Modelled& to) {
-    const std::size_t count = 1 + below(std::min(from.contents.size(), to.contents.size()));
-    const std::size_t offset = below(to.contents.size() - count + 1);
-    std::copy_n(from.contents.begin(), count, &to.contents[offset]);
+    Range range = any_range(to);
+    range.count = std::min(range.count, from.contents.size());
+    copy(from, below(from.contents.size() - range.count + 1), to, range);
+  }
+
+  void copy_within(Modelled& buffer) {
+    const Range range = any_range(buffer);
+    if (range.offset >= range.count)
+      copy(buffer, below(range.offset - range.count + 1), buffer, range);
+  }
+
+  /// Into some columns of a matrix. There are few pitches, so that equal ones meet.
+  void copy_rectangle(const Modelled& from, Modelled& to) {
+    const std::size_t pitch = 4 + (2 * below(2));
+    const std::size_t columns = 1 + below(3);
+    const std::size_t offset = below(2 * pitch);
+    if (offset >= to.contents.size()) return;
+    const std::size_t count = to.contents.size() - offset;
+    const std::size_t rows =
+        std::min({count / pitch, from.contents.size() / columns, 1 + below(99)});
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::copy_n(&from.contents[row * columns], columns, &to.contents[offset + (row * pitch)]);
+    }
     std::visit(
         [&](const auto& source, auto& target) {
-          below(8) == 0 ? source.memcpy_to(target.slice(offset, count), count)
-                        : source.memcpy_to_async(target.slice(offset, count), count, any_stream());
+          source.memcpy_2d_to_async(target.slice(offset, count), {rows, columns, 0, pitch},
+                                    any_stream());
         },
         from.owner, to.owner);
   }
@@ -166,10 +216,12 @@ class Actor {
     from.pop_back();
   }
 
-  void verify(const Modelled& buffer) {
-    const auto seen =
-        std::visit([](const auto& memory) { return memory.read_to_vec(); }, buffer.owner);
-    world_.wrong_contents += seen == buffer.contents ? 0 : 1;
+  void verify(const Modelled& buffer, Range range) {
+    const auto seen = std::visit(
+        [&](const auto& memory) { return memory.slice(range.offset, range.count).read_to_vec(); },
+        buffer.owner);
+    world_.wrong_contents +=
+        std::equal(seen.begin(), seen.end(), &buffer.contents[range.offset]) ? 0 : 1;
     ++world_.readings;
   }
 

@@ -10,10 +10,11 @@ compile() {
 }
 
 compile
-grep --line-number 'if MISTAKE ==' must_not_compile.cpp | while IFS=': ' read -r line _ _ _ number; do
+grep --line-number 'if MISTAKE ==' must_not_compile.cpp | while IFS=': ' read -r line _ _ _ number _ words; do
   # The error must be about the mistake itself, which is on the next line.
   if messages=$(compile -DMISTAKE="$number") ||
-    ! grep --quiet "must_not_compile.cpp:$((line + 1)):.*error" <<<"$messages"; then
+    ! grep --quiet -E "must_not_compile.cpp:$((line + 1)):.*(error|required from here|requested here)" <<<"$messages" ||
+    ! grep --quiet --fixed-strings "$words" <<<"$messages"; then
     echo "mistake $number was not refused: $messages"
     exit 1
   fi

@@ -8,6 +8,8 @@
 
 namespace tenure::testing {
 
+inline constexpr std::size_t kMiB = 1 << 20;
+
 /// Calls `action` three times, each with a function that makes one kind of owner from a count.
 template <class T = int, class Action>
 void for_each_owner(const OnDevice& on, const Action& action) {

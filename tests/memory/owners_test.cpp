@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <sstream>
+#include <thread>
 #include <utility>
 
 using namespace tenure;
@@ -133,6 +134,13 @@ DEVICE_TEST(fill_takes_elements_of_any_size) {
   check_fill<4>(*this);
   check_fill<24>(*this);
   check_fill<5000>(*this);
+}
+
+DEVICE_TEST(fill_works_as_a_threads_first_call) {
+  DevicePtr<double> memory(device, 3);
+  std::jthread([&] { memory.fill_async(0.1, stream); }).join();
+  std::jthread([&] { memory.slice(0, 1).fill(0.2); }).join();
+  check_equal(memory.read_to_vec(), {0.2, 0.1, 0.1});
 }
 
 DEVICE_TEST(slices_and_bytes_share_the_memory) {

@@ -2,6 +2,7 @@
 #include <cuda_runtime_api.h>
 
 #include "owners.hpp"
+#include "support/stall.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
@@ -60,6 +61,46 @@ BOOST_AUTO_TEST_CASE(another_gpus_memory_leaves_the_current_one_alone,
   int current = -1;
   BOOST_REQUIRE_EQUAL(cudaGetDevice(&current), cudaSuccess);
   BOOST_CHECK_EQUAL(current, 0);
+}
+
+GPU_TEST(adopted_managed_memory_is_cloned_and_resized_as_managed) {
+  device.make_current();
+  void* data = nullptr;
+  BOOST_REQUIRE_EQUAL(cudaMallocManaged(&data, sizeof(int)), cudaSuccess);
+  auto memory = DevicePtr<int>::adopt(device, static_cast<int*>(data), 1, cudaFree);
+  memory.fill(7);
+  DevicePtr<int> copy = memory.clone();
+  memory.resize(1000);
+  copy.resize(2000);
+  for (const int* values : {memory.get(), copy.get()}) {
+    cudaPointerAttributes attributes{};
+    BOOST_REQUIRE_EQUAL(cudaPointerGetAttributes(&attributes, values), cudaSuccess);
+    BOOST_REQUIRE_EQUAL(attributes.type, cudaMemoryTypeManaged);
+    BOOST_CHECK_EQUAL(*values, 7);
+  }
+}
+
+GPU_TEST(events_and_graphs_show_their_handles) {
+  auto memory = DevicePtr<int>::from_value(device, 0);
+  const Graph graph = Graph::capture(stream, [&] { memory.fill_async(7, stream); });
+  std::size_t nodes = 0;
+  BOOST_REQUIRE_EQUAL(cudaGraphGetNodes(graph.native_definition(), nullptr, &nodes), cudaSuccess);
+  BOOST_CHECK_EQUAL(nodes, 1);
+  delay(stream);
+  BOOST_REQUIRE_EQUAL(cudaGraphLaunch(graph.native(), stream.native()), cudaSuccess);
+  const Event launched = stream.record();
+  BOOST_REQUIRE_EQUAL(cudaEventSynchronize(launched.native()), cudaSuccess);
+  BOOST_CHECK_EQUAL(memory.read_value(), 7);
+}
+
+GPU_TEST(a_stream_has_the_nearest_priority_that_there_is) {
+  int least = 0;
+  int greatest = 0;
+  device.make_current();
+  BOOST_REQUIRE_EQUAL(cudaDeviceGetStreamPriorityRange(&least, &greatest), cudaSuccess);
+  BOOST_CHECK_EQUAL(stream.priority(), 0);
+  BOOST_CHECK_EQUAL(Stream(device, {.priority = -1}).priority(), -1);
+  BOOST_CHECK_EQUAL(Stream(device, {.priority = -1000}).priority(), greatest);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

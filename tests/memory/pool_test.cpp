@@ -1,15 +1,11 @@
 #include <set>
 #include <thread>
 
+#include "owners.hpp"
 #include "support/stall.hpp"
-#include "support/testing.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
-
-namespace {
-constexpr std::size_t kMiB = 1 << 20;
-}
 
 BOOST_AUTO_TEST_SUITE(pools)
 

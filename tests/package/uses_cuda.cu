@@ -1,5 +1,5 @@
 // nvcc must be given C++20 by the package alone. The kernel runs only where there is a GPU.
-#include <tenure/memory.hpp>
+#include <tenure/memory/launch.cuh>
 
 namespace {
 
@@ -12,6 +12,6 @@ int main() {
   if (!device.is_cuda()) return 0;
   const tenure::Stream stream(device);
   auto number = tenure::DevicePtr<int>::from_value(device, 1);
-  increment<<<1, 1, 0, stream.native()>>>(number.use_on(stream).data());
+  tenure::launch(stream, 1, 1, increment, number);
   return number.read_to_vec().front() == 2 ? 0 : 1;
 }

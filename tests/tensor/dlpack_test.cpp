@@ -80,4 +80,15 @@ DEVICE_TEST(a_refused_import_stays_with_the_caller) {
   BOOST_CHECK_EQUAL(foreign.deletions, 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_consumer_on_the_cpu_sees_the_work_that_was_queued) {
+  const OnDevice on(Device::cpu());
+  const Tensor<float> factor = upload(on, {1, 1}, {3});
+  Tensor<float> product = upload(on, {1, 1}, {0});
+  delay(on.stream);
+  matmul(factor, factor, product, on.stream);
+  DLManagedTensor* lent = to_dlpack(product, on.stream);
+  BOOST_CHECK_EQUAL(*static_cast<const float*>(lent->dl_tensor.data), 9);
+  lent->deleter(lent);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -94,4 +94,36 @@ DEVICE_TEST(views_take_the_strides_of_any_slice_or_permutation) {
   check_throws([&] { view_with({1}); }, "does not have 1 axes");
 }
 
+DEVICE_TEST(disjoint_views_do_not_wait_for_each_other) {
+  const Stream other(device);
+  for (const int axis : {0, 1, 2}) {
+    Tensor<float> tensor = upload(*this, {2, 2, 2}, std::vector<float>(8));
+    fill(tensor.slice(axis, 0, 1), 0.F, stream);  // Loading a kernel would wait for the gate.
+    stream.synchronize();
+    const Gate gate(stream);
+    fill(tensor.slice(axis, 0, 1), 1.F, stream);
+    fill(tensor.transposed().slice(2 - axis, 1, 1), 2.F, other);
+    check_equal(tensor.slice(axis, 1, 1).read_to_vec(), {2, 2, 2, 2});
+    BOOST_CHECK(gate.is_shut());
+  }
+}
+
+DEVICE_TEST(views_that_share_an_element_are_ordered) {
+  const Stream other(device);
+  const auto part = [](Tensor<float>& tensor, int which) {
+    return tensor.slice(which % 3, which / 3, 2).slice((which + 1) % 3, 1, 1 + (which % 2));
+  };
+  for (int first = 0; first < 6; ++first) {
+    Tensor<float> ordered = upload(*this, {3, 3, 3}, std::vector<float>(27));
+    Tensor<float> serial = ordered.clone();
+    delay(other);
+    for (int step = 0; step < 6; ++step) {
+      const int which = (first + step) % 6;
+      fill(part(ordered, which), static_cast<float>(step), step % 2 == 0 ? other : stream);
+      fill(part(serial, which), static_cast<float>(step), stream);
+    }
+    check_equal(ordered.read_to_vec(), serial.read_to_vec());
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,4 +1,4 @@
-// Devices, streams, graphs, pools and the three owning pointers.
+// Devices, streams, graphs, pools and the owning pointers.
 //
 // These rules hold in all of Tenure, unless a comment says otherwise:
 // - A call that takes a stream queues its work and returns.
@@ -15,10 +15,13 @@
 
 #include <tenure/memory/buffer.hpp>
 #include <tenure/memory/device.hpp>
+#include <tenure/memory/element.hpp>
 #include <tenure/memory/error.hpp>
 #include <tenure/memory/graph.hpp>
+#include <tenure/memory/guard.hpp>
 #include <tenure/memory/layout.hpp>
 #include <tenure/memory/owners.hpp>
+#include <tenure/memory/pitched.hpp>
 #include <tenure/memory/pool.hpp>
 #include <tenure/memory/staging.hpp>
 #include <tenure/memory/stream.hpp>

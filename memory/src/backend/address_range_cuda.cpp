@@ -1,60 +1,19 @@
-// CUDA's virtual memory calls. They are looked up at run time, because linking the driver would
-// keep a program from starting on a machine without one.
+// A range of addresses through CUDA's virtual memory management.
 #include "address_range_cuda.hpp"
 
-#include <cuda.h>
-
 #include "cuda_call.hpp"
-#include "memory/src/fail.hpp"
+#include "driver_cuda.hpp"
 #include "memory/src/round_up.hpp"
 #include "restrictions.hpp"
 
 namespace tenure::detail {
 namespace {
 
-template <class Function>
-Function* driver_function(const char* name) {
-  // Not the toolkit's own version: a later one runs on this driver, which would refuse its number.
-  constexpr unsigned kOldestDriver = 13'000;
-  void* function = nullptr;
-  check_cuda(cudaGetDriverEntryPointByVersion(name, &function, kOldestDriver, cudaEnableDefault),
-             name);
-  if (function == nullptr) throw_cuda_error(cudaErrorCallRequiresNewerDriver, name);
-  return reinterpret_cast<Function*>(function);
-}
-
-#define TENURE_DRIVER_FUNCTION(name) driver_function<decltype(name)>(#name)
-
-struct Driver {
-  decltype(&cuGetErrorString) describe = TENURE_DRIVER_FUNCTION(cuGetErrorString);
-  decltype(&cuDeviceGetAttribute) attribute = TENURE_DRIVER_FUNCTION(cuDeviceGetAttribute);
-  decltype(&cuMemGetAllocationGranularity) granularity =
-      TENURE_DRIVER_FUNCTION(cuMemGetAllocationGranularity);
-  decltype(&cuMemAddressReserve) reserve = TENURE_DRIVER_FUNCTION(cuMemAddressReserve);
-  decltype(&cuMemAddressFree) unreserve = TENURE_DRIVER_FUNCTION(cuMemAddressFree);
-  decltype(&cuMemCreate) create = TENURE_DRIVER_FUNCTION(cuMemCreate);
-  decltype(&cuMemRelease) release = TENURE_DRIVER_FUNCTION(cuMemRelease);
-  decltype(&cuMemMap) map = TENURE_DRIVER_FUNCTION(cuMemMap);
-  decltype(&cuMemUnmap) unmap = TENURE_DRIVER_FUNCTION(cuMemUnmap);
-  decltype(&cuMemSetAccess) set_access = TENURE_DRIVER_FUNCTION(cuMemSetAccess);
-};
-
-const Driver& driver() {
-  static const Driver functions;
-  return functions;
-}
-
 /// False if memory ran out.
 bool succeeded(CUresult status) {
-  if (status == CUDA_SUCCESS || status == CUDA_ERROR_OUT_OF_MEMORY) return status == CUDA_SUCCESS;
-  const char* cause = nullptr;
-  driver().describe(status, &cause);
-  // The driver and the runtime number their errors alike.
-  throw DeviceError(text("grow a pool: ", cause != nullptr ? cause : "unknown error"), status);
-}
-
-CUdeviceptr address_of(std::span<std::byte> pages) {
-  return reinterpret_cast<CUdeviceptr>(pages.data());
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) return false;
+  check_driver(status, "grow a pool");
+  return true;
 }
 
 class CudaAddressRange final : public AddressRange {
@@ -81,7 +40,7 @@ class CudaAddressRange final : public AddressRange {
     if (addresses_.empty()) return;
     ignoring_errors([this] {
       const CurrentDevice current(device_);
-      driver().unreserve(address_of(addresses_), addresses_.size());
+      driver().unreserve(device_address(addresses_.data()), addresses_.size());
     });
   }
 
@@ -91,25 +50,37 @@ class CudaAddressRange final : public AddressRange {
   [[nodiscard]] bool map(std::span<std::byte> pages) override {
     const CurrentDevice current(device_);
     CUmemGenericAllocationHandle memory{};
-    if (!succeeded(driver().create(&memory, pages.size(), &properties_, 0))) return false;
-    CUresult status = driver().map(address_of(pages), pages.size(), 0, memory, 0);
-    driver().release(memory);  // The mapping holds it from here.
-    if (!succeeded(status)) return false;
+    return succeeded(driver().create(&memory, pages.size(), &properties_, 0)) &&
+           map_handle(pages, memory);
+  }
 
-    const CUmemAccessDesc access{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    status = driver().set_access(address_of(pages), pages.size(), &access, 1);
-    if (status != CUDA_SUCCESS) unmap(pages);
-    return succeeded(status);
+  [[nodiscard]] bool remap(std::span<std::byte> from, std::byte* to) override {
+    const CurrentDevice current(device_);
+    CUmemGenericAllocationHandle memory{};
+    return succeeded(driver().retain(&memory, from.data())) &&
+           map_handle({to, from.size()}, memory);
   }
 
   void unmap(std::span<std::byte> pages) noexcept override {
     ignoring_errors([&] {
       const CurrentDevice current(device_);
-      driver().unmap(address_of(pages), pages.size());
+      driver().unmap(device_address(pages.data()), pages.size());
     });
   }
 
  private:
+  /// Releases the handle, since the mapping holds the memory from here.
+  bool map_handle(std::span<std::byte> pages, CUmemGenericAllocationHandle memory) {
+    CUresult status = driver().map(device_address(pages.data()), pages.size(), 0, memory, 0);
+    driver().release(memory);
+    if (!succeeded(status)) return false;
+
+    const CUmemAccessDesc access{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    status = driver().set_access(device_address(pages.data()), pages.size(), &access, 1);
+    if (status != CUDA_SUCCESS) unmap(pages);
+    return succeeded(status);
+  }
+
   Device device_;
   CUmemAllocationProp properties_{};
   std::size_t page_bytes_ = 0;

@@ -5,18 +5,20 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
-#include <utility>
 
 #include <tenure/memory/detail/region.hpp>
+#include <tenure/memory/graph.hpp>
 
 namespace tenure::detail {
 
-/// A point in a queue's work.
+/// A point in a stream's work.
 class BackendEvent {
  public:
   virtual ~BackendEvent() = default;
+  [[nodiscard]] virtual CUevent_st* native() const noexcept { return nullptr; }
   [[nodiscard]] virtual bool ready() const = 0;
   virtual void wait() const = 0;
   /// Both events are timed, ready and of one device.
@@ -24,7 +26,7 @@ class BackendEvent {
 };
 using EventPtr = std::shared_ptr<const BackendEvent>;
 
-/// A null event has been ready.
+/// A null event has happened.
 inline void wait_for_event(const EventPtr& event) {
   if (event) event->wait();
 }
@@ -46,37 +48,48 @@ struct Transfer {
 
 class BackendStream;
 
-/// Captured work. Its replays never overlap each other.
+/// Captured work. Its launches never overlap each other.
 class BackendGraph {
  public:
   virtual ~BackendGraph() = default;
-  virtual void replay(BackendStream& queue) = 0;
+  [[nodiscard]] virtual CUgraphExec_st* native() const noexcept { return nullptr; }
+  [[nodiscard]] virtual CUgraph_st* native_definition() const noexcept { return nullptr; }
+  virtual void launch(BackendStream& stream) = 0;
 };
 
-/// A bare in-order queue. Destroying it waits for its work, unless it is borrowed.
+/// A bare stream, which tracks nothing. Destroying it waits for its work, unless it is borrowed.
 class BackendStream {
  public:
   virtual ~BackendStream() = default;
   [[nodiscard]] virtual CUstream_st* native() const noexcept = 0;
+  [[nodiscard]] virtual int priority() const { return 0; }
 
   /// `function` must not throw.
   virtual void call(std::function<void()> function) = 0;
   virtual void copy(const Transfer& transfer) = 0;
-  virtual void fill(std::span<std::byte> to, std::span<const std::byte> element) = 0;
+  virtual void fill(std::span<std::byte> to, MemoryKind kind,
+                    std::span<const std::byte> element) = 0;
 
   [[nodiscard]] virtual EventPtr record(bool timed) = 0;
+  /// Records an untimed event. It may reuse `spare`, an earlier one of this stream's.
+  [[nodiscard]] virtual EventPtr record_again(EventPtr /*spare*/) { return record(false); }
   virtual void wait(const EventPtr& event) = 0;
   [[nodiscard]] virtual bool idle() = 0;
   virtual void synchronize() = 0;
+  /// Blocks for the stream's work without using its handle, which its owner may have destroyed.
+  /// It may wait for all the work on the device.
+  virtual void synchronize_without_handle() { synchronize(); }
 
   [[nodiscard]] virtual bool can_capture() const noexcept { return true; }
   virtual void begin_capture() = 0;
-  /// Leaves the queue usable even when it throws.
+  /// Leaves the stream usable even when it throws.
   virtual std::unique_ptr<BackendGraph> end_capture() = 0;
 
-  /// Whether the lender of a borrowed queue is capturing it.
+  /// Whether the owner of a borrowed stream is capturing it.
   [[nodiscard]] virtual bool captured_by_owner() { return false; }
-  /// Keeps `object` until the lender's graph, its copies and their launches are all gone.
+  /// The number of that capture, which is never reused.
+  [[nodiscard]] virtual std::uint64_t owners_capture_id() { return 0; }
+  /// Keeps `object` until the owner's graph, its copies and their launches are all gone.
   virtual void keep_for_owners_graph(const std::shared_ptr<void>& /*object*/) {}
 };
 
@@ -88,38 +101,63 @@ class AddressRange {
   [[nodiscard]] virtual std::size_t page_bytes() const noexcept = 0;
   /// False if memory has run out.
   [[nodiscard]] virtual bool map(std::span<std::byte> pages) = 0;
-  /// Takes exactly what one `map` was given.
+  /// Maps at `to` the memory that is behind `from`, whose contents need not carry over. Queued work
+  /// may go on using `from`, until that is unmapped.
+  [[nodiscard]] virtual bool remap(std::span<std::byte> from, std::byte* to) = 0;
+  /// Says that pages which were remapped are unused after the work now queued on `stream`.
+  virtual void discard(std::span<std::byte> /*pages*/, BackendStream& /*stream*/) noexcept {}
+  /// Takes exactly the pages that one `map` or `remap` filled.
   virtual void unmap(std::span<std::byte> pages) noexcept = 0;
 };
 
-/// A stream of someone else's.
+/// Tells the caller's streams apart. Handles alone do not, because CUDA recycles them.
 struct ForeignStream {
+  Device device;
+  CUstream_st* native = nullptr;
   /// The stream's own number or, while it is captured, the capture's. Neither is ever reused.
-  std::pair<bool, std::uint64_t> identity;
+  std::uint64_t number = 0;
+  bool is_captured = false;
   /// The handle names another stream on each thread.
-  bool per_thread;
-  std::unique_ptr<BackendStream> queue;
+  bool is_per_thread = false;
+
+  friend bool operator==(const ForeignStream&, const ForeignStream&) = default;
 };
+
+/// What the driver is asked for. Adopted memory may be of another sort than its owner's type says.
+enum class MemoryType : std::uint8_t { device, pinned, managed };
+
+inline MemoryType type_for(MemoryKind kind) noexcept {
+  return kind == MemoryKind::pinned ? MemoryType::pinned : MemoryType::device;
+}
 
 class Backend {
  public:
   [[nodiscard]] virtual std::string name(Device device) const = 0;
   virtual void make_current(Device device) const = 0;
-  [[nodiscard]] virtual std::unique_ptr<BackendStream> make_stream(Device device) const = 0;
-  [[nodiscard]] virtual ForeignStream borrow_stream(Device device, CUstream_st* native) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<BackendStream> make_stream(Device device,
+                                                                   int priority) const = 0;
+  [[nodiscard]] virtual ForeignStream identify_stream(Device device, CUstream_st* native) const = 0;
+  /// Throws unless the stream is on its device.
+  [[nodiscard]] virtual std::unique_ptr<BackendStream> borrow_stream(
+      const ForeignStream& stream) const = 0;
 
-  /// Aligned to `kAlignment`; null if memory has run out.
-  [[nodiscard]] virtual std::byte* allocate(Device device, MemoryKind kind,
-                                            std::size_t bytes) const = 0;
-  virtual void release(Device device, MemoryKind kind, std::byte* data) const noexcept = 0;
+  /// Null if memory has run out. It heeds `alignment` if it can, and `kAlignment` always.
+  [[nodiscard]] virtual std::byte* allocate(Device device, MemoryType type, std::size_t bytes,
+                                            std::size_t alignment) const = 0;
+  virtual void release(Device device, MemoryType type, std::byte* data) const noexcept = 0;
+  /// Nullopt for host memory that is not page-locked.
+  [[nodiscard]] virtual std::optional<MemoryType> type_of(Device device,
+                                                          const std::byte* data) const = 0;
   /// All of the device's memory, in use or not.
   [[nodiscard]] virtual std::size_t capacity(Device device) const = 0;
   [[nodiscard]] virtual std::size_t free_memory(Device device) const = 0;
+  /// The most that an allocation could get just now.
+  [[nodiscard]] virtual std::size_t obtainable_memory(Device device) const {
+    return free_memory(device);
+  }
   /// At least `bytes`; null if the system cannot do that.
   [[nodiscard]] virtual std::unique_ptr<AddressRange> reserve_addresses(
       Device device, std::size_t bytes) const = 0;
-  /// Whether host memory is page-locked, so that a copy needs no staging.
-  [[nodiscard]] virtual bool is_pinned(Device device, const std::byte* data) const = 0;
 
   /// These two are complete when they return.
   virtual void copy(Device device, const Transfer& transfer) const = 0;

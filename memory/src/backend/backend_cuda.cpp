@@ -15,30 +15,31 @@ namespace {
 
 std::atomic<bool> unloading = false;
 
-/// A queue for one blocking call. cudaMemcpy and cudaMemset may return early, and their default
+/// A stream for one blocking call. cudaMemcpy and cudaMemset may return early, and their default
 /// stream may be busy or captured.
 class SpareStream {
  public:
   explicit SpareStream(Device device) : index_(device.index()) {
     const std::scoped_lock lock(spares().mutex);
-    node_ = spares().queues.extract(index_);
+    node_ = spares().streams.extract(index_);
     if (!node_)
-      node_ = spares().queues.extract(spares().queues.emplace(index_, make_cuda_stream(device)));
+      node_ =
+          spares().streams.extract(spares().streams.emplace(index_, make_cuda_stream(device, 0)));
   }
   SpareStream(const SpareStream&) = delete;
   SpareStream& operator=(const SpareStream&) = delete;
   ~SpareStream() {
     const std::scoped_lock lock(spares().mutex);
-    spares().queues.insert(std::move(node_));
+    spares().streams.insert(std::move(node_));
   }
 
   BackendStream* operator->() const noexcept { return node_.mapped().get(); }
 
  private:
-  using Queues = std::multimap<int, std::unique_ptr<BackendStream>>;
+  using Streams = std::multimap<int, std::unique_ptr<BackendStream>>;
   struct Spares {
     std::mutex mutex;
-    Queues queues;
+    Streams streams;
   };
   static Spares& spares() {
     static auto* const all = new Spares;  // Never destroyed: static owners use it during exit.
@@ -46,7 +47,7 @@ class SpareStream {
   }
 
   int index_;
-  Queues::node_type node_;
+  Streams::node_type node_;
 };
 
 struct MemoryBytes {
@@ -69,21 +70,26 @@ class CudaBackend final : public Backend {
     return properties.name;
   }
 
-  [[nodiscard]] std::unique_ptr<BackendStream> make_stream(Device device) const override {
-    return make_cuda_stream(device);
+  [[nodiscard]] std::unique_ptr<BackendStream> make_stream(Device device,
+                                                           int priority) const override {
+    return make_cuda_stream(device, priority);
+  }
+  [[nodiscard]] ForeignStream identify_stream(Device device, CUstream_st* native) const override {
+    return identify_cuda_stream(device, native);
+  }
+  [[nodiscard]] std::unique_ptr<BackendStream> borrow_stream(
+      const ForeignStream& stream) const override {
+    return borrow_cuda_stream(stream);
   }
 
-  [[nodiscard]] ForeignStream borrow_stream(Device device, CUstream_st* native) const override {
-    return borrow_cuda_stream(device, native);
-  }
-
-  [[nodiscard]] std::byte* allocate(Device device, MemoryKind kind,
-                                    std::size_t bytes) const override {
+  [[nodiscard]] std::byte* allocate(Device device, MemoryType type, std::size_t bytes,
+                                    std::size_t /*alignment*/) const override {
     const CurrentDevice current(device);
     void* data = nullptr;
-    const cudaError_t status = kind == MemoryKind::pinned
+    const cudaError_t status = type == MemoryType::pinned
                                    ? cudaHostAlloc(&data, bytes, cudaHostAllocPortable)
-                                   : cudaMalloc(&data, bytes);
+                               : type == MemoryType::managed ? cudaMallocManaged(&data, bytes)
+                                                             : cudaMalloc(&data, bytes);
     if (status == cudaErrorMemoryAllocation) {
       ignore_cuda(status);
       return nullptr;
@@ -92,10 +98,10 @@ class CudaBackend final : public Backend {
     return static_cast<std::byte*>(data);
   }
 
-  void release(Device device, MemoryKind kind, std::byte* data) const noexcept override {
+  void release(Device device, MemoryType type, std::byte* data) const noexcept override {
     ignoring_errors([&] {
       const CurrentDevice current(device);
-      ignore_cuda(kind == MemoryKind::pinned ? cudaFreeHost(data) : cudaFree(data));
+      ignore_cuda(type == MemoryType::pinned ? cudaFreeHost(data) : cudaFree(data));
     });
   }
 
@@ -115,24 +121,27 @@ class CudaBackend final : public Backend {
     return reserve_cuda_addresses(device, bytes);
   }
 
-  [[nodiscard]] bool is_pinned(Device device, const std::byte* data) const override {
+  [[nodiscard]] std::optional<MemoryType> type_of(Device device,
+                                                  const std::byte* data) const override {
     const CurrentDevice current(device);
     cudaPointerAttributes attributes{};
-    check_cuda(cudaPointerGetAttributes(&attributes, data), "copy");
-    return attributes.type != cudaMemoryTypeUnregistered;
+    check_cuda(cudaPointerGetAttributes(&attributes, data), "ask what memory a pointer names");
+    if (attributes.type == cudaMemoryTypeUnregistered) return std::nullopt;
+    if (attributes.type == cudaMemoryTypeManaged) return MemoryType::managed;
+    return attributes.type == cudaMemoryTypeHost ? MemoryType::pinned : MemoryType::device;
   }
 
   void copy(Device device, const Transfer& transfer) const override {
-    const SpareStream queue(device);
-    queue->copy(transfer);
-    queue->synchronize();
+    const SpareStream stream(device);
+    stream->copy(transfer);
+    stream->synchronize();
   }
 
   void fill(Device device, std::span<std::byte> to,
             std::span<const std::byte> element) const override {
-    const SpareStream queue(device);
-    queue->fill(to, element);
-    queue->synchronize();
+    const SpareStream stream(device);
+    stream->fill(to, MemoryKind::device, element);
+    stream->synchronize();
   }
 };
 
@@ -168,17 +177,21 @@ void throw_cuda_error(cudaError_t status, const char* operation) {
   throw DeviceError(message, status);
 }
 
-CurrentDevice::CurrentDevice(Device device) {
+DeviceScope::DeviceScope(Device device) {
   if (cuda_is_unloading()) throw_cuda_error(cudaErrorCudartUnloading, "select a device");
   check_cuda(cudaGetDevice(&previous_), "select a device");
   changed_ = previous_ != device.index();
   if (changed_) check_cuda(cudaSetDevice(device.index()), "select a device");
+}
+
+DeviceScope::~DeviceScope() {
+  if (changed_) ignore_cuda(cudaSetDevice(previous_));
+}
+
+CurrentDevice::CurrentDevice(Device device) : device_(device) {
   ignore_cuda(cudaThreadExchangeStreamCaptureMode(&mode_));
 }
 
-CurrentDevice::~CurrentDevice() {
-  ignore_cuda(cudaThreadExchangeStreamCaptureMode(&mode_));
-  if (changed_) ignore_cuda(cudaSetDevice(previous_));
-}
+CurrentDevice::~CurrentDevice() { ignore_cuda(cudaThreadExchangeStreamCaptureMode(&mode_)); }
 
 }  // namespace tenure::detail

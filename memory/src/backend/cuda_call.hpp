@@ -29,8 +29,22 @@ inline int attribute_of(Device gpu, cudaDeviceAttr which) {
 /// True once the process is exiting, when CUDA may be unloaded and must not be called.
 bool cuda_is_unloading() noexcept;
 
-/// Makes a GPU current on this thread, and restores the one before it. Meanwhile the thread's
-/// capture mode is relaxed, so that allocating or waiting does not spoil someone's graph capture.
+/// Makes a GPU current on this thread, and restores the one before it. That is enough for calls
+/// that only queue work.
+class DeviceScope {
+ public:
+  explicit DeviceScope(Device device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  int previous_ = 0;
+  bool changed_ = false;
+};
+
+/// A `DeviceScope` that also relaxes the thread's capture mode, so that allocating or waiting does
+/// not spoil someone's graph capture.
 class CurrentDevice {
  public:
   explicit CurrentDevice(Device device);
@@ -39,8 +53,7 @@ class CurrentDevice {
   ~CurrentDevice();
 
  private:
-  int previous_ = 0;
-  bool changed_ = false;
+  DeviceScope device_;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 

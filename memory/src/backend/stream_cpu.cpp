@@ -1,4 +1,4 @@
-// The CPU back end's queues, which each run on a worker thread.
+// The CPU back end's streams, which each run on a worker thread.
 #include "stream_cpu.hpp"
 
 #include <algorithm>
@@ -20,7 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Task = std::function<void()>;
 
-/// How many of a queue's tasks have finished. Markers share it, and may outlive the queue.
+/// How many of a stream's tasks have finished. Events share it, and may outlive the stream.
 class Progress {
  public:
   [[nodiscard]] bool ready(std::uint64_t tasks) const {
@@ -75,17 +75,17 @@ class CpuGraph final : public BackendGraph {
   explicit CpuGraph(std::vector<Task> tasks)
       : tasks_(std::make_shared<const std::vector<Task>>(std::move(tasks))) {}
 
-  void replay(BackendStream& queue) override {
-    queue.call([tasks = tasks_, previous = last_replay_] {
+  void launch(BackendStream& stream) override {
+    stream.call([tasks = tasks_, previous = last_launch_] {
       if (previous) previous->wait();
       for (const Task& task : *tasks) task();
     });
-    last_replay_ = queue.record(false);
+    last_launch_ = stream.record(false);
   }
 
  private:
   std::shared_ptr<const std::vector<Task>> tasks_;
-  EventPtr last_replay_;
+  EventPtr last_launch_;
 };
 
 class CpuStream final : public BackendStream {
@@ -118,8 +118,9 @@ class CpuStream final : public BackendStream {
     call([transfer] { transfer.run_on_host(); });
   }
 
-  void fill(std::span<std::byte> to, std::span<const std::byte> element) override {
-    call([to, element = std::vector(element.begin(), element.end())] { fill_bytes(to, element); });
+  void fill(std::span<std::byte> to, MemoryKind /*kind*/,
+            std::span<const std::byte> element) override {
+    call(host_fill(to, element));
   }
 
   [[nodiscard]] EventPtr record(bool timed) override {
@@ -151,7 +152,7 @@ class CpuStream final : public BackendStream {
     return submitted_;
   }
 
-  /// Empty once the queue is closing and has no work left.
+  /// Empty once the stream is closing and has no work left.
   Task next_task() {
     std::unique_lock lock(mutex_);
     has_work_.wait(lock, [this] { return closing_ || !tasks_.empty(); });
@@ -187,6 +188,10 @@ void fill_bytes(std::span<std::byte> to, std::span<const std::byte> element) {
   for (std::size_t done = element.size(); done < to.size(); done *= 2) {
     std::memcpy(to.data() + done, to.data(), std::min(done, to.size() - done));
   }
+}
+
+std::function<void()> host_fill(std::span<std::byte> to, std::span<const std::byte> element) {
+  return [to, copy = std::vector(element.begin(), element.end())] { fill_bytes(to, copy); };
 }
 
 void Transfer::run_on_host() const noexcept {

@@ -1,4 +1,4 @@
-// CUDA streams, events and graphs, as the back end's queues, events and recordings.
+// The CUDA back end's streams, events and graphs.
 #include "stream_cuda.hpp"
 
 #include <algorithm>
@@ -11,13 +11,15 @@
 #include <gsl/util>
 
 #include "cuda_call.hpp"
+#include "driver_cuda.hpp"
 #include "memory/src/fail.hpp"
 #include "restrictions.hpp"
+#include "stream_cpu.hpp"
 
 namespace tenure::detail {
 namespace {
 
-/// Of cudaMemcpy2D.
+/// The largest pitch that cudaMemcpy2D takes.
 constexpr std::size_t kMaxPitch = std::numeric_limits<int>::max();
 
 using HostFunction = std::function<void()>;
@@ -45,6 +47,41 @@ bool finished(cudaError_t status, const char* operation) {
   return true;
 }
 
+/// Whether the handle means another stream on each GPU.
+bool is_default_stream(cudaStream_t stream) {
+  return stream == cudaStreamLegacy || stream == cudaStreamPerThread;
+}
+
+/// Through the driver, which answers in under half of the runtime's time.
+bool is_captured(Device device, cudaStream_t stream) {
+  if (stream == cudaStreamLegacy) return false;
+  CUstreamCaptureStatus status{};
+  if (!is_default_stream(stream) && driver().is_capturing(stream, &status) == CUDA_SUCCESS) {
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+  const DeviceScope scope(device);
+  cudaStreamCaptureStatus runtime_status{};
+  check_cuda(cudaStreamIsCapturing(stream, &runtime_status), "use a borrowed stream");
+  return runtime_status != cudaStreamCaptureStatusNone;
+}
+
+std::uint64_t capture_id_of(Device device, cudaStream_t stream) {
+  const DeviceScope scope(device);
+  cudaStreamCaptureStatus status{};
+  unsigned long long id = 0;
+  check_cuda(cudaStreamGetCaptureInfo(stream, &status, &id), "use a captured stream");
+  return id;
+}
+
+/// This spoils a capture of the stream.
+std::uint64_t stream_id_of(Device device, cudaStream_t stream) {
+  unsigned long long id = 0;
+  if (!is_default_stream(stream) && driver().stream_id(stream, &id) == CUDA_SUCCESS) return id;
+  const DeviceScope scope(device);
+  check_cuda(cudaStreamGetId(stream, &id), "Stream::borrow");
+  return id;
+}
+
 class CudaEvent final : public BackendEvent {
  public:
   CudaEvent(Device device, bool timed) : device_(device) {
@@ -56,7 +93,7 @@ class CudaEvent final : public BackendEvent {
     if (!cuda_is_unloading()) ignore_cuda(cudaEventDestroy(event_));
   }
 
-  [[nodiscard]] cudaEvent_t native() const noexcept { return event_; }
+  [[nodiscard]] cudaEvent_t native() const noexcept override { return event_; }
 
   [[nodiscard]] bool ready() const override {
     const CurrentDevice current(device_);
@@ -80,12 +117,19 @@ class CudaEvent final : public BackendEvent {
   cudaEvent_t event_ = nullptr;
 };
 
+struct GraphDeleter {
+  void operator()(cudaGraph_t graph) const noexcept {
+    if (!cuda_is_unloading()) ignore_cuda(cudaGraphDestroy(graph));
+  }
+};
+using GraphDefinition = std::unique_ptr<CUgraph_st, GraphDeleter>;
+
 /// An executable graph, with the host functions that its nodes point to.
 class Executable {
  public:
-  Executable(Device device, cudaGraph_t graph, HostFunctions functions)
-      : device_(device), functions_(std::move(functions)) {
-    check_cuda(cudaGraphInstantiate(&graph_, graph, 0), "Graph::capture");
+  Executable(Device device, GraphDefinition definition, HostFunctions functions)
+      : device_(device), functions_(std::move(functions)), definition_(std::move(definition)) {
+    check_cuda(cudaGraphInstantiate(&graph_, definition_.get(), 0), "Graph::capture");
   }
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
@@ -98,15 +142,19 @@ class Executable {
 
   [[nodiscard]] bool is_ready() const { return !last_launch_ || last_launch_->ready(); }
 
-  void launch(BackendStream& queue) {
+  [[nodiscard]] cudaGraphExec_t native() const noexcept { return graph_; }
+  [[nodiscard]] cudaGraph_t definition() const noexcept { return definition_.get(); }
+
+  void launch(BackendStream& stream) {
     const CurrentDevice current(device_);
-    check_cuda(cudaGraphLaunch(graph_, queue.native()), "Graph::launch");
-    if (!functions_.empty()) last_launch_ = queue.record(false);
+    check_cuda(cudaGraphLaunch(graph_, stream.native()), "Graph::launch");
+    if (!functions_.empty()) last_launch_ = stream.record(false);
   }
 
  private:
   Device device_;
   HostFunctions functions_;
+  GraphDefinition definition_;
   cudaGraphExec_t graph_ = nullptr;
   EventPtr last_launch_;
 };
@@ -115,7 +163,11 @@ class CudaGraph final : public BackendGraph {
  public:
   explicit CudaGraph(std::shared_ptr<Executable> executable) : executable_(std::move(executable)) {}
 
-  void replay(BackendStream& queue) override { executable_->launch(queue); }
+  [[nodiscard]] CUgraphExec_st* native() const noexcept override { return executable_->native(); }
+  [[nodiscard]] CUgraph_st* native_definition() const noexcept override {
+    return executable_->definition();
+  }
+  void launch(BackendStream& stream) override { executable_->launch(stream); }
 
  private:
   std::shared_ptr<Executable> executable_;
@@ -123,13 +175,13 @@ class CudaGraph final : public BackendGraph {
 
 class CudaStream final : public BackendStream {
  public:
-  explicit CudaStream(Device device) : device_(device) {
+  CudaStream(Device device, int priority) : device_(device) {
     const CurrentDevice current(device_);
-    check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "Stream");
+    check_cuda(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, priority), "Stream");
   }
 
-  CudaStream(Device device, cudaStream_t borrowed)
-      : device_(device), stream_(borrowed), is_borrowed_(true) {}
+  explicit CudaStream(const ForeignStream& borrowed)
+      : device_(borrowed.device), stream_(borrowed.native), is_borrowed_(true) {}
 
   ~CudaStream() override {
     if (is_borrowed_ || cuda_is_unloading()) return;
@@ -138,6 +190,13 @@ class CudaStream final : public BackendStream {
   }
 
   [[nodiscard]] CUstream_st* native() const noexcept override { return stream_; }
+
+  [[nodiscard]] int priority() const override {
+    const CurrentDevice current(device_);
+    int value = 0;
+    check_cuda(cudaStreamGetPriority(stream_, &value), "Stream::priority");
+    return value;
+  }
 
   void call(HostFunction function) override {
     auto owned = std::make_unique<HostFunction>(std::move(function));
@@ -177,22 +236,32 @@ class CudaStream final : public BackendStream {
     }
   }
 
-  void fill(std::span<std::byte> to, std::span<const std::byte> element) override {
+  void fill(std::span<std::byte> to, MemoryKind kind, std::span<const std::byte> element) override {
     const CurrentDevice current(device_);
-    fill_on_cuda(to, element, stream_);
+    // The driver's calls need a context, which a new thread lacks.
+    CUcontext context = nullptr;
+    check_driver(driver().current_context(&context), "fill");
+    if (context == nullptr) check_cuda(cudaSetDevice(device_.index()), "fill");
+    if (try_memset(to, element, stream_)) return;
+    // Within host memory, cudaMemcpyAsync would block the caller.
+    kind == MemoryKind::pinned ? call(host_fill(to, element))
+                               : fill_by_doubling(to, element, stream_);
   }
 
   [[nodiscard]] EventPtr record(bool timed) override {
     const CurrentDevice current(device_);
-    auto event = make_deferring<CudaEvent>(device_, timed);
-    check_cuda(cudaEventRecord(event->native(), stream_), "record an event");
-    return event;
+    return recorded(make_deferring<CudaEvent>(device_, timed));
+  }
+
+  [[nodiscard]] EventPtr record_again(EventPtr spare) override {
+    if (spare.use_count() != 1) return record(false);
+    const DeviceScope scope(device_);
+    return recorded(std::move(spare));
   }
 
   void wait(const EventPtr& event) override {
-    const CurrentDevice current(device_);
-    check_cuda(cudaStreamWaitEvent(stream_, static_cast<const CudaEvent&>(*event).native(), 0),
-               "order two streams");
+    const DeviceScope scope(device_);
+    check_cuda(cudaStreamWaitEvent(stream_, event->native(), 0), "order two streams");
   }
 
   [[nodiscard]] bool idle() override {
@@ -203,6 +272,21 @@ class CudaStream final : public BackendStream {
   void synchronize() override {
     const CurrentDevice current(device_);
     check_cuda(cudaStreamSynchronize(stream_), "wait for a stream");
+  }
+
+  // cudaDeviceSynchronize and cuCtxRecordEvent would spoil any thread's capture. Freeing memory of
+  // cudaMalloc's or cudaHostAlloc's waits for the same work, and does not.
+  void synchronize_without_handle() override {
+    for (const MemoryType type : {MemoryType::device, MemoryType::pinned}) {
+      std::byte* data = backend_of(device_).allocate(device_, type, 1, kAlignment);
+      if (data == nullptr) continue;
+      const CurrentDevice current(device_);
+      check_cuda(type == MemoryType::device ? cudaFree(data) : cudaFreeHost(data),
+                 "wait for the device");
+      return;
+    }
+    const CurrentDevice current(device_);
+    check_cuda(cudaDeviceSynchronize(), "wait for the device");  // Neither has a byte left.
   }
 
   [[nodiscard]] bool can_capture() const noexcept override { return stream_ != cudaStreamLegacy; }
@@ -221,17 +305,15 @@ class CudaStream final : public BackendStream {
     HostFunctions functions = std::exchange(captured_functions_, std::nullopt).value();
     cudaGraph_t graph = nullptr;
     check_cuda(cudaStreamEndCapture(stream_, &graph), "Graph::capture");
-    const auto destroy = gsl::finally([graph] { ignore_cuda(cudaGraphDestroy(graph)); });
     return std::make_unique<CudaGraph>(
-        make_deferring<Executable>(device_, graph, std::move(functions)));
+        make_deferring<Executable>(device_, GraphDefinition(graph), std::move(functions)));
   }
 
   [[nodiscard]] bool captured_by_owner() override {
-    if (!is_borrowed_) return false;
-    const CurrentDevice current(device_);
-    cudaStreamCaptureStatus status{};
-    check_cuda(cudaStreamIsCapturing(stream_, &status), "use a borrowed stream");
-    return status != cudaStreamCaptureStatusNone;
+    return is_borrowed_ && is_captured(device_, stream_);
+  }
+  [[nodiscard]] std::uint64_t owners_capture_id() override {
+    return capture_id_of(device_, stream_);
   }
 
   void keep_for_owners_graph(const std::shared_ptr<void>& object) override {
@@ -254,6 +336,11 @@ class CudaStream final : public BackendStream {
   }
 
  private:
+  [[nodiscard]] EventPtr recorded(EventPtr event) const {
+    check_cuda(cudaEventRecord(event->native(), stream_), "record an event");
+    return event;
+  }
+
   Device device_;
   cudaStream_t stream_ = nullptr;
   bool is_borrowed_ = false;
@@ -263,27 +350,26 @@ class CudaStream final : public BackendStream {
 
 }  // namespace
 
-std::unique_ptr<BackendStream> make_cuda_stream(Device device) {
-  return std::make_unique<CudaStream>(device);
+std::unique_ptr<BackendStream> make_cuda_stream(Device device, int priority) {
+  return std::make_unique<CudaStream>(device, priority);
 }
 
-ForeignStream borrow_cuda_stream(Device device, cudaStream_t stream) {
+ForeignStream identify_cuda_stream(Device device, cudaStream_t stream) {
+  const bool captured = is_captured(device, stream);
+  return {device, stream, captured ? capture_id_of(device, stream) : stream_id_of(device, stream),
+          captured, stream == cudaStreamPerThread};
+}
+
+std::unique_ptr<BackendStream> borrow_cuda_stream(const ForeignStream& stream) {
   constexpr const char* kOperation = "Stream::borrow";
-  const CurrentDevice current(device);
-  cudaStreamCaptureStatus status{};
-  unsigned long long number = 0;
-  check_cuda(cudaStreamGetCaptureInfo(stream, &status, &number), kOperation);
-  const bool captured = status != cudaStreamCaptureStatusNone;
-  if (!captured) {  // These two would spoil a capture.
-    check_cuda(cudaStreamGetId(stream, &number), kOperation);
+  if (!stream.is_captured) {  // Asking would spoil a capture.
+    const CurrentDevice current(stream.device);
     int index = 0;
-    check_cuda(cudaStreamGetDevice(stream, &index), kOperation);
-    if (index != device.index())
-      fail(kOperation, "the stream is on cuda:", index, ", not ", device);
+    check_cuda(cudaStreamGetDevice(stream.native, &index), kOperation);
+    if (index != stream.device.index())
+      fail(kOperation, "the stream is on cuda:", index, ", not ", stream.device);
   }
-  return {{captured, number},
-          stream == cudaStreamPerThread,
-          std::make_unique<CudaStream>(device, stream)};
+  return std::make_unique<CudaStream>(stream);
 }
 
 }  // namespace tenure::detail

@@ -1,8 +1,9 @@
 // Copies and fills, blocking and queued, between any two kinds of memory.
 #include <algorithm>
+#include <array>
 #include <functional>
 
-#include <tenure/memory/detail/region.hpp>
+#include <tenure/memory/detail/lease.hpp>
 
 #include "memory/src/backend/restrictions.hpp"
 #include "memory/src/fail.hpp"
@@ -25,17 +26,31 @@ void copy_now(const Transfer& transfer) {
   if (!try_staged_copy(device, transfer)) backend_of(device).copy(device, transfer);
 }
 
+/// The bytes of one side that a transfer touches.
+MemoryUse use_by(const Transfer& transfer, const Region& side, std::size_t pitch, Access access) {
+  const std::size_t gaps = transfer.rows - 1;
+  const bool is_striped = gaps > 0 && pitch > transfer.row_bytes;
+  return {side.allocation,
+          footprint_of(side, (gaps * pitch) + transfer.row_bytes,
+                       is_striped ? Stripes{pitch, transfer.row_bytes} : Stripes{}),
+          access};
+}
+
 /// With no `stream`, blocks.
 void run(const char* operation, const Region& from, const Region& to, const Transfer& transfer,
          const Stream* stream) {
+  std::array uses{use_by(transfer, from, transfer.from_pitch, Access::read),
+                  use_by(transfer, to, transfer.to_pitch, Access::write)};
   if (stream == nullptr) {
-    wait_for(operation, from, Access::read);
-    wait_for(operation, to, Access::write);
+    require_may_block(operation);
+    for (const auto& [allocation, footprint, access] : uses) {
+      if (allocation) allocation->wait(footprint, access);
+    }
     copy_now(transfer);
     return;
   }
 
-  require_outside_host_function(operation);
+  LeaseSet leases(operation, *stream);
   // Unlike a kernel, a copy reaches every GPU.
   for (const Region* side : {&from, &to}) {
     if (side->device.is_cuda() != stream->device().is_cuda()) {
@@ -47,8 +62,7 @@ void run(const char* operation, const Region& from, const Region& to, const Tran
       from.device != to.device && stream->capturing()) {
     fail(operation, "a copy from ", from.device, " to ", to.device, " cannot be captured");
   }
-  const Lease reading(from.allocation, *stream, Access::read);
-  const Lease writing(to.allocation, *stream, Access::write);
+  for (MemoryUse& use : uses) leases.add(std::move(use));
   if (from.kind == MemoryKind::pinned && to.kind == MemoryKind::pinned) {
     // Between two host buffers, cudaMemcpyAsync would block the caller.
     stream->enqueue([transfer] { transfer.run_on_host(); });
@@ -155,7 +169,7 @@ void fill(const Region& to, std::span<const std::byte> element, const Stream* st
   if (to.bytes == 0) return;
   if (stream != nullptr) {
     const Lease writing("fill_async", to, *stream, Access::write);
-    state_of(*stream)->backend().fill({to.data, to.bytes}, element);
+    state_of(*stream)->backend().fill({to.data, to.bytes}, to.kind, element);
   } else {
     wait_for("fill", to, Access::write);
     backend_of(handler_of(to)).fill(handler_of(to), {to.data, to.bytes}, element);

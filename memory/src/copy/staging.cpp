@@ -60,9 +60,10 @@ bool StagingArea::prepare() {
       options_.bytes / (options_.threads * kSlotsPerWorker) / kMinSlotBytes * kMinSlotBytes;
   try {
     if (!slots_.allocation) {
-      slots_ = allocate(device_, MemoryKind::pinned, workers * kSlotsPerWorker, slot_bytes_);
+      slots_ = allocate(device_, MemoryKind::pinned, workers * kSlotsPerWorker, slot_bytes_, {});
     }
-    while (streams_.size() < workers) streams_.push_back(backend_of(device_).make_stream(device_));
+    while (streams_.size() < workers)
+      streams_.push_back(backend_of(device_).make_stream(device_, 0));
   } catch (const OutOfMemory&) {
     return false;
   }
@@ -82,7 +83,7 @@ void StagingArea::work(std::size_t worker, Job& job) const {
     if (!job.is_upload) std::memcpy(job.to + slot.offset, slot.data, slot.bytes);
   };
 
-  BackendStream& queue = *streams_[worker];
+  BackendStream& stream = *streams_[worker];
   std::byte* const first = slots_.data + (worker * kSlotsPerWorker * slot_bytes_);
   std::array<Slot, kSlotsPerWorker> slots{{{first}, {first + slot_bytes_}}};
   for (std::size_t turn = 0;; ++turn) {
@@ -93,11 +94,11 @@ void StagingArea::work(std::size_t worker, Job& job) const {
     slot.bytes = std::min(slot_bytes_, job.bytes - slot.offset);
     if (job.is_upload) {
       std::memcpy(slot.data, job.from + slot.offset, slot.bytes);
-      queue.copy({job.to + slot.offset, slot.data, slot.bytes});
+      stream.copy({job.to + slot.offset, slot.data, slot.bytes});
     } else {
-      queue.copy({slot.data, job.from + slot.offset, slot.bytes});
+      stream.copy({slot.data, job.from + slot.offset, slot.bytes});
     }
-    slot.transferred = queue.record(false);
+    slot.transferred = stream.record(false);
   }
   std::ranges::for_each(slots, finish);
 }
@@ -136,7 +137,7 @@ bool try_staged_copy(Device gpu, const Transfer& transfer) {
   const bool is_upload = transfer.to_device.is_cuda();
   if (transfer.rows > 1 || transfer.row_bytes < kMinStagedBytes ||
       is_upload == transfer.from_device.is_cuda() ||
-      backend_of(gpu).is_pinned(gpu, is_upload ? transfer.from : transfer.to)) {
+      backend_of(gpu).type_of(gpu, is_upload ? transfer.from : transfer.to)) {
     return false;
   }
   return area_of(gpu).copy(transfer.to, transfer.from, transfer.row_bytes, is_upload);

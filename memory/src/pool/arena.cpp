@@ -1,193 +1,258 @@
 #include "arena.hpp"
 
-#include <mutex>
+#include <algorithm>
 #include <utility>
 
-#include "memory/src/round_up.hpp"
+#include "arena_pool.hpp"
+#include "memory/src/backend/driver_memory.hpp"
 
 namespace tenure::detail {
+namespace {
 
-/// The allocation of a block. Tenants are recycled, so the usual path never calls malloc.
-class Arena::PoolAllocation final : public Allocation {
- public:
-  explicit PoolAllocation(Arena& owner) noexcept : arena(owner) {}
+constexpr std::size_t kMostTinyBytes = std::size_t{32} << 10;
+constexpr std::size_t kFirstRefill = std::size_t{16} << 10;
+/// A borrowed stream that frees this many raw blocks with no refill is taken to be in a loop.
+constexpr unsigned kFreesToSettle = 64;
 
-  using Allocation::append_markers;
-  using Allocation::finish_all_work;
-  using Allocation::forget_finished_uses;
-  using Allocation::keep_uses_outside;
-  using Allocation::start;
+}  // namespace
 
-  [[nodiscard]] Origin origin() const override { return {&arena.pool_, arena.stream_keeper_}; }
-
-  Arena& arena;
-  Block* block = nullptr;  ///< Null for 0 bytes.
-  std::size_t bytes = 0;
-  PoolAllocation* next = nullptr;  ///< Among the spare or the parked.
-
- private:
-  void last_reference_dropped() noexcept override { arena.drop(*this); }
-};
-
-Arena::Arena(PoolState& pool, const StreamPtr& stream)
-    : pool_(pool), stream_(stream ? stream->shared_from_this() : nullptr) {}
+Allocation::Origin PoolAllocation::origin() const { return {&arena.pool_, arena.stream_keeper_}; }
+void PoolAllocation::last_reference_dropped() noexcept { arena.drop(*this); }
+bool PoolAllocation::may_skip_event() noexcept { return arena.may_skip_event(); }
 
 Arena::~Arena() {
-  for (PoolAllocation* tenant = parked_; tenant != nullptr; tenant = tenant->next)
-    tenant->finish_all_work();
-  if (stream_ && heap_.highest() != nullptr) stream_->finish();
-  for (PoolAllocation* next : {spares_, parked_}) {
-    while (next != nullptr) delete std::exchange(next, next->next);
+  take_in_dropped();
+  while (pending_.front() != nullptr) {
+    const std::unique_ptr<PoolAllocation> record(&pending_.pop());
+    record->for_each_foreign_use([](const StreamPtr& other, Epoch epoch) { other->finish(epoch); });
   }
+  if (stream_ && usage().held_bytes > 0) stream_->finish(epoch_);
+  drop_spares();
 }
 
-inline BlockHeap& Arena::heap() noexcept {
-  if (latest_ != nullptr) heap_.give_back(std::exchange(latest_, nullptr));
-  return heap_;
+void Arena::bind(const StreamPtr& stream) {
+  const std::scoped_lock lock(lock_);
+  stream_ = stream ? stream->shared_from_this() : nullptr;
+  stream_id_ = id_of(stream);
+  counts_.peak_bytes = 0;
+  epoch_ = 0;
+  steals_ = 0;
+  set_skips_events(false);
 }
 
-inline Block* Arena::take_block(std::size_t bytes) {
-  if (latest_ != nullptr && latest_->bytes == bytes) return std::exchange(latest_, nullptr);
-  Block* fit = heap().find(bytes);
-  return fit != nullptr ? heap_.take(fit, 0, bytes) : nullptr;
+bool Arena::unbind() noexcept {
+  StreamPtr stream;  // Dropped after the lock.
+  const std::scoped_lock lock(lock_);
+  const auto is_empty = [](const BlockHeap& heap) { return heap.bytes() == 0; };
+  if (live_records_ > 0 || !std::ranges::all_of(heaps_, is_empty)) return false;
+  stream.swap(stream_);
+  stream_id_ = kNoStream;
+  return true;
 }
 
-[[gnu::always_inline]] inline Arena::Grant Arena::grant(std::size_t bytes,
-                                                        const StreamPtr& handle) {
+inline BlockHeap& Arena::heap_for(const BlockRequest& request) noexcept {
+  return heaps_[int{request.search_bytes > kMostTinyBytes} + int{request.is_large()}];
+}
+
+void Arena::give_back_latest() noexcept {
+  if (latest_ != nullptr) latest_heap_->give_back(std::exchange(latest_, nullptr));
+}
+
+inline bool Arena::take_block(const BlockRequest& request, PoolAllocation& record) {
+  const auto padding = [&](const Block* free) {
+    return padding_for(free->data, request.alignment);
+  };
+  if (latest_ != nullptr && latest_->bytes == request.block_bytes && padding(latest_) == 0) {
+    record.heap = latest_heap_;
+    record.block = std::exchange(latest_, nullptr);
+    return true;
+  }
+  give_back_latest();
+  BlockHeap& heap = heap_for(request);
+  Block* fit = heap.find(request.block_bytes, request.most_steps);
+  if (fit != nullptr && padding(fit) + request.block_bytes > fit->bytes) {
+    fit = heap.find(request.search_bytes, request.most_steps);
+  }
+  if (fit == nullptr) return false;
+  record.heap = &heap;
+  record.block = heap.take(fit, padding(fit), request.block_bytes);
+  return true;
+}
+
+[[gnu::always_inline]] inline Arena::Grant Arena::grant(const BlockRequest& request) {
   if (spares_ == nullptr) spares_ = new PoolAllocation(*this);
-
-  Block* block = nullptr;
-  if (bytes > 0) {
-    block = take_block(round_up(bytes, kAlignment));
-    if (block == nullptr) return {};
-    counts_.live_bytes += bytes;
+  PoolAllocation& record = *spares_;
+  if (request.bytes == 0) {
+    record.block = nullptr;
+    record.start({nullptr, 0, request.alignment}, pool_.kind(), stream_.get());
+  } else {
+    if (!take_block(request, record)) return {};
+    record.start({record.block->data, request.bytes, request.alignment}, pool_.kind(),
+                 stream_.get(), record.block->epoch);
+    counts_.live_bytes += request.bytes;
     ++counts_.allocations;
   }
-  if (live_tenants_++ == 0) {
-    stream_keeper_ = handle;
+  spares_ = record.next;
+  if (live_records_++ == 0) {
+    stream_keeper_ = request.stream;
     if (!pool_keeper_) pool_keeper_ = pool_.shared_from_this();
   }
-
-  PoolAllocation& tenant = *std::exchange(spares_, spares_->next);
-  tenant.block = block;
-  tenant.bytes = bytes;
-  tenant.start(block != nullptr ? block->data : nullptr, pool_.kind(), stream_.get());
-  return {AllocationPtr(&tenant),
-          counts_.live_bytes > counts_.allowance || parked_count_ > parked_limit_};
+  return {AllocationPtr(&record), counts_.live_bytes > counts_.allowance};
 }
 
-Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle) {
+Arena::Grant Arena::try_allocate(const BlockRequest& request) {
   const std::scoped_lock lock(lock_);
-  return grant(bytes, handle);
+  if (stream_id_ != id_of(request.stream)) return {};
+  return grant(request);
 }
 
-Arena::Grant Arena::try_allocate(std::size_t bytes, const StreamPtr& handle,
-                                 BlockList refill_blocks) {
+Arena::Grant Arena::try_allocate(const BlockRequest& request, BlockList refill) {
   const std::scoped_lock lock(lock_);
-  if (refill_blocks) {
-    // A small refill_blocks is not worth a long search for its neighbours.
-    const std::size_t max_steps = 64 + (refill_blocks.front().bytes / kAlignment);
-    heap_.add(std::move(refill_blocks), max_steps);
+  heap_for(request).add(std::move(refill));
+  return grant(request);
+}
+
+std::size_t Arena::refill_bytes(const BlockRequest& request) noexcept {
+  const std::size_t bytes = request.search_bytes;
+  if (request.is_large() || bytes == 0) return bytes;
+  const std::size_t most = bytes > kMostTinyBytes ? 4 * kLargePage : kLargePage;
+  const std::scoped_lock lock(lock_);
+  return std::max(bytes, std::clamp(heap_for(request).bytes(), kFirstRefill, most) / bytes * bytes);
+}
+
+inline void Arena::recycle(PoolAllocation& record) noexcept {
+  if (record.block != nullptr) {
+    give_back_latest();
+    latest_ = record.block;
+    latest_heap_ = record.heap;
   }
-  return grant(bytes, handle);
+  record.next = std::exchange(spares_, &record);
 }
 
-inline void Arena::recycle(PoolAllocation& tenant) noexcept {
-  if (Block* older = std::exchange(latest_, tenant.block)) heap_.give_back(older);
-  tenant.next = std::exchange(spares_, &tenant);
-}
-
-void Arena::drop(PoolAllocation& tenant) noexcept {
-  const bool used_elsewhere = tenant.keep_uses_outside(id_of(stream_));
+void Arena::drop(PoolAllocation& record) noexcept {
+  const bool is_pending = record.settle();
+  const Epoch epoch = record.last_home_epoch();
   // Dropped after the lock, since either may take this arena with it.
   std::shared_ptr<PoolState> pool;
   StreamPtr stream;
 
   const std::scoped_lock lock(lock_);
-  counts_.live_bytes -= tenant.bytes;
-  if (used_elsewhere) {
-    tenant.next = std::exchange(parked_, &tenant);
-    ++parked_count_;
-  } else {
-    recycle(tenant);
+  counts_.live_bytes -= record.extent().capacity;
+  if (!std::exchange(counts_.has_reported_slack, true)) pool_.report_slack(*this);
+  if (record.block != nullptr) {
+    record.block->epoch = epoch;
+    epoch_ = std::max(epoch_, epoch);
   }
-  if (--live_tenants_ > 0) return;
+  is_pending ? dropped_.push(record) : recycle(record);
+  if (--live_records_ > 0) return;
   stream.swap(stream_keeper_);
   if (!pool_.has_handles()) pool.swap(pool_keeper_);
 }
 
-void Arena::add(BlockList blocks) noexcept {
+Arena::Usage Arena::usage() noexcept {
   const std::scoped_lock lock(lock_);
-  heap_.add(std::move(blocks));
-}
-
-BlockList Arena::detach_free() noexcept {
-  const std::scoped_lock lock(lock_);
-  return heap().detach_free();
-}
-
-std::size_t Arena::free_bytes() noexcept {
-  const std::scoped_lock lock(lock_);
-  return heap().free_bytes();
-}
-
-std::span<std::byte> Arena::free_tail() noexcept {
-  const std::scoped_lock lock(lock_);
-  const Block* last = heap().highest();
-  if (last == nullptr || !last->is_free || last->slab != nullptr) return {};
-  return {last->data, last->bytes};
-}
-
-bool Arena::has_many_parked() noexcept {
-  const std::scoped_lock lock(lock_);
-  return parked_count_ > parked_limit_;
-}
-
-// Other threads only ever put new tenants in front, so the rest of the list needs no lock.
-void Arena::collect_parked() {
-  std::unique_lock lock(lock_);
-  PoolAllocation* next = parked_;
-  lock.unlock();
-  for (PoolAllocation** link = &parked_; next != nullptr;) {
-    PoolAllocation& tenant = *std::exchange(next, next->next);
-    if (!tenant.forget_finished_uses()) {
-      link = &tenant.next;
-      continue;
-    }
-    lock.lock();
-    while (*link != &tenant) link = &(*link)->next;
-    *link = next;
-    --parked_count_;
-    recycle(tenant);
-    lock.unlock();
+  give_back_latest();
+  Usage usage{.live_bytes = counts_.live_bytes, .peak_bytes = counts_.peak_bytes, .epoch = epoch_};
+  for (const BlockHeap& heap : heaps_) {
+    usage.held_bytes += heap.bytes();
+    usage.free_bytes += heap.free_bytes();
   }
-  lock.lock();
-  parked_limit_ = kFewParked + (2 * parked_count_);
+  return usage;
 }
 
-void Arena::append_parked_markers(std::vector<EventPtr>& events) {
-  std::unique_lock lock(lock_);
-  const PoolAllocation* tenant = parked_;
-  lock.unlock();
-  for (; tenant != nullptr; tenant = tenant->next) tenant->append_markers(events);
+bool Arena::has_free_block(std::size_t least_bytes) noexcept {
+  const std::scoped_lock lock(lock_);
+  give_back_latest();
+  return std::ranges::any_of(heaps_, [&](const BlockHeap& heap) {
+    return heap.free_bytes() >= least_bytes && heap.first_from(least_bytes) != nullptr;
+  });
+}
+
+void Arena::detach_free(const Selection& selection, BlockList& into) noexcept {
+  const std::scoped_lock lock(lock_);
+  give_back_latest();
+  for (auto heap = heaps_.rbegin(); heap != heaps_.rend(); ++heap) {
+    heap->detach_free(selection, into);
+    if (into && into.front().bytes >= selection.enough_bytes) return;
+  }
+}
+
+void Arena::merge_heaps(const Selection& selection) noexcept {
+  with_large_heap([&](BlockHeap& large) {
+    BlockList blocks;
+    for (BlockHeap& heap : std::span(heaps_).first<2>()) heap.detach_free(selection, blocks);
+    large.add(std::move(blocks));
+  });
+}
+
+void Arena::take_in_dropped() noexcept {
+  const std::scoped_lock lock(lock_);
+  pending_.take_all_of(dropped_);
+}
+
+void Arena::free_pending(PoolAllocation& record) noexcept {
+  record.forget_uses();
+  const std::scoped_lock lock(lock_);
+  epoch_ = std::max(epoch_, record.block->epoch);
+  recycle(record);
+}
+
+void Arena::collect_pending(StreamPoll& poll, std::size_t most) {
+  take_in_dropped();
+  const auto is_done = [&](const PoolAllocation& record) {
+    bool has_finished = true;
+    record.for_each_foreign_use([&](const StreamPtr& other, Epoch epoch) {
+      has_finished = has_finished && poll.has_finished(*other, epoch);
+    });
+    return has_finished;
+  };
+  pending_.remove_if(most, is_done, [this](PoolAllocation& record) { free_pending(record); });
+}
+
+void Arena::follow_pending(std::size_t kept_bytes) {
+  while (pending_.bytes() > kept_bytes) {
+    PoolAllocation& oldest = *pending_.front();
+    oldest.for_each_foreign_use(
+        [this](const StreamPtr& other, Epoch epoch) { stream_->follow(*other, epoch); });
+    oldest.block->epoch = stream_->timeline().current();
+    free_pending(pending_.pop());
+  }
+  if (stream_->is_borrowed()) stream_->record();
+}
+
+void Arena::append_pending_waits(WaitList& waits, std::size_t kept_bytes) {
+  take_in_dropped();
+  const PoolAllocation* record = pending_.front();
+  for (std::size_t left = pending_.bytes(); left > kept_bytes; record = record->next) {
+    record->for_each_foreign_use(
+        [&](const StreamPtr& other, Epoch epoch) { waits.add(other, epoch); });
+    left -= record->block->bytes;
+  }
+}
+
+bool Arena::may_skip_event() noexcept {
+  if (skips_events_) return true;
+  // This free still records one, so that all before it is covered.
+  if (++frees_with_events_ % kFreesToSettle == 0) pool_.consider_skipping_events(*this);
+  return false;
+}
+
+void Arena::set_skips_events(bool skips) noexcept {
+  skips_events_ = skips;
+  frees_with_events_ = 0;
 }
 
 void Arena::drop_spares() noexcept {
   std::unique_lock lock(lock_);
-  heap_.drop_spares();
+  for (BlockHeap& heap : heaps_) heap.drop_spares();
   PoolAllocation* next = std::exchange(spares_, nullptr);
   lock.unlock();
   while (next != nullptr) delete std::exchange(next, next->next);
 }
 
-bool Arena::is_empty() noexcept {
-  const std::scoped_lock lock(lock_);
-  return live_tenants_ == 0 && parked_ == nullptr && heap_.highest() == nullptr;
-}
-
 void Arena::let_go_of_pool() noexcept {
   const std::scoped_lock lock(lock_);
-  if (live_tenants_ == 0) pool_keeper_.reset();
+  if (live_records_ == 0) pool_keeper_.reset();
 }
 
 }  // namespace tenure::detail

@@ -1,24 +1,45 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <memory>
-#include <span>
-#include <vector>
+#include <mutex>
 
-#include "block_heap.hpp"
 #include "memory/src/spin_lock.hpp"
-#include "pool_state.hpp"
+#include "memory/src/tracking/stream_waits.hpp"
+#include "pool_allocation.hpp"
 
 namespace tenure::detail {
+
+class ArenaPool;
 
 /// 0 for pinned memory, which has no stream.
 inline std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
 
+struct BlockRequest {
+  /// Blocks above this size share no heap with smaller ones.
+  static constexpr std::size_t kMostSmallBytes = std::size_t{1} << 20;
+
+  /// A handle of the stream.
+  const StreamPtr& stream;
+  std::size_t bytes;
+  std::size_t alignment;
+  /// The size of the block, and of a free one that holds it wherever that starts.
+  std::size_t block_bytes;
+  std::size_t search_bytes;
+  std::size_t most_steps = BlockHeap::kFewSteps;
+
+  [[nodiscard]] bool is_large() const noexcept { return search_bytes > kMostSmallBytes; }
+};
+
 /// The part of a pool that one stream holds, with a lock of its own.
 ///
 /// Only that stream's queued work may still touch an arena's free blocks, so it reuses them at
-/// once, with no driver call. A dropped block that other streams used is *parked* until they are
-/// done, so that no stream is ever made to wait for another's stale work. Pinned memory has one
-/// arena, with no stream. The driver is never called under the lock.
+/// once, with no driver call. A dropped block that other streams used is *pending* until they are
+/// done. Tiny, small and large blocks have a heap each, so that a small block which is kept does
+/// not split the room of a large one. Pinned memory has one arena, with no stream.
+///
+/// The driver is never called under the lock. All but `try_allocate` needs the pool's mutex too.
 class alignas(64) Arena {
  public:
   struct Counts {
@@ -26,79 +47,131 @@ class alignas(64) Arena {
     std::size_t allocations = 0;
     /// How far `live_bytes` may rise without making a new peak of the pool's.
     std::size_t allowance = 0;
+    std::size_t peak_bytes = 0;
+    /// Whether the pool knows that the allowance may exceed `live_bytes`.
+    bool has_reported_slack = false;
+    Arena* next_with_slack = nullptr;
   };
   struct Grant {
     AllocationPtr allocation;  ///< Null if no block was large enough.
-    /// The allowance is passed, or so many blocks are parked that their events should be freed.
-    bool needs_upkeep = false;
+    bool passes_allowance = false;
+
+    explicit operator bool() const noexcept { return static_cast<bool>(allocation); }
+  };
+  struct Usage {
+    std::size_t held_bytes = 0;
+    std::size_t live_bytes = 0;
+    std::size_t peak_bytes = 0;
+    std::size_t free_bytes = 0;
+    /// The stream's work up to this may touch the blocks that were dropped.
+    Epoch epoch = 0;
   };
 
-  Arena(PoolState& pool, const StreamPtr& stream);
+  explicit Arena(ArenaPool& pool) noexcept : pool_(pool) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   /// Blocks until no work touches the arena's memory.
   ~Arena();
 
+  /// Arenas are recycled. `unbind` returns false, and does nothing, unless it has no block at all.
+  void bind(const StreamPtr& stream);
+  bool unbind() noexcept;
   [[nodiscard]] const StreamPtr& stream() const noexcept { return stream_; }
 
-  /// `handle` is a handle of the arena's stream.
-  Grant try_allocate(std::size_t bytes, const StreamPtr& handle);
-  /// Adds `refill_blocks` first, so that no other thread comes between.
-  Grant try_allocate(std::size_t bytes, const StreamPtr& handle, BlockList refill_blocks);
+  /// Grants nothing if the arena is not that of the request's stream.
+  Grant try_allocate(const BlockRequest& request);
+  /// Adds `refill` first, so that no other thread comes between.
+  Grant try_allocate(const BlockRequest& request, BlockList refill);
+  /// How much the request's heap should get at once. This doubles as that heap grows.
+  [[nodiscard]] std::size_t refill_bytes(const BlockRequest& request) noexcept;
 
-  void add(BlockList blocks) noexcept;
-  [[nodiscard]] BlockList detach_free() noexcept;
-  [[nodiscard]] std::size_t free_bytes() noexcept;
-  /// The free block at the highest address, which new pages might lengthen.
-  [[nodiscard]] std::span<std::byte> free_tail() noexcept;
+  [[nodiscard]] Usage usage() noexcept;
+  [[nodiscard]] bool has_free_block(std::size_t least_bytes) noexcept;
+  void detach_free(const Selection& selection, BlockList& into) noexcept;
+  /// Moves free blocks from the other two heaps to the large one.
+  void merge_heaps(const Selection& selection) noexcept;
+  /// Returns `use(heap)`, which runs under the lock.
+  template <class Use>
+  decltype(auto) with_large_heap(const Use& use) {
+    const std::scoped_lock lock(lock_);
+    give_back_latest();
+    return use(heaps_.back());
+  }
 
-  [[nodiscard]] bool has_many_parked() noexcept;
-  // One thread at a time may call these two.
-  /// Frees the parked blocks whose work has finished.
-  void collect_parked();
-  void append_parked_markers(std::vector<EventPtr>& events);
+  [[nodiscard]] std::size_t pending_bytes() const noexcept { return pending_.bytes(); }
+  /// Frees pending blocks whose work has finished. It looks at about `most` of them.
+  void collect_pending(StreamPoll& poll, std::size_t most);
+  /// Frees the oldest, until `kept_bytes` are left, by making the stream wait for their work.
+  void follow_pending(std::size_t kept_bytes);
+  /// Adds the work on the oldest pending blocks, all but `kept_bytes` of them.
+  void append_pending_waits(WaitList& waits, std::size_t kept_bytes);
+
+  /// Whether raw blocks of a borrowed stream are freed without an event. It starts to count again
+  /// towards that when it is told not to.
+  [[nodiscard]] bool skips_events() const noexcept { return skips_events_; }
+  void set_skips_events(bool skips) noexcept;
+  /// How many requests have taken memory from other arenas.
+  [[nodiscard]] std::size_t& steals() noexcept { return steals_; }
 
   /// Frees the records that are kept for later blocks.
   void drop_spares() noexcept;
-
-  /// Whether it has no block at all.
-  [[nodiscard]] bool is_empty() noexcept;
   /// Stops keeping the pool alive, unless a block is live. The caller holds another reference.
   void let_go_of_pool() noexcept;
 
-  /// For the pool, which sums the counts of all arenas at one moment.
+  /// `counts` needs the lock.
   void lock() noexcept { lock_.lock(); }
   void unlock() noexcept { lock_.unlock(); }
   [[nodiscard]] Counts& counts() noexcept { return counts_; }
 
  private:
-  class PoolAllocation;
-  static constexpr std::size_t kFewParked = 64;
+  friend class PoolAllocation;
+  static constexpr std::uint64_t kNoStream = UINT64_MAX;
 
-  void drop(PoolAllocation& tenant) noexcept;
+  void drop(PoolAllocation& record) noexcept;
+  [[nodiscard]] bool may_skip_event() noexcept;
+  void take_in_dropped() noexcept;
+  void free_pending(PoolAllocation& record) noexcept;
 
   // These need the lock.
-  void recycle(PoolAllocation& tenant) noexcept;
-  /// The heap, with the latest block in it.
-  BlockHeap& heap() noexcept;
-  Block* take_block(std::size_t bytes);
-  Grant grant(std::size_t bytes, const StreamPtr& handle);
+  [[nodiscard]] BlockHeap& heap_for(const BlockRequest& request) noexcept;
+  void give_back_latest() noexcept;
+  void recycle(PoolAllocation& record) noexcept;
+  bool take_block(const BlockRequest& request, PoolAllocation& record);
+  Grant grant(const BlockRequest& request);
 
   SpinLock lock_;
+  std::atomic<bool> skips_events_ = false;
+  std::atomic<unsigned> frees_with_events_ = 0;
+  std::uint64_t stream_id_ = kNoStream;
   Counts counts_;
-  std::size_t live_tenants_ = 0;
+  std::size_t live_records_ = 0;
+  Epoch epoch_ = 0;
   /// The block dropped last. It is not merged yet, since a loop's next request is often the same.
   Block* latest_ = nullptr;
+  BlockHeap* latest_heap_ = nullptr;
   PoolAllocation* spares_ = nullptr;
-  PoolAllocation* parked_ = nullptr;
-  std::size_t parked_count_ = 0;
-  std::size_t parked_limit_ = kFewParked;
   /// What live blocks keep alive. The pool's is held on between them, while it has handles.
   std::shared_ptr<PoolState> pool_keeper_;
   StreamPtr stream_keeper_;
-  PoolState& pool_;
-  const StreamPtr stream_;
-  BlockHeap heap_;
+  ArenaPool& pool_;
+  StreamPtr stream_;
+  /// Pending blocks come here, and move on to `pending_`, which the pool's mutex guards.
+  AllocationQueue dropped_;
+  AllocationQueue pending_;
+  std::size_t steals_ = 0;
+  std::array<BlockHeap, 3> heaps_;
+};
+
+/// Free blocks that are out of an arena, and go back to it unless they are taken.
+struct Withdrawal {
+  explicit Withdrawal(Arena& from) noexcept : arena(from) {}
+  Withdrawal(Withdrawal&&) noexcept = default;
+  ~Withdrawal() {
+    if (blocks) arena.with_large_heap([this](BlockHeap& heap) { heap.add(std::move(blocks)); });
+  }
+
+  Arena& arena;
+  BlockList blocks;
 };
 
 }  // namespace tenure::detail

@@ -1,58 +1,116 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <memory>
 #include <mutex>
 
-#include "arena.hpp"
+#include "arena_set.hpp"
 #include "backing.hpp"
+#include "pool_state.hpp"
 
 namespace tenure::detail {
 
 /// The ordinary pool: an `Arena` for each stream, fed from one `Backing`.
 ///
-/// A request that its arena cannot serve tries, in order: parked blocks that are done, the reserve,
-/// the free blocks of idle streams, and growth. Only if all that fails does it wait for other
-/// streams, and give memory back to the device to make room.
+/// A request that its arena cannot serve tries, in order: pending blocks that are done, the memory
+/// that no arena holds, what other streams have finished with, and growth. Past a bound that
+/// follows the peak, it moves free chunks together in place of growing (arena_pool_refill.cpp).
+/// Only if all that fails does it wait for other streams (arena_pool_reclaim.cpp).
 class ArenaPool final : public PoolState {
  public:
   ArenaPool(const char* operation, Device device, MemoryKind kind, const PoolOptions& options);
 
-  AllocationPtr allocate(std::size_t bytes, const StreamPtr& stream, CallSite site) override;
+  AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                         CallSite site) override;
   [[nodiscard]] PoolStats stats() override;
   void trim() override;
   /// Whether the destructor would find no queued work to wait for.
   [[nodiscard]] bool is_ready();
 
+  // These two are for the arenas, and never wait.
+  void report_slack(Arena& arena) noexcept { arenas_.report_slack(arena); }
+  void consider_skipping_events(Arena& arena) noexcept;
+
  private:
-  using ArenaPtr = std::shared_ptr<Arena>;
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// Each looks at more free blocks than the one before, which had failed.
+  enum class Effort : std::uint8_t { usual, pressed, thorough };
+  /// One try at refilling an arena. The calls that take it need `lock`, and may leave it a while.
+  struct Refill {
+    Arena& arena;
+    BlockRequest request;
+    Effort effort;
+    Lock& lock;
+    StreamPoll poll;
+    /// What the request's heap should get, and how much new memory stays within the bound.
+    std::size_t wanted_bytes = 0;
+    std::size_t room_bytes = 0;
+
+    [[nodiscard]] bool is_within_bound() const noexcept { return wanted_bytes <= room_bytes; }
+    [[nodiscard]] Selection selection() const noexcept;
+    [[nodiscard]] std::size_t most_pending() const noexcept;
+  };
+
+  /// Smaller free blocks stay with their arena until memory is short.
+  static constexpr std::size_t kLeastSharedBytes = std::size_t{32} << 10;
 
   void last_handle_dropped() noexcept override;
+  /// All but the usual case.
+  AllocationPtr allocate_slowly(const BlockRequest& request);
+  /// The most that should be reserved while `bytes` more are live. Needs the mutex.
+  [[nodiscard]] std::size_t bound_with(std::size_t bytes) noexcept;
 
-  /// All but the usual case. `grant` is what the arena has given already, if anything.
-  AllocationPtr finish_allocating(Arena::Grant grant, std::size_t bytes, const StreamPtr& stream);
-  Arena::Grant allocate_slowly(Arena& arena, std::size_t bytes, const StreamPtr& stream);
-  ArenaPtr arena_of(const StreamPtr& stream);
-  Arena::Grant refill(Arena& arena, std::size_t bytes, const StreamPtr& stream, bool yields);
-  void shrink();
-  /// Waits for every dropped block, and moves them all to the reserve. Needs `reclaiming_`.
-  void reclaim();
+  // In arena_pool_refill.cpp.
+  Arena::Grant refill(Arena& arena, const BlockRequest& request, Effort effort, Lock& lock);
+  Arena::Grant take_free(Refill& refill);
+  Arena::Grant take_from_others(Refill& refill);
+  Arena::Grant take_merged(Refill& refill);
+  Arena::Grant take_backlog(Refill& refill);
+  Arena::Grant take_new(Refill& refill);
+  Arena::Grant take_new_pages(Refill& refill);
+  /// Gives about `bytes` of the arena's free chunks back to the device. Blocks.
+  void release_own_chunks(Refill& refill, std::size_t bytes);
+  /// Makes idle those of an arena's free blocks whose work has finished.
+  void make_idle(Arena& arena, Selection selection, StreamPoll& poll);
+  void make_idle(BlockList blocks) noexcept;
 
-  /// Needs `mutex_`.
-  void collect_from_idle_streams(const Arena* except);
+  // In arena_pool_reclaim.cpp.
+  Arena::Grant wait_for_memory(Arena& arena, const BlockRequest& request, Lock& lock);
+  Arena::Grant reclaim_all(Arena& arena, const BlockRequest& request, Lock& lock);
+  [[nodiscard]] WaitList work_on_dropped_blocks();
+  void retire_abandoned_arenas();
 
-  const std::uint64_t id_;
+  const std::size_t initial_bytes_;
+  /// Sizes are rounded up to this.
+  const std::size_t granule_;
+  /// Held by a thread that has run out of memory. Others wait for it, not to take what it frees.
   std::mutex reclaiming_;
-  /// Threads that have run out of memory. Others line up behind them, not to take what they free.
-  std::atomic<int> starving_ = 0;
-  /// Never held while waiting for a stream, and never taken by a drop.
-  std::mutex mutex_;
-  std::size_t peak_bytes_ = 0;
-  std::size_t retired_allocations_ = 0;
+  std::atomic<bool> is_reclaiming_ = false;
+  /// Never held while waiting for a stream, and never waited for by a drop.
+  alignas(64) std::mutex mutex_;
+  std::size_t arenas_after_retiring_ = 0;
   Backing backing_;
-  /// By stream id. Last, so that their work ends before the memory is released.
-  std::map<std::uint64_t, ArenaPtr> arenas_;
+  /// The free memory that no arena holds, and no work touches.
+  BlockHeap idle_;
+  /// Last, so that their work ends before the memory is released.
+  ArenaSet arenas_{*this};
 };
+
+/// The bound on reserved memory for a peak of live bytes, before a constant is added.
+inline std::size_t with_headroom(std::size_t peak_bytes) noexcept {
+  return peak_bytes + (peak_bytes / 4);
+}
+
+/// Runs `action` with the mutex released.
+template <class Action>
+void while_unlocked(std::unique_lock<std::mutex>& lock, const Action& action) {
+  struct Relocker {
+    std::unique_lock<std::mutex>& lock;
+    ~Relocker() { lock.lock(); }
+  };
+  lock.unlock();
+  const Relocker relocker{lock};
+  action();
+}
 
 }  // namespace tenure::detail

@@ -11,141 +11,211 @@
 namespace tenure::detail {
 namespace {
 
-/// Each piece costs driver calls, but is given back only as a whole. So growth is cut into about
-/// this many, each a small part of the most that the pool can hold.
-constexpr std::size_t kPiecesPerGrowth = 8;
-constexpr std::size_t kPiecesPerPool = 256;
-constexpr std::size_t kMaxPieceBytes = std::size_t{32} << 20;
+/// Each chunk costs driver calls, but one live block holds it in place. So a chunk is a small part
+/// both of the growth that made it and of the pool.
+constexpr std::size_t kChunksPerGrowth = 8;
+constexpr std::size_t kChunksPerPool = 512;
+constexpr std::size_t kMaxChunkBytes = std::size_t{32} << 20;
 
-struct Slab {
-  Slab(Device where, MemoryKind of_kind, std::size_t bytes)
-      : device(where), kind(of_kind), data(backend_of(device).allocate(device, kind, bytes)) {}
-  Slab(const Slab&) = delete;
-  Slab& operator=(const Slab&) = delete;
-  ~Slab() {
-    if (data != nullptr) backend_of(device).release(device, kind, data);
-  }
-
-  Device device;
-  MemoryKind kind;
-  std::byte* data;
-};
+/// More than the memory, since moving and trimming leave gaps.
+std::size_t address_bytes_for(std::size_t capacity, std::size_t limit) noexcept {
+  constexpr std::size_t kLeast = std::size_t{4} << 30;
+  return std::max(kLeast, std::min(2 * capacity, 16 * std::min(limit, capacity)));
+}
 
 }  // namespace
 
-Backing::Backing(Device device, MemoryKind kind, const PoolOptions& options) noexcept
+Backing::Backing(Device device, MemoryKind kind, bool virtual_memory, std::size_t limit_bytes)
     : device_(device),
       kind_(kind),
-      limit_bytes_(options.limit_bytes / kAlignment * kAlignment),
-      wants_addresses_(options.virtual_memory && kind == MemoryKind::device) {}
+      limit_bytes_(limit_bytes),
+      wants_addresses_(virtual_memory && kind == MemoryKind::device) {}
 
 Backing::~Backing() {
-  for (const auto& [data, piece] : pieces_) {
-    if (!piece.slab) range_->unmap({data, piece.bytes});
+  for (OldAddresses& old : old_addresses_) {
+    old.stream->finish(old.epoch);
+    unmap(std::move(old.chunks));
+  }
+  for (const auto& [data, chunk] : chunks_) {
+    if (!chunk.slab) range_->unmap({data, chunk.bytes});
   }
 }
 
-BlockList Backing::take(std::size_t bytes) {
-  Block* fit = idle_.find(bytes);
-  if (fit == nullptr) return {};
-  return idle_.detach(idle_.take(fit, 0, std::min(std::max(bytes, kUnit), fit->bytes)));
+// Mapping goes chunk by chunk, so it would fill the device before it failed.
+bool Backing::has_room_for(std::size_t bytes) const {
+  if (bytes > limit_bytes_ - bytes_) return false;
+  const Device source = kind_ == MemoryKind::device ? device_ : Device::cpu();
+  return bytes <= kLargePage || bytes <= backend_of(source).obtainable_memory(source);
 }
 
-BlockList Backing::take_last() noexcept {
-  Block* last = idle_.highest();
-  const Block* next_pages = unmapped_.highest();
-  if (last == nullptr || next_pages == nullptr || last->end() != next_pages->data) return {};
-  return idle_.detach(last);
-}
-
-BlockList Backing::grow(std::size_t bytes, std::span<std::byte> tail) {
-  if (std::exchange(wants_addresses_, false)) {
-    // Twice the memory, so that the gaps which `shrink` leaves seldom use the addresses up.
-    capacity_ = std::min(backend_of(device_).capacity(device_), limit_bytes_);
-    auto range = backend_of(device_).reserve_addresses(device_, 2 * capacity_);
+bool Backing::maps_pages() {
+  if (wants_addresses_) {
+    const Backend& backend = backend_of(device_);
+    auto range = backend.reserve_addresses(
+        device_, address_bytes_for(backend.capacity(device_), limit_bytes_));
     if (range) unmapped_.add({range->addresses(), nullptr});
     range_ = std::move(range);
+    wants_addresses_ = false;
   }
-  BlockList blocks = range_ && bytes <= capacity_ ? map_pages(bytes, tail) : BlockList();
-  if (!blocks) blocks = add_slab(bytes);
-  peak_bytes_ = std::max(peak_bytes_, bytes_);
-  return blocks;
+  return range_ != nullptr;
 }
 
-BlockList Backing::map_pages(std::size_t bytes, std::span<std::byte> tail) {
-  std::size_t size = round_up(bytes - tail.size(), range_->page_bytes());
-  Block* gap = unmapped_.highest();
-  if (gap == nullptr || gap->data != tail.data() + tail.size() || gap->bytes < size) {
-    size = round_up(bytes, range_->page_bytes());
-    gap = unmapped_.find(size);
+std::span<std::byte> Backing::find_pages(std::size_t bytes, std::size_t tail_bytes) {
+  if (!maps_pages()) return {};
+  unmap_old_addresses();
+  // The last chunk that is moved in may reach past the pages.
+  if (const Block* gap = tail_bytes > 0 ? unmapped_.below(frontier_ + 1) : nullptr) {
+    const std::size_t size = round_up(bytes - tail_bytes, range_->page_bytes());
+    if (gap->data == frontier_ && gap->bytes >= size + kMaxChunkBytes) return {gap->data, size};
   }
-  if (gap == nullptr || size > limit_bytes_ - bytes_) return {};
-
-  BlockList blocks = unmapped_.detach(unmapped_.take(gap, 0, size));
-  const std::span pages(blocks.front().data, size);
-  const auto undo = gsl::finally([&] {
-    if (!blocks) return;
-    release_pieces(pages);
-    unmapped_.add(std::move(blocks));
-  });
-  if (!map_pieces(pages)) return {};
-  return std::exchange(blocks, {});
+  if (bytes > unmapped_.free_bytes()) return {};
+  const std::size_t size = round_up(bytes, range_->page_bytes());
+  const Block* gap = unmapped_.find((2 * size) + kMaxChunkBytes);  // With room to be lengthened.
+  if (gap == nullptr) gap = unmapped_.find(size + kMaxChunkBytes, SIZE_MAX);
+  return gap != nullptr ? std::span(gap->data, size) : std::span<std::byte>();
 }
 
-bool Backing::map_pieces(std::span<std::byte> pages) {
-  const std::size_t most = round_up(
-      std::min({pages.size() / kPiecesPerGrowth, (capacity_ / kPiecesPerPool) + 1, kMaxPieceBytes}),
-      range_->page_bytes());
-  while (!pages.empty()) {
-    const auto piece = pages.first(std::min(most, pages.size()));
-    Pieces entry{{piece.data(), {piece.size(), nullptr}}};  // Made first, as that may throw.
-    if (!range_->map(piece)) return false;
-    pieces_.merge(entry);
-    bytes_ += piece.size();
-    pages = pages.subspan(piece.size());
+BlockList Backing::take_addresses(std::span<std::byte> pages) {
+  Block* gap = unmapped_.below(pages.data() + 1);
+  BlockList taken;
+  unmapped_.detach(unmapped_.take(gap, pages.data() - gap->data, pages.size()), taken);
+  taken.front().epoch = 0;
+  return taken;
+}
+
+bool Backing::fill_pages(std::span<std::byte> pages, BlockList& chunks, const StreamPtr& stream,
+                         BlockList& made) {
+  std::size_t missing = pages.size();
+  chunks.for_each([&](const Block& chunk) { missing -= std::min(missing, chunk.bytes); });
+  if (!has_room_for(missing)) return false;
+  return (!chunks || move_chunks(pages, chunks, stream, made)) &&
+         (pages.empty() || map_new_chunks(pages, made));
+}
+
+bool Backing::move_chunks(std::span<std::byte>& pages, BlockList& chunks, const StreamPtr& stream,
+                          BlockList& made) {
+  OldAddresses& old = old_addresses_.emplace_back(stream);
+  while (chunks) {
+    const Block& from = chunks.front();
+    const bool is_busy = from.epoch > stream->timeline().finished();
+    BlockList to = take_addresses({pages.data(), from.bytes});
+    const auto undo = gsl::finally([&] { unmapped_.add(std::move(to)); });
+    if (!range_->remap(from.span(), pages.data())) return false;
+
+    auto entry = chunks_.extract(from.data);
+    entry.key() = pages.data();
+    chunks_.insert(std::move(entry));
+    to.front().epoch = from.epoch;
+    frontier_ = to.front().end();
+    pages = {frontier_, pages.size() - std::min(pages.size(), from.bytes)};
+    made.push(to.pop());
+    if (is_busy) {
+      range_->discard(from.span(), stream->backend());
+      old.epoch = stream->timeline().current();
+    }
+    old.chunks.push(chunks.pop());
   }
+  if (stream->lacks_event_for(old.epoch)) stream->record();
+  unmap_old_addresses();
   return true;
 }
 
+bool Backing::map_new_chunks(std::span<std::byte> pages, BlockList& made) {
+  const std::size_t chunk_bytes =
+      round_up(std::min({pages.size() / kChunksPerGrowth, (bytes_ + pages.size()) / kChunksPerPool,
+                         kMaxChunkBytes}),
+               range_->page_bytes());
+  BlockList addresses = take_addresses(pages);
+  Chunks mapped;
+  const auto undo = gsl::finally([&] {
+    for (const auto& [data, chunk] : mapped) range_->unmap({data, chunk.bytes});
+    unmapped_.add(std::move(addresses));
+  });
+  for (std::span rest = pages; !rest.empty();) {
+    const std::span chunk = rest.first(std::min(chunk_bytes, rest.size()));
+    Chunks entry{{chunk.data(), {chunk.size(), nullptr}}};  // Made first, as that may throw.
+    if (!range_->map(chunk)) return false;
+    mapped.merge(entry);
+    rest = rest.subspan(chunk.size());
+  }
+  chunks_.merge(mapped);
+  bytes_ += pages.size();
+  peak_bytes_ = std::max(peak_bytes_, bytes_);
+  smallest_chunk_ = std::min(smallest_chunk_, range_->page_bytes());
+  frontier_ = addresses.front().end();
+  made.push(addresses.pop());
+  return true;
+}
+
+BlockList Backing::add_pages(std::size_t bytes) {
+  const std::span pages = find_pages(bytes, 0);
+  BlockList made;
+  if (!pages.empty() && has_room_for(pages.size())) map_new_chunks(pages, made);
+  return made;
+}
+
 BlockList Backing::add_slab(std::size_t bytes) {
-  const std::size_t room = limit_bytes_ - bytes_;
-  if (bytes > room) return {};
-  const std::size_t size = std::min(round_up(bytes, kUnit), room);
-  const auto slab = make_deferring<Slab>(device_, kind_, size);
-  if (slab->data == nullptr) return {};
-  BlockList blocks({slab->data, size}, slab->data);
-  pieces_.emplace(slab->data, Piece{size, slab});
+  if (!has_room_for(bytes)) return {};
+  const std::size_t size = std::min(round_up(bytes, kLargePage), limit_bytes_ - bytes_);
+  const auto slab = make_deferring<DriverMemory>(device_, type_for(kind_), size, kDefaultAlignment);
+  if (slab->data() == nullptr) return {};
+  BlockList made({slab->data(), size}, slab->data());
+  chunks_.emplace(slab->data(), Chunk{size, slab});
   bytes_ += size;
-  return blocks;
+  peak_bytes_ = std::max(peak_bytes_, bytes_);
+  smallest_chunk_ = std::min(smallest_chunk_, size);
+  return made;
 }
 
-void Backing::release_pieces(std::span<std::byte> memory) noexcept {
-  auto piece = pieces_.lower_bound(memory.data());
-  while (piece != pieces_.end() && piece->first < memory.data() + memory.size()) {
-    if (!piece->second.slab) range_->unmap({piece->first, piece->second.bytes});
-    bytes_ -= piece->second.bytes;
-    piece = pieces_.erase(piece);
-  }
-}
-
-void Backing::shrink(std::vector<std::shared_ptr<void>>& slabs) {
-  const auto tidy = gsl::finally([this] { idle_.drop_spares(); });
-  for (Block* next = idle_.highest(); next != nullptr;) {
-    Block* block = std::exchange(next, next->lower);
-    // The pieces that lie wholly within the block.
-    const auto first = pieces_.lower_bound(block->data);
-    std::size_t size = 0;
-    for (auto piece = first; piece != pieces_.end(); ++piece) {
-      if (piece->first + piece->second.bytes > block->end()) break;
-      size += piece->second.bytes;
-      if (piece->second.slab) slabs.push_back(piece->second.slab);
+void Backing::detach_chunks(BlockHeap& heap, std::size_t bytes,
+                            const std::function<bool(const Block&)>& may_take,
+                            BlockList& chunks) const {
+  std::size_t taken = 0;
+  for (Block* next = heap.first_from(smallest_chunk_); next != nullptr && taken < bytes;) {
+    Block* rest = std::exchange(next, heap.next_up(*next));
+    if (!may_take(*rest)) continue;
+    const std::byte* end = rest->end();
+    for (auto chunk = chunks_.lower_bound(rest->data); chunk != chunks_.end() && taken < bytes;
+         ++chunk) {
+      if (std::less<const std::byte*>()(end, chunk->first + chunk->second.bytes)) break;
+      Block* whole = heap.take(rest, chunk->first - rest->data, chunk->second.bytes);
+      rest = whole->higher;
+      taken += whole->bytes;
+      heap.detach(whole, chunks);
     }
-    if (size == 0) continue;
-
-    BlockList unused = idle_.detach(idle_.take(block, first->first - block->data, size));
-    release_pieces({unused.front().data, size});
-    if (unused.front().slab == nullptr) unmapped_.add(std::move(unused));
   }
+}
+
+void Backing::release(BlockList& chunks, Slabs& slabs) {
+  unmap_old_addresses();
+  while (chunks) {
+    const auto entry = chunks_.find(chunks.front().data);
+    if (entry->second.slab) slabs.push_back(entry->second.slab);
+    BlockList chunk;
+    chunk.push(chunks.pop());
+    if (!entry->second.slab) unmap(std::move(chunk));
+    bytes_ -= entry->second.bytes;
+    chunks_.erase(entry);
+  }
+}
+
+void Backing::unmap(BlockList chunks) noexcept {
+  chunks.for_each([this](const Block& chunk) { range_->unmap(chunk.span()); });
+  unmapped_.add(std::move(chunks));
+}
+
+void Backing::unmap_old_addresses() {
+  StreamPoll poll;
+  for (auto next = old_addresses_.begin(); next != old_addresses_.end();) {
+    const auto old = next++;
+    if (!poll.has_finished(*old->stream, old->epoch)) continue;
+    unmap(std::move(old->chunks));
+    old_addresses_.erase(old);
+  }
+}
+
+void Backing::append_waits(WaitList& waits) const {
+  for (const OldAddresses& old : old_addresses_) waits.add(old.stream, old.epoch);
 }
 
 }  // namespace tenure::detail

@@ -1,71 +1,95 @@
 #pragma once
 
+#include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <vector>
 
 #include "block_heap.hpp"
-#include "memory/src/backend/backend.hpp"
+#include "memory/src/backend/driver_memory.hpp"
+#include "memory/src/tracking/stream_waits.hpp"
 
 namespace tenure::detail {
 
-/// All the memory that a pool has from its device, and the part of it that no stream holds.
+/// All the memory that a pool has from its device, in *chunks* that come and go only as a whole.
 ///
-/// It maps pages into one range of addresses where it can. Neighbours then always merge, and idle
-/// pages anywhere can be given back to make room for a large block. Otherwise it takes slabs. Not
-/// thread-safe.
+/// Where it can, it maps chunks into one range of addresses. Neighbours then always merge, and free
+/// chunks anywhere can be moved together for a large block. Otherwise each chunk is a *slab* from
+/// cudaMalloc or cudaHostAlloc. Not thread-safe.
 class Backing {
  public:
-  /// The GPU's large page: the driver rounds big allocations up to this anyway.
-  static constexpr std::size_t kUnit = std::size_t{2} << 20;
+  /// Dropping these frees them, which may wait for the device.
+  using Slabs = std::vector<std::shared_ptr<DriverMemory>>;
 
-  Backing(Device device, MemoryKind kind, const PoolOptions& options) noexcept;
+  Backing(Device device, MemoryKind kind, bool virtual_memory, std::size_t limit_bytes);
   Backing(const Backing&) = delete;
   Backing& operator=(const Backing&) = delete;
   ~Backing();
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
-  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
   [[nodiscard]] std::size_t peak_bytes() const noexcept { return peak_bytes_; }
+  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
+  /// Whether the limit and the device have room for `bytes` more.
+  [[nodiscard]] bool has_room_for(std::size_t bytes) const;
+  [[nodiscard]] bool maps_pages();
 
-  /// An idle block of at least `bytes`, and of a unit if it can; empty if there is none.
-  [[nodiscard]] BlockList take(std::size_t bytes);
-  /// The idle block that new pages would lengthen, if there is one.
-  [[nodiscard]] BlockList take_last() noexcept;
-  /// No queued work may touch these.
-  void put(BlockList blocks) noexcept { idle_.add(std::move(blocks)); }
+  /// Where the latest growth ended.
+  [[nodiscard]] const std::byte* frontier() const noexcept { return frontier_; }
+  /// Unmapped pages that make a block of `bytes`, alone or with the `tail_bytes` before the
+  /// frontier, which are fewer. Empty if there are none.
+  [[nodiscard]] std::span<std::byte> find_pages(std::size_t bytes, std::size_t tail_bytes);
+  /// Puts memory behind those pages: that of `chunks`, which it takes, and then new memory. It adds
+  /// them to `made`, and returns false if memory ran out. Work on `stream` may still use `chunks`.
+  bool fill_pages(std::span<std::byte> pages, BlockList& chunks, const StreamPtr& stream,
+                  BlockList& made);
+  /// These return one block of at least `bytes`, or none.
+  [[nodiscard]] BlockList add_pages(std::size_t bytes);
+  [[nodiscard]] BlockList add_slab(std::size_t bytes);
 
-  /// New memory that makes a block of `bytes`, alone or with the caller's free `tail`, which is
-  /// smaller. Empty if the device or the limit does not allow it.
-  [[nodiscard]] BlockList grow(std::size_t bytes, std::span<std::byte> tail);
-  /// Gives up all that is idle, in the pieces that it came in. Slabs are freed with `slabs`, which
-  /// the caller drops outside its lock, as that may wait for the device.
-  void shrink(std::vector<std::shared_ptr<void>>& slabs);
+  /// Takes about `bytes` of whole chunks, a block for each, out of the smallest free blocks that
+  /// `may_take` accepts.
+  void detach_chunks(BlockHeap& heap, std::size_t bytes,
+                     const std::function<bool(const Block&)>& may_take, BlockList& chunks) const;
+  /// Takes `chunks`, which no work may touch, and gives them back to the device.
+  void release(BlockList& chunks, Slabs& slabs);
+
+  /// A moved chunk stays at its old addresses too, until the work queued there has finished.
+  void append_waits(WaitList& waits) const;
+  void drop_spares() noexcept { unmapped_.drop_spares(); }
 
  private:
-  struct Piece {
+  struct Chunk {
     std::size_t bytes;
-    /// Frees a slab. Null for mapped pages.
-    std::shared_ptr<void> slab;
+    /// Null for mapped pages.
+    std::shared_ptr<DriverMemory> slab;
   };
-  using Pieces = std::map<std::byte*, Piece>;
+  using Chunks = std::map<std::byte*, Chunk>;
+  struct OldAddresses {
+    StreamPtr stream;
+    Epoch epoch = 0;
+    BlockList chunks;
+  };
 
-  BlockList map_pages(std::size_t bytes, std::span<std::byte> tail);
-  bool map_pieces(std::span<std::byte> pages);
-  BlockList add_slab(std::size_t bytes);
-  void release_pieces(std::span<std::byte> memory) noexcept;
+  [[nodiscard]] BlockList take_addresses(std::span<std::byte> pages);
+  bool move_chunks(std::span<std::byte>& pages, BlockList& chunks, const StreamPtr& stream,
+                   BlockList& made);
+  bool map_new_chunks(std::span<std::byte> pages, BlockList& made);
+  void unmap(BlockList chunks) noexcept;
+  void unmap_old_addresses();
 
   const Device device_;
   const MemoryKind kind_;
   const std::size_t limit_bytes_;
   bool wants_addresses_;
-  std::size_t capacity_ = 0;
   std::size_t bytes_ = 0;
   std::size_t peak_bytes_ = 0;
+  std::size_t smallest_chunk_ = kLargePage;
+  std::byte* frontier_ = nullptr;
   std::unique_ptr<AddressRange> range_;
+  Chunks chunks_;
+  std::list<OldAddresses> old_addresses_;
   BlockHeap unmapped_;
-  BlockHeap idle_;
-  Pieces pieces_;
 };
 
 }  // namespace tenure::detail

@@ -4,35 +4,25 @@
 #include <bit>
 #include <functional>
 
-#include <tenure/memory/pool.hpp>
+#include "memory/src/backend/restrictions.hpp"
 
 namespace tenure::detail {
 namespace {
 
-bool may_merge(const Block* lower, const Block* higher) noexcept {
-  return lower->end() == higher->data && lower->slab == higher->slab;
+bool are_adjacent(const Block* lower, const Block* higher) noexcept {
+  return lower != nullptr && higher != nullptr && lower->end() == higher->data &&
+         lower->slab == higher->slab;
+}
+
+bool is_selected(const Block* block, const Selection& selection) noexcept {
+  const int neighbours =
+      int{are_adjacent(block->lower, block)} + int{are_adjacent(block, block->higher)};
+  if (block->epoch > selection.latest_epoch) return false;
+  if (selection.takes_only_whole_runs && neighbours > 0) return false;
+  return block->bytes >= selection.least_bytes || (selection.takes_ends && neighbours < 2);
 }
 
 }  // namespace
-
-BlockList::BlockList(std::span<std::byte> memory, const std::byte* slab)
-    : first_(new Block{memory.data(), memory.size(), slab}) {}
-
-// A merge sort, since nothing may be allocated.
-void BlockList::sort() noexcept {
-  if (first_ == nullptr || first_->next == nullptr) return;
-  std::array<BlockList, 2> halves;
-  for (std::size_t turn = 0; first_ != nullptr; ++turn) halves[turn % 2].push(pop());
-  for (BlockList& half : halves) half.sort();
-
-  auto& [a, b] = halves;
-  Block** end = &first_;
-  while (a || b) {
-    *end = (!a || (b && std::less()(a.front().data, b.front().data)) ? b : a).pop();
-    end = &(*end)->next;
-  }
-  *end = nullptr;
-}
 
 BlockHeap::~BlockHeap() {
   while (lowest_ != nullptr) delete std::exchange(lowest_, lowest_->higher);
@@ -45,12 +35,42 @@ inline unsigned BlockHeap::class_of(std::size_t bytes) noexcept {
   return (shift << kFineBits) + static_cast<unsigned>(units >> shift);
 }
 
+inline Block* BlockHeap::first_of(unsigned size_class) const noexcept {
+  const bool has_any = ((fine_bits_[size_class / kFine] >> (size_class % kFine)) & 1U) != 0;
+  return has_any ? classes_[size_class] : nullptr;
+}
+
+inline Block* BlockHeap::first_above(unsigned size_class) const noexcept {
+  unsigned coarse = size_class / kFine;
+  std::uint32_t fine = fine_bits_[coarse] & (~1U << (size_class % kFine));
+  if (fine == 0) {
+    const std::uint64_t larger = coarse_bits_ & (~std::uint64_t{1} << coarse);
+    if (larger == 0) return nullptr;
+    coarse = std::countr_zero(larger);
+    fine = fine_bits_[coarse];
+  }
+  return classes_[(coarse * kFine) + std::countr_zero(fine)];
+}
+
+Block* BlockHeap::first_below(unsigned size_class) const noexcept {
+  unsigned coarse = size_class / kFine;
+  std::uint32_t fine = fine_bits_[coarse] & ((1U << (size_class % kFine)) - 1);
+  if (fine == 0) {
+    const std::uint64_t smaller = coarse_bits_ & ((std::uint64_t{1} << coarse) - 1);
+    if (smaller == 0) return nullptr;
+    coarse = static_cast<unsigned>(std::bit_width(smaller)) - 1;
+    fine = fine_bits_[coarse];
+  }
+  return classes_[(coarse * kFine) + std::bit_width(fine) - 1];
+}
+
 inline void BlockHeap::list(Block* block) noexcept {
   const unsigned size_class = class_of(block->bytes);
   block->is_free = true;
   block->previous = nullptr;
-  block->next = std::exchange(classes_[size_class], block);
+  block->next = first_of(size_class);
   if (block->next != nullptr) block->next->previous = block;
+  classes_[size_class] = block;
   fine_bits_[size_class / kFine] |= 1U << (size_class % kFine);
   coarse_bits_ |= std::uint64_t{1} << (size_class / kFine);
   free_bytes_ += block->bytes;
@@ -83,35 +103,68 @@ inline void BlockHeap::unlink(Block* block) noexcept {
   (block->higher != nullptr ? block->higher->lower : highest_) = block->lower;
 }
 
+void BlockHeap::index(Block* run_start) noexcept {
+  ignoring_errors([&] { runs_.emplace(run_start->data, run_start); });
+}
+
 inline Block* BlockHeap::split(Block* block, std::size_t lower_bytes) noexcept {
   Block* upper = spares_.pop();
   upper->data = block->data + lower_bytes;
   upper->bytes = std::exchange(block->bytes, lower_bytes) - lower_bytes;
   upper->slab = block->slab;
+  upper->epoch = block->epoch;
   upper->is_free = false;
   link_above(block, upper);
   return upper;
 }
 
-Block* BlockHeap::find(std::size_t bytes) const noexcept {
+// The lower record stays, as it may be in `runs_`.
+inline void BlockHeap::absorb_higher(Block* block) noexcept {
+  Block* higher = block->higher;
+  block->bytes += higher->bytes;
+  block->epoch = std::max(block->epoch, higher->epoch);
+  unlink(higher);
+  spares_.push(higher);
+}
+
+inline Block* BlockHeap::closest_fit(std::size_t bytes, std::size_t most_steps) const noexcept {
   if (bytes > free_bytes_) return nullptr;
   const unsigned own = class_of(bytes);
-  Block* candidate = classes_[own];
+  Block* candidate = first_of(own);
   if (candidate != nullptr && candidate->bytes >= bytes) return candidate;
+  if (Block* larger = first_above(own)) return larger;
 
-  // Any block of a higher class fits.
-  unsigned coarse = own / kFine;
-  std::uint32_t fine = fine_bits_[coarse] & (~1U << (own % kFine));
-  if (const std::uint64_t larger = coarse_bits_ & (~std::uint64_t{1} << coarse);
-      fine == 0 && larger != 0) {
-    coarse = std::countr_zero(larger);
-    fine = fine_bits_[coarse];
+  for (; candidate != nullptr && most_steps > 0; candidate = candidate->next, --most_steps) {
+    if (candidate->bytes >= bytes) return candidate;
   }
-  if (fine != 0) return classes_[(coarse * kFine) + std::countr_zero(fine)];
+  return nullptr;
+}
 
-  // Searching is still much cheaper than growing.
-  while (candidate != nullptr && candidate->bytes < bytes) candidate = candidate->next;
-  return candidate;
+Block* BlockHeap::find(std::size_t bytes, std::size_t most_steps) noexcept {
+  Block* fit = closest_fit(bytes, most_steps);
+  if (fit == nullptr || fit->end() != frontier_ || free_bytes_ - fit->bytes < bytes) return fit;
+  unlist(fit);
+  Block* other = closest_fit(bytes, most_steps);
+  list(fit);
+  return other != nullptr ? other : fit;
+}
+
+Block* BlockHeap::below(const std::byte* address) const noexcept {
+  const auto run = runs_.lower_bound(address);
+  Block* block = run != runs_.end() ? run->second->lower : highest_;
+  while (block != nullptr && !std::less<const std::byte*>()(block->data, address)) {
+    block = block->lower;
+  }
+  return block;
+}
+
+Block* BlockHeap::first_from(std::size_t bytes) const noexcept {
+  Block* first = first_of(class_of(bytes));
+  return first != nullptr ? first : first_above(class_of(bytes));
+}
+
+Block* BlockHeap::next_up(const Block& block) const noexcept {
+  return block.next != nullptr ? block.next : first_above(class_of(block.bytes));
 }
 
 Block* BlockHeap::take(Block* free, std::size_t offset, std::size_t bytes) {
@@ -129,45 +182,59 @@ Block* BlockHeap::take(Block* free, std::size_t offset, std::size_t bytes) {
 }
 
 void BlockHeap::give_back(Block* used) noexcept {
-  for (Block* neighbour : {used->lower, used->higher}) {
-    if (neighbour == nullptr || !neighbour->is_free) continue;
-    if (!may_merge(neighbour, used) && !may_merge(used, neighbour)) continue;
-    unlist(neighbour);
-    unlink(neighbour);
-    used->data = std::min(used->data, neighbour->data);
-    used->bytes += neighbour->bytes;
-    spares_.push(neighbour);
+  if (are_adjacent(used, used->higher) && used->higher->is_free) {
+    unlist(used->higher);
+    absorb_higher(used);
+  }
+  if (are_adjacent(used->lower, used) && used->lower->is_free) {
+    used = used->lower;
+    unlist(used);
+    absorb_higher(used);
   }
   list(used);
 }
 
-void BlockHeap::add(BlockList blocks, std::size_t max_steps) noexcept {
-  Block* lower = highest_;
+void BlockHeap::add(BlockList blocks) noexcept {
   while (blocks) {
     Block* block = blocks.pop();
-    for (std::size_t steps = 0; lower != nullptr && std::less()(block->data, lower->data);
-         ++steps) {
-      lower = steps < max_steps ? lower->lower : nullptr;
-    }
-    link_above(lower, block);
+    link_above(below(block->data), block);
+    if (are_adjacent(block, block->higher)) runs_.erase(block->end());
+    if (!are_adjacent(block->lower, block)) index(block);
+    bytes_ += block->bytes;
     give_back(block);
-    lower = block;
   }
 }
 
-BlockList BlockHeap::detach(Block* block) noexcept {
+void BlockHeap::detach(Block* block, BlockList& into) noexcept {
   if (block->is_free) unlist(block);
+  if (!are_adjacent(block->lower, block)) runs_.erase(block->data);
+  if (are_adjacent(block, block->higher)) index(block->higher);
   unlink(block);
-  BlockList blocks;
-  blocks.push(block);
-  return blocks;
+  bytes_ -= block->bytes;
+  into.push(block);
 }
 
-BlockList BlockHeap::detach_free() noexcept {
-  BlockList blocks;
-  while (Block* block = find(kAlignment)) blocks.push(detach(block).pop());
-  blocks.sort();
-  return blocks;
+void BlockHeap::detach_free(const Selection& selection, BlockList& into) noexcept {
+  const unsigned last_class = selection.takes_ends ? 0 : class_of(selection.least_bytes);
+  std::size_t small_blocks = 0;
+  for (Block* next = first_below(class_of(free_bytes_) + 1); next != nullptr;) {
+    Block* block = next;
+    const unsigned size_class = class_of(block->bytes);
+    if (size_class < last_class) return;
+    if (block->bytes < kLargePage && ++small_blocks > selection.most_blocks) return;
+    next = block->next != nullptr ? block->next : first_below(size_class);
+    if (!is_selected(block, selection)) continue;
+    detach(block, into);
+    if (block->bytes >= selection.enough_bytes) return;
+  }
+}
+
+BlockList BlockHeap::cut(std::size_t least, std::size_t wanted, std::size_t most_steps) {
+  Block* fit = wanted > least ? find(wanted) : nullptr;
+  if (fit == nullptr) fit = find(least, most_steps);
+  BlockList part;
+  if (fit != nullptr) detach(take(fit, 0, std::min(wanted, fit->bytes)), part);
+  return part;
 }
 
 }  // namespace tenure::detail

@@ -15,19 +15,22 @@ constexpr std::byte kPattern{0xFB};
 /// Dropped blocks are watched until they make up more than this; the latest always is.
 constexpr std::size_t kWatchedBytes = std::size_t{256} << 20;
 /// What even an empty one counts for, which bounds their number.
-constexpr std::size_t kSmallestFootprint = std::size_t{64} << 10;
+constexpr std::size_t kSmallestWeight = std::size_t{64} << 10;
 
 /// A block's memory with its fences, which starts out as the pattern throughout.
 class FencedBlock {
  public:
-  FencedBlock(Device device, MemoryKind kind, std::size_t bytes, CallSite site)
-      : memory_(detail::allocate(device, kind, bytes + (2 * kFenceBytes), 1)),
+  FencedBlock(Device device, MemoryKind kind, std::size_t bytes, std::size_t alignment,
+              CallSite site)
+      : lead_bytes_(std::max(kFenceBytes, alignment)),
+        memory_(detail::allocate(device, kind, lead_bytes_ + bytes + kFenceBytes, 1,
+                                 Alignment(alignment))),
         handler_(handler_of(memory_)),
-        about_{memory_.data + kFenceBytes, bytes, site} {
+        about_{data(), bytes, site} {
     paint();
   }
 
-  [[nodiscard]] std::byte* data() const noexcept { return memory_.data + kFenceBytes; }
+  [[nodiscard]] std::byte* data() const noexcept { return memory_.data + lead_bytes_; }
   [[nodiscard]] const LiveBlock& about() const noexcept { return about_; }
 
   void paint() const { paint(0, memory_.bytes); }
@@ -35,8 +38,8 @@ class FencedBlock {
   /// Describes a write outside the block or, if it was dropped, in it. Each is found once.
   [[nodiscard]] std::optional<std::string> find_damage(bool was_dropped) const {
     if (was_dropped) return find_damage("a write after free", 0, memory_.bytes);
-    const auto before = find_damage("an underrun", 0, kFenceBytes);
-    const auto after = find_damage("an overrun", kFenceBytes + about_.bytes, kFenceBytes);
+    const auto before = find_damage("an underrun", 0, lead_bytes_);
+    const auto after = find_damage("an overrun", lead_bytes_ + about_.bytes, kFenceBytes);
     return before ? before : after;
   }
 
@@ -53,10 +56,12 @@ class FencedBlock {
     const auto bad = std::ranges::find_if(seen, [](std::byte byte) { return byte != kPattern; });
     if (bad == seen.end()) return std::nullopt;
     paint(offset, bytes);
-    const auto place = (bad - seen.begin()) + static_cast<std::ptrdiff_t>(offset - kFenceBytes);
+    const auto place = (bad - seen.begin()) + static_cast<std::ptrdiff_t>(offset - lead_bytes_);
     return text(kind, " at byte ", place, " of the ", about_);
   }
 
+  /// The first fence, which is long enough to keep the block aligned.
+  std::size_t lead_bytes_;
   Region memory_;
   Device handler_;
   LiveBlock about_;
@@ -66,11 +71,12 @@ class DebugPool final : public PoolState {
  public:
   using PoolState::PoolState;
 
-  AllocationPtr allocate(std::size_t bytes, const StreamPtr& stream, CallSite site) override {
+  AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                         CallSite site) override {
     run_deferred();
     for (const bool is_last_try : {false, true}) {
       try {
-        return AllocationPtr(new PoolAllocation(*this, bytes, stream, site));
+        return AllocationPtr(new DebugAllocation(*this, bytes, alignment, stream, site));
       } catch (const OutOfMemory&) {
         if (is_last_try) break;
         run_deferred(Waiting::yes);
@@ -105,15 +111,19 @@ class DebugPool final : public PoolState {
  private:
   using Blocks = std::list<FencedBlock>;
 
-  class PoolAllocation final : public DeferringAllocation {
+  class DebugAllocation final : public DeferringAllocation {
    public:
-    PoolAllocation(DebugPool& pool, std::size_t bytes, const StreamPtr& stream, CallSite site)
-        : pool_(pool.shared_from_this(), &pool), stream_(stream), block_(pool.admit(bytes, site)) {
-      start(bytes > 0 ? block_->data() : nullptr, pool.kind(), stream.get());
+    DebugAllocation(DebugPool& pool, std::size_t bytes, std::size_t alignment,
+                    const StreamPtr& stream, CallSite site)
+        : pool_(pool.shared_from_this(), &pool),
+          stream_(stream),
+          block_(pool.admit(bytes, alignment, site)) {
+      start({bytes > 0 ? block_->data() : nullptr, bytes, alignment}, pool.kind(), stream.get());
     }
-    ~PoolAllocation() override {
+    ~DebugAllocation() override {
       finish_all_work();
-      if (stream_) stream_->finish();  // Its untracked work is in order too, as in any pool.
+      // Its untracked work is in order too, as in any pool.
+      if (stream_) stream_->finish(stream_->known_work());
       pool_->retire(block_);
     }
 
@@ -125,9 +135,9 @@ class DebugPool final : public PoolState {
     Blocks::iterator block_;
   };
 
-  Blocks::iterator admit(std::size_t bytes, CallSite site) {
+  Blocks::iterator admit(std::size_t bytes, std::size_t alignment, CallSite site) {
     Blocks fresh;  // Before the lock: freeing memory waits for the device.
-    if (bytes <= limit_bytes()) fresh.emplace_back(device(), kind(), bytes, site);
+    if (bytes <= limit_bytes()) fresh.emplace_back(device(), kind(), bytes, alignment, site);
     Blocks oldest;
     const std::scoped_lock lock(mutex_);
     while (bytes > limit_bytes() - stats_.reserved_bytes && !dropped_.empty())
@@ -149,10 +159,10 @@ class DebugPool final : public PoolState {
       ignoring_errors([&] { note(block->find_damage(false)); });
       ignoring_errors([&] { block->paint(); });
       stats_.live_bytes -= bytes;
-      watched_bytes_ += footprint_of(*block);
+      watched_bytes_ += weight_of(*block);
       dropped_.splice(dropped_.end(), live_, block);
     }
-    stop_watching_above(std::max(kWatchedBytes, bytes + kSmallestFootprint));
+    stop_watching_above(std::max(kWatchedBytes, bytes + kSmallestWeight));
   }
 
   void stop_watching_above(std::size_t bytes) noexcept {
@@ -165,13 +175,13 @@ class DebugPool final : public PoolState {
   void stop_watching(Blocks& unwatched) noexcept {
     const FencedBlock& block = dropped_.front();
     ignoring_errors([&] { note(block.find_damage(true)); });
-    watched_bytes_ -= footprint_of(block);
+    watched_bytes_ -= weight_of(block);
     stats_.reserved_bytes -= block.about().bytes;
     unwatched.splice(unwatched.end(), dropped_, dropped_.begin());
   }
 
-  static std::size_t footprint_of(const FencedBlock& block) noexcept {
-    return block.about().bytes + kSmallestFootprint;
+  static std::size_t weight_of(const FencedBlock& block) noexcept {
+    return block.about().bytes + kSmallestWeight;
   }
 
   void note(const std::optional<std::string>& finding) {
@@ -188,9 +198,9 @@ class DebugPool final : public PoolState {
 
 }  // namespace
 
-std::shared_ptr<PoolState> make_debug_pool(Device device, MemoryKind kind,
+std::shared_ptr<PoolState> make_debug_pool(const char* operation, Device device, MemoryKind kind,
                                            const PoolOptions& options) {
-  return make_deferring<DebugPool>(device, kind, options.limit_bytes);
+  return make_deferring<DebugPool>(operation, device, kind, options);
 }
 
 }  // namespace tenure::detail

@@ -1,11 +1,13 @@
 #include <ostream>
 
+#include <tenure/memory/detail/interop.hpp>
 #include <tenure/memory/pool.hpp>
 
 #include "arena_pool.hpp"
 #include "debug_pool.hpp"
 #include "memory/src/backend/restrictions.hpp"
 #include "memory/src/fail.hpp"
+#include "memory/src/tracking/borrowed_streams.hpp"
 
 namespace tenure {
 namespace {
@@ -19,7 +21,7 @@ std::shared_ptr<PoolState> make_pool(const char* operation, Device device, Memor
     fail(operation, "initial_bytes ", options.initial_bytes, " exceeds limit_bytes ",
          options.limit_bytes);
   }
-  if (options.debug) return make_debug_pool(device, kind, options);
+  if (options.debug) return make_debug_pool(operation, device, kind, options);
   return make_deferring<ArenaPool>(operation, device, kind, options);
 }
 
@@ -60,19 +62,39 @@ MemoryPool::MemoryPool(Device device, const PoolOptions& options)
     : Pool(*make_pool("MemoryPool", device, MemoryKind::device, options)) {}
 
 void* MemoryPool::allocate(std::size_t bytes, const Stream& stream, CallSite site) const {
-  const Region region = detail::allocate(*this, stream, bytes, 1, site);
-  if (bytes == 0) return nullptr;
-  state_of(stream)->add_to_capture(region.allocation, Access::write);
-  detail::state_of(*this).hand_out_raw(region.allocation);
-  return region.data;
+  return allocate(bytes, stream, Alignment(kAlignment), site);
+}
+
+void* MemoryPool::allocate(std::size_t bytes, const Stream& stream, Alignment alignment,
+                           CallSite site) const {
+  PoolState& pool = detail::state_of(*this);
+  require_outside_host_function(pool.operation());
+  const StreamPtr& state = state_of(stream);
+  return pool.allocate_raw(state, state->capturing(), bytes, alignment, site);
 }
 
 void MemoryPool::deallocate(void* pointer, const Stream& stream) const {
-  constexpr const char* kOperation = "MemoryPool::deallocate";
   if (pointer == nullptr) return;
-  require_outside_host_function(kOperation);
-  detail::state_of(*this).require_on_device(kOperation, *state_of(stream));
-  std::ignore = detail::state_of(*this).take_back_raw(pointer, stream);
+  require_outside_host_function("MemoryPool::deallocate");
+  const StreamPtr& state = state_of(stream);
+  detail::state_of(*this).deallocate_raw(state, state->capturing(), pointer);
+}
+
+void* detail::allocate_on(const MemoryPool& pool, CUstream_st* native, std::size_t bytes,
+                          Alignment alignment) {
+  PoolState& state = state_of(pool);
+  require_outside_host_function(state.operation());
+  const ForeignStream stream = backend_of(state.device()).identify_stream(state.device(), native);
+  return state.allocate_raw(borrow_stream(stream), stream.is_captured, bytes, alignment,
+                            CallSite::here());
+}
+
+void detail::deallocate_on(const MemoryPool& pool, CUstream_st* native, void* data) {
+  if (data == nullptr) return;
+  require_outside_host_function("MemoryPool::deallocate");
+  PoolState& state = state_of(pool);
+  const ForeignStream stream = backend_of(state.device()).identify_stream(state.device(), native);
+  state.deallocate_raw(borrow_stream(stream), stream.is_captured, data);
 }
 
 PinnedPool::PinnedPool(Device device, const PoolOptions& options)

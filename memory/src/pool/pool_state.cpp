@@ -4,6 +4,13 @@
 
 namespace tenure::detail {
 
+PoolState::PoolState(const char* operation, Device device, MemoryKind kind,
+                     const PoolOptions& options)
+    : device_(device),
+      kind_(kind),
+      limit_bytes_(options.limit_bytes),
+      alignment_(checked_alignment(operation, Alignment(options.alignment), kAlignment)) {}
+
 std::shared_ptr<PoolState> PoolState::make_handle() {
   struct Handle {
     explicit Handle(std::shared_ptr<PoolState> state) : pool(std::move(state)) { ++pool->handles_; }
@@ -21,22 +28,43 @@ std::vector<LiveBlock> PoolState::live_blocks() {
   fail("Pool::live_blocks", "the pool was made without the debug option");
 }
 
-void PoolState::hand_out_raw(const AllocationPtr& allocation) {
-  const std::scoped_lock lock(raw_mutex_);
-  raw_.emplace(allocation->data(), allocation);
+Region PoolState::allocate_tracked(const StreamPtr& stream, std::size_t count,
+                                   std::size_t element_size, std::optional<Alignment> alignment,
+                                   CallSite site) {
+  require_outside_host_function(operation());
+  if (stream) require_on_device(operation(), *stream);
+  const std::size_t bytes = checked_bytes(operation(), count, element_size);
+  AllocationPtr allocation =
+      allocate(bytes, checked_alignment(operation(), alignment, alignment_), stream, site);
+  if (stream && stream->is_borrowed()) allocation->cover_home_work();
+  std::byte* data = allocation->data();
+  return {data, bytes, device_, kind_, std::move(allocation)};
 }
 
-AllocationPtr PoolState::take_back_raw(const void* pointer, const Stream& stream) {
-  const std::scoped_lock lock(raw_mutex_);
-  const auto entry = raw_.find(pointer);
-  if (entry == raw_.end()) {
-    fail("MemoryPool::deallocate", pointer,
-         " is not a raw block of this pool, or was freed before");
+void* PoolState::allocate_raw(const StreamPtr& stream, bool is_captured, std::size_t bytes,
+                              Alignment alignment, CallSite site) {
+  require_on_device(operation(), *stream);
+  const std::size_t multiple = checked_alignment(operation(), alignment, alignment_);
+  if (bytes == 0) return nullptr;
+  AllocationPtr allocation = allocate(checked_bytes(operation(), bytes, 1), multiple, stream, site);
+  if (is_captured) stream->add_to_capture({allocation, {}, Access::write});
+  void* data = allocation->data();
+  raw_blocks_.add(std::move(allocation));
+  return data;
+}
+
+void PoolState::deallocate_raw(const StreamPtr& stream, bool is_captured, const void* data) {
+  constexpr const char* kOperation = "MemoryPool::deallocate";
+  require_on_device(kOperation, *stream);
+  AllocationPtr allocation = raw_blocks_.take(data);
+  if (!allocation) fail(kOperation, data, " is not a raw block of this pool, or was freed before");
+  try {
+    allocation->note_work_of(*stream, is_captured);
+    if (is_captured) stream->add_to_capture({allocation, {}, Access::write});
+  } catch (...) {
+    raw_blocks_.add(std::move(allocation));
+    throw;
   }
-  // The stream's work so far counts as a use. If this throws, the block stays out.
-  entry->second->note_work_of(*state_of(stream));
-  state_of(stream)->add_to_capture(entry->second, Access::write);
-  return std::move(raw_.extract(entry).mapped());
 }
 
 void PoolState::fail_out_of_memory(const char* operation, std::size_t bytes) {

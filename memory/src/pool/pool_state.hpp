@@ -2,14 +2,14 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
-#include <unordered_map>
+#include <optional>
 #include <vector>
 
 #include <tenure/memory/pool.hpp>
 
 #include "memory/src/fail.hpp"
-#include "memory/src/tracking/allocation.hpp"
+#include "memory/src/sizes.hpp"
+#include "raw_blocks.hpp"
 
 namespace tenure::detail {
 
@@ -19,8 +19,7 @@ namespace tenure::detail {
 /// latter for as long as a handle exists, and spare its threads a shared counter.
 class PoolState : public std::enable_shared_from_this<PoolState> {
  public:
-  PoolState(Device device, MemoryKind kind, std::size_t limit_bytes) noexcept
-      : device_(device), kind_(kind), limit_bytes_(limit_bytes) {}
+  PoolState(const char* operation, Device device, MemoryKind kind, const PoolOptions& options);
   PoolState(const PoolState&) = delete;
   PoolState& operator=(const PoolState&) = delete;
   virtual ~PoolState() = default;
@@ -32,39 +31,44 @@ class PoolState : public std::enable_shared_from_this<PoolState> {
     return kind_ == MemoryKind::pinned ? "HostPinnedPtr" : "PoolPtr";
   }
 
+  [[nodiscard]] std::shared_ptr<PoolState> make_handle();
+  [[nodiscard]] bool has_handles() const noexcept { return handles_ > 0; }
+
+  /// An owner's region. `stream` is null for pinned memory.
+  Region allocate_tracked(const StreamPtr& stream, std::size_t count, std::size_t element_size,
+                          std::optional<Alignment> alignment, CallSite site);
+  /// As `MemoryPool`'s members, for a caller who has asked whether the stream is being captured.
+  void* allocate_raw(const StreamPtr& stream, bool is_captured, std::size_t bytes,
+                     Alignment alignment, CallSite site);
+  void deallocate_raw(const StreamPtr& stream, bool is_captured, const void* data);
+  [[nodiscard]] RawBlocks& raw_blocks() noexcept { return raw_blocks_; }
+
+  [[nodiscard]] virtual PoolStats stats() = 0;
+  virtual void trim() = 0;
+  virtual void check();
+  [[nodiscard]] virtual std::vector<LiveBlock> live_blocks();
+
+ protected:
+  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
+  [[nodiscard]] std::size_t alignment() const noexcept { return alignment_; }
+  [[noreturn]] void fail_out_of_memory(const char* operation, std::size_t bytes);
+
+ private:
+  virtual AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                                 CallSite site) = 0;
+  virtual void last_handle_dropped() noexcept {}
   void require_on_device(const char* operation, const StreamState& stream) const {
     if (stream.device() != device_) {
       fail(operation, "the pool is on ", device_, " but the stream is on ", stream.device());
     }
   }
 
-  [[nodiscard]] std::shared_ptr<PoolState> make_handle();
-  [[nodiscard]] bool has_handles() const noexcept { return handles_ > 0; }
-
-  /// `stream` is null for pinned memory.
-  virtual AllocationPtr allocate(std::size_t bytes, const StreamPtr& stream, CallSite site) = 0;
-  [[nodiscard]] virtual PoolStats stats() = 0;
-  virtual void trim() = 0;
-  virtual void check();
-  [[nodiscard]] virtual std::vector<LiveBlock> live_blocks();
-
-  /// Blocks that are out as raw pointers.
-  void hand_out_raw(const AllocationPtr& allocation);
-  [[nodiscard]] AllocationPtr take_back_raw(const void* pointer, const Stream& stream);
-
- protected:
-  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
-  [[noreturn]] void fail_out_of_memory(const char* operation, std::size_t bytes);
-
- private:
-  virtual void last_handle_dropped() noexcept {}
-
   const Device device_;
   const MemoryKind kind_;
   const std::size_t limit_bytes_;
+  const std::size_t alignment_;
   std::atomic<int> handles_ = 0;
-  std::mutex raw_mutex_;
-  std::unordered_map<const void*, AllocationPtr> raw_;
+  RawBlocks raw_blocks_;
 };
 
 }  // namespace tenure::detail

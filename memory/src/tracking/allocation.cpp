@@ -1,128 +1,163 @@
 #include "allocation.hpp"
 
 #include <algorithm>
-
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
+#include <utility>
+#include <vector>
 
 namespace tenure::detail {
+namespace {
 
-EventPtr Allocation::Use::end() const {
-  if (open > 0) return stream->mark_use();
-  return event ? event : stream->record();
+std::size_t index_of(Access access) noexcept { return static_cast<std::size_t>(access); }
+
+}  // namespace
+
+void Allocation::set_size(std::size_t bytes, bool is_reserved) noexcept {
+  const std::scoped_lock lock(lock_);
+  size_ = bytes;
+  is_reserved_ = is_reserved;
 }
 
-// Put off until the first use, so that making and dropping a block stays cheap.
-void Allocation::list_inherited_work() {
-  if (!inherits_home_work_) return;
-  uses_.push_back({home_->id(), home_, Access::write, 0, nullptr});
-  inherits_home_work_ = false;
+// Programs queue work on a buffer's own stream through `get()`. So until the buffer leaves its
+// home, others wait for all that the home has queued. Only slices, once the home uses them too, do
+// not.
+bool Allocation::needs_all_home_work(const Footprint& footprint) const noexcept {
+  return home_.stream != nullptr && !home_.stream->is_borrowed() && !has_left_home_ &&
+         (footprint == Footprint{} || !home_.uses_parts);
 }
 
-std::vector<Allocation::Use>::iterator Allocation::find(const StreamState& stream, Access access) {
-  return std::ranges::find_if(
-      uses_, [&](const Use& use) { return use.stream_id == stream.id() && use.access == access; });
+void Allocation::log_whole_use(StreamState& stream, Access access, Epoch epoch) {
+  Footprint whole;
+  log_.open(stream, whole, access);
+  log_.close(stream, whole, access, epoch);
 }
 
-void Allocation::begin_use(const StreamPtr& stream, Access access) {
-  const std::scoped_lock lock(mutex_);
-  list_inherited_work();
-  if (home_ == nullptr && !marks_each_use_ && !stream->is_borrowed()) {
+void Allocation::start_log() {
+  if (has_log_) return;
+  try {
+    for (const Access access : {Access::read, Access::write}) {
+      const Epoch epoch = home_.epochs[index_of(access)];
+      if (epoch > 0) log_whole_use(*home_.stream, access, epoch);
+      for (int open = home_.open[index_of(access)]; open > 0; --open) {
+        Footprint whole;
+        log_.open(*home_.stream, whole, access);
+      }
+    }
+  } catch (...) {
+    log_.clear();
+    throw;
+  }
+  has_log_ = true;
+  last_stream_id_ = 0;
+}
+
+Allocation::Opened Allocation::begin_use(const StreamPtr& stream, Footprint& footprint,
+                                         Access access) {
+  const std::scoped_lock lock(lock_);
+  footprint = widened(footprint);
+  if (home_.stream == nullptr && !is_pinned_ && !has_left_home_ && !stream->is_borrowed()) {
     found_home_ = stream;
-    home_ = stream.get();
+    home_.stream = stream.get();
   }
-  if (stream.get() != home_) marks_each_use_ = true;
-
-  for (Use& use : uses_) {
-    if (use.stream_id == stream->id() || !use.conflicts_with(access)) continue;
-    const EventPtr end = use.end();
-    if (use.open == 0) use.event = end;
-    if (end) stream->backend().wait(end);
+  const bool is_home = stream.get() == home_.stream;
+  if (is_home) home_.writes = home_.writes || access == Access::write;
+  if (!is_home || has_log_ || stream->is_borrowed() || footprint != Footprint{}) {
+    return begin_logged_use(stream, footprint, access);
   }
+  ++home_.open[index_of(access)];
+  return {.is_home = true};
+}
 
-  if (const auto use = find(*stream, access); use != uses_.end()) {
-    ++use->open;
-    use->event.reset();
+Allocation::Opened Allocation::begin_logged_use(const StreamPtr& stream, Footprint& footprint,
+                                                Access access) {
+  start_log();
+  const bool is_home = stream.get() == home_.stream;
+  if (is_home) {
+    home_.uses_parts = home_.uses_parts || footprint != Footprint{};
   } else {
-    uses_.push_back({stream->id(), stream.get(), access, 1, nullptr});
+    if (needs_all_home_work(footprint)) {
+      log_whole_use(*home_.stream, home_.writes ? Access::write : Access::read,
+                    home_.stream->known_work());
+    }
+    has_left_home_ = true;
   }
 
-  // A write follows everything before it, so it stands in for all of that. Reads pile up, one for
-  // each stream, until they finish. Nothing may throw now that the use is open.
-  std::erase_if(uses_, [access](const Use& use) {
-    bool is_needless = access == Access::write;
-    if (!is_needless && use.access == Access::read && use.event) {
-      ignoring_errors([&] { is_needless = use.event->ready(); });
-    }
-    return use.open == 0 && is_needless;
+  // The footprint is followed as it was asked for, and so stands in for no more than that.
+  const Footprint asked = footprint;
+  log_.for_each_conflict(asked, access, stream.get(), [&](const StreamPtr& other, Epoch epoch) {
+    stream->follow(*other, epoch);
   });
+  log_.open(*stream, footprint, access);
+  if (access == Access::write) log_.forget_covered_by(asked);
+
+  const bool stays = std::exchange(last_stream_id_, stream->id()) == stream->id();
+  uses_in_a_row_ = stays ? std::min(uses_in_a_row_ + 1, kUsesToSettle) : 0;
+  const bool travels = has_left_home_ && uses_in_a_row_ < kUsesToSettle;
+  return {is_pinned_ || stream->is_borrowed() || travels, is_home};
 }
 
-void Allocation::end_use(StreamState& stream, Access access) noexcept {
-  const std::scoped_lock lock(mutex_);
-  const auto use = find(stream, access);
-  if (--use->open > 0 || !marks_each_use_) return;
-  if (!ignoring_errors([&] { use->event = stream.mark_use(); })) {
-    ignoring_errors([&] { stream.backend().synchronize(); });
+void Allocation::end_use(StreamState& stream, const Footprint& footprint, Access access,
+                         Epoch epoch) noexcept {
+  const std::scoped_lock lock(lock_);
+  if (&stream == home_.stream) {
+    Epoch& latest = home_.epochs[index_of(access)];
+    latest = std::max(latest, epoch);
   }
-  if (!use->event) uses_.erase(use);
-}
-
-void Allocation::note_work_of(StreamState& stream) {
-  const std::scoped_lock lock(mutex_);
-  if (&stream == home_ && !stream.is_borrowed()) return;
-  if (EventPtr end = stream.mark_use()) {
-    uses_.push_back({stream.id(), &stream, Access::write, 0, std::move(end)});
+  if (has_log_) {
+    log_.close(stream, footprint, access, epoch);
+  } else {
+    --home_.open[index_of(access)];
   }
 }
 
-void Allocation::wait(Access access) {
-  std::vector<EventPtr> ends;
+void Allocation::wait(Footprint footprint, Access access) {
+  std::vector<std::pair<StreamPtr, Epoch>> conflicts;
   {
-    const std::scoped_lock lock(mutex_);
-    list_inherited_work();
-    for (const Use& use : uses_) {
-      if (use.conflicts_with(access)) ends.push_back(use.end());
+    const std::scoped_lock lock(lock_);
+    footprint = widened(footprint);
+    const bool takes_all = needs_all_home_work(footprint);
+    if (takes_all && (home_.writes || access == Access::write)) {
+      conflicts.emplace_back(home_.stream->shared_from_this(), home_.stream->known_work());
+    } else if (!takes_all && (has_log_ || home_.stream != nullptr)) {
+      start_log();
+      log_.for_each_conflict(footprint, access, nullptr, [&](const StreamPtr& stream, Epoch epoch) {
+        conflicts.emplace_back(stream, epoch);
+      });
     }
   }
-  std::ranges::for_each(ends, wait_for_event);
+  for (const auto& [stream, epoch] : conflicts) stream->wait_until(epoch);
+}
+
+void Allocation::note_work_of(StreamState& stream, bool is_captured) {
+  const bool is_home = &stream == home_.stream;
+  if (is_home && !stream.is_borrowed()) return;
+  const bool skips_event = is_home && !is_captured && may_skip_event();
+  const Epoch epoch = skips_event ? stream.timeline().current() : stream.record();
+  const std::scoped_lock lock(lock_);
+  if (is_home) {
+    Epoch& latest = home_.epochs[index_of(Access::write)];
+    latest = std::max(latest, epoch);
+  } else {
+    start_log();
+  }
+  if (has_log_) log_whole_use(stream, Access::write, epoch);
+}
+
+void Allocation::cover_home_work() {
+  if (home_.stream->lacks_event_for(home_.epochs[index_of(Access::write)])) home_.stream->record();
 }
 
 void Allocation::finish_all_work() noexcept {
-  if (std::exchange(inherits_home_work_, false)) home_->finish();
-  for (const Use& use : uses_) {
-    if (use.event) {
-      ignoring_errors([&] { use.event->wait(); });
-    } else {
-      use.stream->finish();
-    }
-  }
-  uses_.clear();
+  if (home_.stream != nullptr) home_.stream->finish(home_.last_epoch.value_or(last_home_epoch()));
+  for_each_foreign_use([](const StreamPtr& stream, Epoch epoch) { stream->finish(epoch); });
 }
 
 bool Allocation::has_finished_all_work() {
-  list_inherited_work();
-  for (Use& use : uses_) use.event = use.end();
-  std::erase_if(uses_, [](const Use& use) { return !use.event; });
-  return forget_finished_uses();
-}
-
-void Allocation::forget_uses_on(std::uint64_t stream_id) noexcept {
-  std::erase_if(uses_, [stream_id](const Use& use) { return use.stream_id == stream_id; });
-}
-
-void Allocation::append_markers(std::vector<EventPtr>& events) const {
-  for (const Use& use : uses_) events.push_back(use.event);
-}
-
-bool Allocation::forget_finished_uses() {
-  while (!uses_.empty() && uses_.back().event->ready()) uses_.pop_back();
-  return uses_.empty();
-}
-
-void fail_size(const char* operation, std::size_t count, std::size_t element_size) {
-  fail<OutOfMemory>(operation, count, " elements of ", element_size,
-                    " bytes exceed the address space");
+  if (!home_.last_epoch) home_.last_epoch = last_home_epoch();
+  bool has_finished = home_.stream == nullptr || home_.stream->has_finished(*home_.last_epoch);
+  for_each_foreign_use([&](const StreamPtr& stream, Epoch epoch) {
+    has_finished = stream->has_finished(epoch) && has_finished;
+  });
+  return has_finished;
 }
 
 }  // namespace tenure::detail

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <vector>
+#include <optional>
 
 #include "memory/src/backend/restrictions.hpp"
-#include "stream_state.hpp"
+#include "memory/src/spin_lock.hpp"
+#include "use_log.hpp"
 
 namespace tenure::detail {
 
@@ -14,85 +16,145 @@ class PoolState;
 
 /// The work queued on one piece of memory. Subclasses own the memory itself.
 ///
-/// While all of that work is on one stream of Tenure's, the *home*, nothing is recorded: "whatever
-/// the home has queued" stands in for it. Once a second stream appears, and always for pinned
-/// memory and borrowed streams, each use ends with a event, so that others wait for that use and
-/// for nothing queued after it.
+/// Its *home* is the stream that it was made for or, failing that, the first of Tenure's to use it.
+/// While it is used whole and on a home of Tenure's alone, it keeps two epochs and no log. A use
+/// ends with an event only where another stream or the host is likely to wait for it, so that they
+/// wait for nothing queued after it.
 class Allocation : public Counted {
  public:
   struct Origin {
     PoolState* pool = nullptr;  ///< Null if the memory is not a pool's.
     StreamPtr stream;           ///< Null unless it is a `MemoryPool`'s.
   };
-  [[nodiscard]] virtual Origin origin() const = 0;
-  [[nodiscard]] std::byte* data() const noexcept { return data_; }
+  /// The memory, as it was asked for.
+  struct Extent {
+    std::byte* data = nullptr;
+    std::size_t capacity = 0;
+    std::size_t alignment = kDefaultAlignment;
+  };
+  struct Opened {
+    /// Whether the use should end with an event.
+    bool records_event = false;
+    /// Whether the allocation keeps the stream alive.
+    bool is_home = false;
+  };
 
-  /// Makes `stream` follow the earlier work that conflicts with `access`.
-  void begin_use(const StreamPtr& stream, Access access);
-  void end_use(StreamState& stream, Access access) noexcept;
+  [[nodiscard]] virtual Origin origin() const = 0;
+  [[nodiscard]] std::byte* data() const noexcept { return extent_.data; }
+  [[nodiscard]] const Extent& extent() const noexcept { return extent_; }
+
+  /// Whether its owner has called `reserve`.
+  [[nodiscard]] bool is_reserved() const noexcept { return is_reserved_; }
+  /// A use of the owner's `bytes` counts as one of the whole capacity.
+  void set_size(std::size_t bytes, bool is_reserved) noexcept;
+
+  /// Makes `stream` follow the earlier work that conflicts. It may widen `footprint`.
+  Opened begin_use(const StreamPtr& stream, Footprint& footprint, Access access);
+  void end_use(StreamState& stream, const Footprint& footprint, Access access,
+               Epoch epoch) noexcept;
+  /// Blocks until the earlier work that conflicts has finished.
+  void wait(Footprint footprint, Access access);
+
   /// Counts all that `stream` has queued so far as a write, and makes nothing wait.
-  void note_work_of(StreamState& stream);
-  /// Blocks until the earlier work that conflicts with `access` has finished.
-  void wait(Access access);
+  void note_work_of(StreamState& stream, bool is_captured);
+  /// For a caller who is using the home: makes sure that others can wait for its earlier work.
+  void cover_home_work();
+  /// For `RawBlocks`.
+  [[nodiscard]] AllocationPtr& next_raw_block() noexcept { return next_raw_block_; }
 
  protected:
   Allocation() noexcept = default;
   ~Allocation() = default;
 
-  /// Begins a life with no uses. Earlier work on `home`, if there is one, may still touch the
-  /// memory; the subclass keeps it alive.
-  void start(std::byte* data, MemoryKind kind, StreamState* home) noexcept {
-    data_ = data;
-    home_ = home;
-    inherits_home_work_ = home != nullptr;
-    marks_each_use_ = kind == MemoryKind::pinned || (home != nullptr && home->is_borrowed());
+  /// Begins a life with no uses. The work of `home` up to `inherited` may still touch the memory.
+  /// The subclass keeps that stream alive.
+  void start(const Extent& extent, MemoryKind kind, StreamState* home = nullptr,
+             Epoch inherited = 0) noexcept {
+    extent_ = extent;
+    size_ = extent.capacity;
+    home_ = {.stream = home, .epochs = {0, inherited}, .writes = home != nullptr};
+    is_pinned_ = kind == MemoryKind::pinned;
+    is_reserved_ = false;
+    has_log_ = false;
+    has_left_home_ = false;
   }
 
   // These are for after the last reference is gone, and need no lock.
-  /// Leaves the uses on other streams than `stream_id`, and says if there are any. Calls no driver.
-  bool keep_uses_outside(std::uint64_t stream_id) noexcept {
-    if (!uses_.empty()) forget_uses_on(stream_id);
-    return !uses_.empty();
+  /// The epoch after which the home is done with the memory. It includes untracked work where it
+  /// can.
+  [[nodiscard]] Epoch last_home_epoch() const noexcept {
+    if (home_.stream == nullptr) return 0;
+    return std::max({home_.stream->known_work(), home_.epochs[0], home_.epochs[1]});
   }
-  void append_markers(std::vector<EventPtr>& events) const;
+  /// Whether another stream than the home may still be using the memory. Calls no driver.
+  [[nodiscard]] bool settle() noexcept {
+    if (!has_log_) return false;
+    log_.forget_settled(home_.stream);
+    return !log_.empty();
+  }
+  /// Calls `visit(stream, epoch)` for the last uses on the other streams.
+  template <class Visit>
+  void for_each_foreign_use(const Visit& visit) const {
+    log_.for_each_conflict({}, Access::write, home_.stream, visit);
+  }
+  void forget_uses() noexcept { log_.clear(); }
   void finish_all_work() noexcept;
   /// Whether the work queued before the first call of this has finished. Does not block.
   bool has_finished_all_work();
-  /// Forgets the uses that have finished, and says if that was all.
-  bool forget_finished_uses();
 
  private:
-  struct Use {
-    std::uint64_t stream_id;
-    /// Alive while `open > 0` or there is no event.
-    StreamState* stream;
-    Access access;
-    int open;  ///< Leases that may still queue work.
-    EventPtr event;
-
-    [[nodiscard]] bool conflicts_with(Access next) const noexcept {
-      return access == Access::write || next == Access::write;
-    }
-    /// Null if there is nothing to wait for.
-    [[nodiscard]] EventPtr end() const;
+  struct Home {
+    StreamState* stream = nullptr;
+    /// By `Access`: the latest use and, until there is a log, the count of open ones.
+    std::array<Epoch, 2> epochs{};
+    std::array<int, 2> open{};
+    bool writes = false;
+    bool uses_parts = false;
+    /// Fixed by the first `has_finished_all_work`.
+    std::optional<Epoch> last_epoch;
   };
 
-  void list_inherited_work();
-  void forget_uses_on(std::uint64_t stream_id) noexcept;
-  std::vector<Use>::iterator find(const StreamState& stream, Access access);
+  /// After this many uses in a row on one stream of Tenure's, memory is taken to stay there.
+  static constexpr int kUsesToSettle = 64;
 
-  std::byte* data_ = nullptr;
-  StreamState* home_ = nullptr;
-  bool inherits_home_work_ = false;
-  bool marks_each_use_ = false;
-  std::vector<Use> uses_;
+  /// Whether `note_work_of` may leave its epoch on a borrowed home without an event.
+  [[nodiscard]] virtual bool may_skip_event() noexcept { return false; }
+
+  [[nodiscard]] Footprint widened(const Footprint& footprint) const noexcept {
+    const bool is_whole = footprint.begin == 0 && footprint.end >= size_;
+    return is_whole && footprint.stripes.pitch == 0 ? Footprint{} : footprint;
+  }
+  [[nodiscard]] bool needs_all_home_work(const Footprint& footprint) const noexcept;
+  Opened begin_logged_use(const StreamPtr& stream, Footprint& footprint, Access access);
+  void start_log();
+  void log_whole_use(StreamState& stream, Access access, Epoch epoch);
+
+  Extent extent_;
+  std::size_t size_ = 0;
+  SpinLock lock_;
+  bool is_pinned_ = false;
+  bool is_reserved_ = false;
+  bool has_log_ = false;
+  bool has_left_home_ = false;
+  int uses_in_a_row_ = 0;
+  std::uint64_t last_stream_id_ = 0;
+  Home home_;
+  UseLog log_;
   /// Holds a home that was found by first use.
   StreamPtr found_home_;
-  std::mutex mutex_;
+  AllocationPtr next_raw_block_;
 };
 
-/// Throws `OutOfMemory` for a size that no memory has.
-[[noreturn]] void fail_size(const char* operation, std::size_t count, std::size_t element_size);
+/// Where the first `bytes` of a region lie in its allocation.
+inline Footprint footprint_of(const Region& region, std::size_t bytes, Stripes stripes) noexcept {
+  if (!region.allocation) return {};
+  const auto begin = static_cast<std::size_t>(region.data - region.allocation->data());
+  return {begin, begin + bytes, stripes};
+}
+
+inline Footprint footprint_of(const Region& region) noexcept {
+  return footprint_of(region, region.bytes, region.stripes);
+}
 
 /// An allocation whose destructor waits for its work and calls the driver.
 // NOLINTNEXTLINE(misc-multiple-inheritance): `Deferrable` is only a link in a list.
@@ -100,14 +162,5 @@ class DeferringAllocation : public Allocation, public Deferrable {
   void last_reference_dropped() noexcept override { delete_or_defer(); }
   bool is_ready() override { return has_finished_all_work(); }
 };
-
-/// `count * element_size`. Throws unless that can be rounded up to any page size without wrapping.
-inline std::size_t checked_bytes(const char* operation, std::size_t count,
-                                 std::size_t element_size) {
-  std::ptrdiff_t bytes = 0;
-  if (__builtin_mul_overflow(count, element_size, &bytes))
-    fail_size(operation, count, element_size);
-  return static_cast<std::size_t>(bytes);
-}
 
 }  // namespace tenure::detail

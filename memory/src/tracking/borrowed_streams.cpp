@@ -1,51 +1,79 @@
 #include "borrowed_streams.hpp"
 
+#include <array>
 #include <map>
 #include <tuple>
 #include <utility>
 
 namespace tenure::detail {
+namespace {
 
-StreamPtr borrow_stream(Device device, CUstream_st* native) {
-  ForeignStream foreign = backend_of(device).borrow_stream(device, native);
-  if (foreign.per_thread) return this_threads_stream(device, native);
+struct ThreadStreams {
+  /// cudaStreamPerThread, by GPU.
+  std::map<int, StreamPtr> per_thread;
+  /// Lets a thread borrow its streams again and again without the registry's lock.
+  std::array<std::pair<ForeignStream, StreamPtr>, 16> recent;
+};
 
-  // Several streams can join one capture, so the handle is part of the key.
-  using Key = std::tuple<int, CUstream_st*, decltype(ForeignStream::identity)>;
-  struct Known {
-    std::mutex mutex;
-    std::map<Key, std::weak_ptr<StreamState>> streams;
-  };
-  static auto* const known = new Known;  // Never destroyed: static owners use it during exit.
-
-  const Key key{device.index(), native, foreign.identity};
-  const std::scoped_lock lock(known->mutex);
-  if (const auto entry = known->streams.find(key); entry != known->streams.end()) {
-    if (StreamPtr stream = entry->second.lock()) return stream;
-  }
-  std::erase_if(known->streams, [](const auto& entry) { return entry.second.expired(); });
-  auto stream = std::make_shared<StreamState>(device, std::move(foreign));
-  known->streams[key] = stream;
-  return stream;
-}
-
-const StreamPtr& this_threads_stream(Device device, CUstream_st* native) {
+ThreadStreams& thread_streams() {
   // Behind a plain pointer, because static owners come here after the thread's objects are gone.
-  using Streams = std::map<int, StreamPtr>;
-  thread_local Streams* streams = nullptr;
+  thread_local ThreadStreams* streams = nullptr;
   struct Cleaner {
     ~Cleaner() { delete std::exchange(streams, nullptr); }
   };
   if (streams == nullptr) {
     thread_local const Cleaner cleaner;
-    streams = new Streams;
+    streams = new ThreadStreams;
   }
-  StreamPtr& stream = (*streams)[device.index()];
-  if (!stream) {
-    stream =
-        std::make_shared<StreamState>(device, backend_of(device).borrow_stream(device, native));
+  return *streams;
+}
+
+StreamPtr make_borrowed_state(const ForeignStream& stream) {
+  using enum StreamState::Kind;
+  return std::make_shared<StreamState>(stream.device,
+                                       backend_of(stream.device).borrow_stream(stream),
+                                       stream.is_per_thread ? borrowed_per_thread : borrowed);
+}
+
+StreamPtr registered_state(const ForeignStream& stream) {
+  // Several streams can join one capture, so the handle is part of the key.
+  using Key = std::tuple<int, CUstream_st*, std::uint64_t, bool>;
+  struct Registry {
+    std::mutex mutex;
+    std::map<Key, std::weak_ptr<StreamState>> states;
+    std::size_t size_after_sweep = 0;
+  };
+  static auto* const registry = new Registry;  // Never destroyed: static owners use it during exit.
+
+  const std::scoped_lock lock(registry->mutex);
+  if (registry->states.size() > 2 * registry->size_after_sweep) {
+    std::erase_if(registry->states, [](const auto& entry) { return entry.second.expired(); });
+    registry->size_after_sweep = registry->states.size();
   }
-  return stream;
+  auto& known =
+      registry->states[{stream.device.index(), stream.native, stream.number, stream.is_captured}];
+  StreamPtr state = known.lock();
+  if (!state) known = state = make_borrowed_state(stream);
+  return state;
+}
+
+}  // namespace
+
+StreamPtr borrow_stream(const ForeignStream& stream) {
+  if (stream.is_per_thread) return this_threads_stream(stream.device, stream.native);
+  auto& recent = thread_streams().recent;
+  auto& [known, state] = recent[stream.number % recent.size()];
+  if (!state || known != stream) {
+    state = registered_state(stream);
+    known = stream;
+  }
+  return state;
+}
+
+const StreamPtr& this_threads_stream(Device device, CUstream_st* native) {
+  StreamPtr& state = thread_streams().per_thread[device.index()];
+  if (!state) state = make_borrowed_state(backend_of(device).identify_stream(device, native));
+  return state;
 }
 
 }  // namespace tenure::detail

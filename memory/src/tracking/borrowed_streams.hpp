@@ -6,7 +6,7 @@
 
 namespace tenure::detail {
 
-StreamPtr borrow_stream(Device device, CUstream_st* native);
+StreamPtr borrow_stream(const ForeignStream& stream);
 
 /// The stream that the handle cudaStreamPerThread names on the calling thread.
 const StreamPtr& this_threads_stream(Device device, CUstream_st* native);

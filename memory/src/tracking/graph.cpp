@@ -9,7 +9,6 @@ namespace tenure {
 struct [[gnu::visibility("hidden")]] Graph::State {
   Device device;
   detail::Capture capture;
-  std::vector<detail::Lease> leases;  // Empty between launches; kept for its capacity.
 };
 
 Graph::Graph(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
@@ -47,13 +46,17 @@ void Graph::launch(const Stream& stream) {
                  stream.device());
   }
 
-  std::vector<detail::Lease> leases = std::move(state_->leases);
-  for (const auto& [allocation, access] : state_->capture.uses) {
-    leases.emplace_back(allocation, stream, access);
-  }
-  state_->capture.graph->replay(detail::state_of(stream)->backend());
-  leases.clear();
-  state_->leases = std::move(leases);
+  detail::LeaseSet leases(kOperation, stream);
+  for (const detail::MemoryUse& use : state_->capture.uses) leases.add(use);
+  state_->capture.graph->launch(detail::state_of(stream)->backend());
+}
+
+CUgraphExec_st* Graph::native() const noexcept {
+  return state_ ? state_->capture.graph->native() : nullptr;
+}
+
+CUgraph_st* Graph::native_definition() const noexcept {
+  return state_ ? state_->capture.graph->native_definition() : nullptr;
 }
 
 }  // namespace tenure

@@ -1,3 +1,5 @@
+#include <tenure/memory/detail/lease.hpp>
+
 #include "allocation.hpp"
 #include "memory/src/backend/restrictions.hpp"
 #include "memory/src/fail.hpp"
@@ -5,37 +7,85 @@
 namespace tenure::detail {
 namespace {
 
-/// What must be tracked if `stream` uses the region. Throws if it cannot reach it.
-AllocationPtr tracked_part(const char* operation, const Region& region, const Stream& stream) {
-  require_outside_host_function(operation);
+/// What must be tracked if a stream on `device` uses the region. Throws if it cannot reach it.
+MemoryUse use_of(const char* operation, const Region& region, Device device, Access access) {
   if (region.bytes == 0) return {};
   // Pinned memory serves every GPU.
   const bool reaches = region.kind == MemoryKind::pinned
-                           ? region.device.is_cuda() == stream.device().is_cuda()
-                           : region.device == stream.device();
+                           ? region.device.is_cuda() == device.is_cuda()
+                           : region.device == device;
   if (!reaches) {
-    fail(operation, "the memory belongs to ", region.device, " but the stream is on ",
-         stream.device());
+    fail(operation, "the memory belongs to ", region.device, " but the stream is on ", device);
   }
-  return region.allocation;
+  return {region.allocation, footprint_of(region), access};
+}
+
+const StreamPtr& state_outside_host_function(const char* operation, const Stream& stream) {
+  require_outside_host_function(operation);
+  return state_of(stream);
+}
+
+/// If there is no memory for an event, the open epoch is right too, and only slower to wait for.
+Epoch final_epoch(StreamState& stream, bool records_event) noexcept {
+  Epoch epoch = stream.timeline().current();
+  if (records_event) ignoring_errors([&] { epoch = stream.record(); });
+  return epoch;
 }
 
 }  // namespace
 
-Lease::Lease(AllocationPtr allocation, const Stream& stream, Access access) : access_(access) {
-  if (!allocation) return;
-  const StreamPtr& state = state_of(stream);
-  if (state->add_to_capture(allocation, access)) return;
-  allocation->begin_use(state, access);
-  allocation_ = std::move(allocation);
-  stream_ = state;
+Lease::Lease(const char* operation, const Region& region, const Stream& stream, Access access)
+    : Lease(operation, region, state_outside_host_function(operation, stream), access) {}
+
+Lease::Lease(const char* operation, const Region& region, const StreamPtr& stream, Access access)
+    : use_(use_of(operation, region, stream->device(), access)), stream_(stream.get()) {
+  if (!use_.allocation) return;
+  if (stream->capturing()) {
+    stream->add_to_capture(std::exchange(use_, {}));
+    return;
+  }
+  const Allocation::Opened opened = use_.allocation->begin_use(stream, use_.footprint, access);
+  records_event_ = opened.records_event;
+  if (!opened.is_home) handle_ = stream;
 }
 
-Lease::Lease(const char* operation, const Region& region, const Stream& stream, Access access)
-    : Lease(tracked_part(operation, region, stream), stream, access) {}
-
 Lease::~Lease() {
-  if (allocation_) allocation_->end_use(*stream_, access_);
+  if (!use_.allocation) return;
+  use_.allocation->end_use(*stream_, use_.footprint, use_.access,
+                           final_epoch(*stream_, records_event_));
+}
+
+LeaseSet::LeaseSet(const char* operation, const Stream& stream)
+    : operation_(operation),
+      stream_(state_outside_host_function(operation, stream)),
+      is_captured_(stream_->capturing()) {}
+
+void LeaseSet::add(const Region& region, Access access) {
+  add(use_of(operation_, region, stream_->device(), access));
+}
+
+void LeaseSet::add(MemoryUse use) {
+  if (!use.allocation) return;
+  if (is_captured_) {
+    stream_->add_to_capture(use);
+    return;
+  }
+  // The place is made first, since nothing may throw once the use is open.
+  MemoryUse& place = first_count_ < first_.size() ? first_[first_count_++] : rest_.emplace_back();
+  if (use.allocation->begin_use(stream_, use.footprint, use.access).records_event) {
+    records_event_ = true;
+  }
+  place = std::move(use);
+}
+
+LeaseSet::~LeaseSet() {
+  const Epoch epoch = final_epoch(*stream_, records_event_);
+  for (const std::span<const MemoryUse> uses :
+       {std::span(rest_), std::span(first_).first(first_count_)}) {
+    for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
+      if (use->allocation) use->allocation->end_use(*stream_, use->footprint, use->access, epoch);
+    }
+  }
 }
 
 }  // namespace tenure::detail

@@ -26,6 +26,8 @@ void Event::synchronize() const {
   detail::run_deferred();
 }
 
+CUevent_st* Event::native() const noexcept { return event_ ? event_->native() : nullptr; }
+
 double Event::milliseconds_since(const Event& start) const {
   constexpr const char* kOperation = "Event::milliseconds_since";
   if (!event_ || !start.event_ || !timed_ || !start.timed_) {
@@ -39,10 +41,12 @@ double Event::milliseconds_since(const Event& start) const {
   return event_->milliseconds_since(*start.event_);
 }
 
-Stream::Stream(Device device) {
+Stream::Stream(Device device) : Stream(device, {}) {}
+
+Stream::Stream(Device device, const StreamOptions& options) {
   detail::require_outside_host_function("Stream");
   detail::run_deferred();
-  state_ = detail::StreamState::open(device);
+  state_ = detail::StreamState::open(device, options.priority);
 }
 
 Stream Stream::borrow(Device device, CUstream_st* native) {
@@ -51,7 +55,7 @@ Stream Stream::borrow(Device device, CUstream_st* native) {
   if (native == nullptr && device.is_cuda()) {
     detail::fail(kOperation, "stream 0 is ambiguous; name cudaStreamLegacy or cudaStreamPerThread");
   }
-  return Stream(detail::borrow_stream(device, native));
+  return Stream(detail::borrow_stream(detail::backend_of(device).identify_stream(device, native)));
 }
 
 Stream::Stream(detail::StreamPtr state) noexcept
@@ -64,6 +68,8 @@ const detail::StreamPtr& Stream::this_threads_state() const {
 Device Stream::device() const noexcept { return state_->device(); }
 
 CUstream_st* Stream::native() const noexcept { return state_->backend().native(); }
+
+int Stream::priority() const { return state_->backend().priority(); }
 
 bool Stream::capturing() const { return state()->capturing(); }
 

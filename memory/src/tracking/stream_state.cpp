@@ -15,48 +15,37 @@ std::atomic<std::uint64_t> streams_made = 0;
 
 }  // namespace
 
-StreamPtr StreamState::open(Device device) {
+StreamPtr StreamState::open(Device device, int priority) {
   struct Closer {
-    explicit Closer(Device device)
-        : state(std::make_shared<StreamState>(device, backend_of(device).make_stream(device))) {}
+    explicit Closer(StreamPtr opened) noexcept : state(std::move(opened)) {}
     ~Closer() { state->close(); }
-    [[nodiscard]] bool is_ready() const { return state->idle(); }
+    [[nodiscard]] bool is_ready() const { return state->has_finished(state->known_work()); }
     StreamPtr state;
   };
   // Another thread's capture puts off the closing, but must not put off the wait.
   struct Handle {
-    explicit Handle(Device device) : closer(make_deferring<Closer>(device)) {}
+    explicit Handle(StreamPtr opened) : closer(make_deferring<Closer>(std::move(opened))) {}
     ~Handle() {
       if (may_block()) ignoring_errors([this] { closer->state->backend().synchronize(); });
     }
     std::shared_ptr<Closer> closer;
   };
-  const auto handle = std::make_shared<Handle>(device);
+  const auto handle = std::make_shared<Handle>(std::make_shared<StreamState>(
+      device, backend_of(device).make_stream(device, priority), Kind::own));
   return {handle, handle->closer->state.get()};
 }
 
-StreamState::StreamState(Device device, std::unique_ptr<BackendStream> queue)
-    : id_(++streams_made), device_(device), backend_(std::move(queue)) {}
-
-StreamState::StreamState(Device device, ForeignStream foreign)
-    : id_(++streams_made),
-      device_(device),
-      is_borrowed_(true),
-      thread_(foreign.per_thread ? std::this_thread::get_id() : std::thread::id()),
-      backend_(std::move(foreign.queue)) {}
+StreamState::StreamState(Device device, std::unique_ptr<BackendStream> backend, Kind kind)
+    : id_(++streams_made), device_(device), kind_(kind), backend_(std::move(backend)) {}
 
 void StreamState::close() noexcept {
   ignoring_errors([this] { backend_->synchronize(); });
   {
     const std::scoped_lock lock(mutex_);
-    last_marker_.reset();
+    timeline_.clear();
     is_closed_ = true;
   }
   backend_.reset();
-}
-
-bool StreamState::capturing() const {
-  return capturing_ || (is_borrowed_ && backend_->captured_by_owner());
 }
 
 void StreamState::enqueue(std::function<void()> function) {
@@ -71,70 +60,117 @@ void StreamState::enqueue(std::function<void()> function) {
 }
 
 void StreamState::synchronize() {
+  const Epoch epoch = timeline_.close();
   backend_->synchronize();
+  timeline_.note_finished(epoch);
   run_deferred();
   const std::scoped_lock lock(failure_->mutex);
   if (failure_->exception) std::rethrow_exception(std::exchange(failure_->exception, nullptr));
 }
 
-bool StreamState::may_ask_backend() const noexcept {
-  return !is_borrowed_ && !capturing_ && !is_closed_;
-}
-
-EventPtr StreamState::mark_use() {
-  if (!is_borrowed_) return record();
+Epoch StreamState::record() {
   const std::scoped_lock lock(mutex_);
-  const bool is_ours = !is_per_thread() || thread_ == std::this_thread::get_id();
-  if (is_ours && !capturing()) last_marker_ = backend_->record(false);
-  return last_marker_;
+  const bool is_reachable = !is_per_thread() || first_thread_ == std::this_thread::get_id();
+  return is_reachable && !capturing() ? timeline_.record(*backend_) : timeline_.covered();
 }
 
-EventPtr StreamState::record() {
+void StreamState::follow(StreamState& other, Epoch epoch) {
+  if (epoch <= other.timeline_.finished()) return;
+  Followed& followed = followed_[other.id_ % followed_.size()];
+  std::unique_lock lock(mutex_);
+  if (followed.stream_id == other.id_ && followed.epoch >= epoch) return;
+  lock.unlock();
+  const Timeline::End end = other.end_of(epoch);
+  if (end.event) backend_->wait(end.event);
+  lock.lock();
+  followed = {other.id_, std::max(epoch, end.epoch)};
+}
+
+Timeline::End StreamState::end_of(Epoch epoch) {
+  std::unique_lock lock(mutex_);
+  // A capture begins with an event, and no work runs after that.
+  if (capturing_) epoch = std::min(epoch, timeline_.covered());
+  if (lacks_event_for(epoch)) {
+    lock.unlock();
+    const Epoch closed = timeline_.close();
+    backend_->synchronize_without_handle();
+    timeline_.note_finished(closed);
+    return {closed, nullptr};
+  }
+  if (epoch > timeline_.covered()) timeline_.record(*backend_);
+  return timeline_.end_of(epoch);
+}
+
+bool StreamState::has_finished(Epoch epoch) {
+  if (epoch <= timeline_.finished()) return true;
   const std::scoped_lock lock(mutex_);
-  return may_ask_backend() ? backend_->record(false) : last_marker_;
+  if (capturing_) epoch = std::min(epoch, timeline_.covered());
+  if (epoch > timeline_.covered() && !is_borrowed()) {
+    // A new event is not ready at once, even on an idle stream. On a busy one, it serves next time.
+    const Epoch closed = timeline_.close();
+    if (backend_->idle()) {
+      timeline_.note_finished(closed);
+    } else {
+      timeline_.record(*backend_);
+    }
+  }
+  timeline_.poll();
+  return epoch <= timeline_.finished();
 }
 
-bool StreamState::idle() {
-  const std::scoped_lock lock(mutex_);
-  return may_ask_backend() ? backend_->idle() : !last_marker_ || last_marker_->ready();
+void StreamState::wait_until(Epoch epoch) {
+  if (epoch <= timeline_.finished()) return;
+  const Timeline::End end = end_of(epoch);
+  wait_for_event(end.event);
+  timeline_.note_finished(end.epoch);
 }
 
-void StreamState::finish() noexcept {
-  if (ignoring_errors([this] { wait_for_event(record()); })) return;
-  ignoring_errors([this] {
-    while (!idle()) std::this_thread::yield();
-  });
+// A dead device is for the next ordinary call to report. Any other failure is a want of memory.
+void StreamState::finish(Epoch epoch) noexcept {
+  for (bool is_over = false; !is_over;) {
+    try {
+      wait_until(epoch);
+      is_over = true;
+    } catch (const DeviceError&) {
+      is_over = true;
+    } catch (...) {
+      ignoring_errors([&] { is_over = has_finished(epoch); });
+      std::this_thread::yield();
+    }
+  }
 }
 
 void StreamState::begin_capture() {
   const std::scoped_lock lock(mutex_);
   if (capturing()) fail("Graph::capture", "the stream is already being captured");
-  last_marker_ = backend_->record(false);
+  timeline_.record(*backend_);
   backend_->begin_capture();
   capturing_ = true;
 }
 
-bool StreamState::add_to_capture(const AllocationPtr& allocation, Access access) {
-  if (!capturing()) return false;
+void StreamState::add_to_capture(const MemoryUse& use) {
+  std::shared_ptr<UseSet> kept;  // Before the lock, since buffers are dropped with it.
   const std::scoped_lock lock(mutex_);
-  if (!capturing_) {
-    if (is_borrowed_) backend_->keep_for_owners_graph(std::make_shared<AllocationPtr>(allocation));
-    return is_borrowed_;
+  if (capturing_ || !is_borrowed()) {
+    captured_uses_.add(use);
+    return;
   }
-  const auto known = std::ranges::find(captured_uses_, allocation, &CapturedUse::allocation);
-  if (known == captured_uses_.end()) {
-    captured_uses_.push_back({allocation, access});
-  } else if (access == Access::write) {
-    known->access = access;
+  const std::uint64_t capture_id = backend_->owners_capture_id();
+  if (capture_id == owners_capture_id_) kept = owners_uses_.lock();
+  if (!kept) {
+    kept = std::make_shared<UseSet>();
+    backend_->keep_for_owners_graph(kept);
+    owners_uses_ = kept;
+    owners_capture_id_ = capture_id;
   }
-  return true;
+  kept->add(use);
 }
 
 Capture StreamState::end_capture() {
   Capture capture;  // Before the lock: if this throws, the buffers are dropped outside it.
   const std::scoped_lock lock(mutex_);
   const auto reopen = gsl::finally([this] { capturing_ = false; });
-  capture.uses.swap(captured_uses_);
+  capture.uses = captured_uses_.take();
   capture.graph = backend_->end_capture();
   return capture;
 }

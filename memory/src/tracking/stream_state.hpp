@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -8,18 +9,14 @@
 #include <thread>
 #include <vector>
 
-#include "memory/src/backend/backend.hpp"
+#include "timeline.hpp"
+#include "use_set.hpp"
 
 namespace tenure::detail {
 
-struct CapturedUse {
-  AllocationPtr allocation;
-  Access access;
-};
-
 struct Capture {
   std::unique_ptr<BackendGraph> graph;
-  std::vector<CapturedUse> uses;
+  std::vector<MemoryUse> uses;
 };
 
 class StreamState;
@@ -27,42 +24,57 @@ using StreamPtr = std::shared_ptr<StreamState>;
 
 /// What the handles of one `Stream` share.
 ///
-/// When the last handle goes, the queue finishes and is destroyed. A pool may remember the state
-/// for longer, through `shared_from_this`, and finds it idle from then on.
+/// When the last handle goes, the stream finishes and is destroyed. Pools and allocations may
+/// remember the state for longer, through `shared_from_this`, and find it finished from then on.
 class StreamState : public std::enable_shared_from_this<StreamState> {
  public:
   /// The first handle of a new stream.
-  static StreamPtr open(Device device);
+  static StreamPtr open(Device device, int priority);
 
-  StreamState(Device device, std::unique_ptr<BackendStream> queue);
-  StreamState(Device device, ForeignStream foreign);
+  enum class Kind : std::uint8_t { own, borrowed, borrowed_per_thread };
+  StreamState(Device device, std::unique_ptr<BackendStream> backend, Kind kind);
 
   /// Never reused, and never 0.
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] Device device() const noexcept { return device_; }
-  [[nodiscard]] bool is_borrowed() const noexcept { return is_borrowed_; }
+  [[nodiscard]] bool is_borrowed() const noexcept { return kind_ != Kind::own; }
   /// Whether this is cudaStreamPerThread, as one thread sees it.
-  [[nodiscard]] bool is_per_thread() const noexcept { return thread_ != std::thread::id(); }
+  [[nodiscard]] bool is_per_thread() const noexcept { return kind_ == Kind::borrowed_per_thread; }
   [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
 
-  // These need a handle.
+  // These are for a caller who is using the stream, and has a handle.
   [[nodiscard]] BackendStream& backend() const noexcept { return *backend_; }
-  [[nodiscard]] bool capturing() const;
+  [[nodiscard]] bool capturing() const {
+    return capturing_ || (is_borrowed() && backend_->captured_by_owner());
+  }
   void enqueue(std::function<void()> function);
   void synchronize();
-  /// The end of the work queued so far, for a caller who is using the stream.
-  [[nodiscard]] EventPtr mark_use();
+  /// Ends the current epoch with an event. In a capture, it returns the last epoch that has one.
+  Epoch record();
+  /// Makes later work on this stream follow an epoch of another's.
+  void follow(StreamState& other, Epoch epoch);
 
-  // These three are safe at any time: they leave out captured work, and never touch a borrowed
-  // stream, which its lender may have destroyed.
-  [[nodiscard]] EventPtr record();
-  [[nodiscard]] bool idle();
-  /// Blocks until `record()` is ready, even if there is no memory for a event.
-  void finish() noexcept;
+  // These are safe at any time: they leave out captured work, and never touch a borrowed stream,
+  // which its owner may have destroyed. So an epoch of one that has no event can only be waited for
+  // on the host, along with the whole device.
+  [[nodiscard]] const Timeline& timeline() const noexcept { return timeline_; }
+  /// The epoch of all the work that can be seen: on a borrowed stream, up to its last event.
+  [[nodiscard]] Epoch known_work() const noexcept {
+    return is_borrowed() ? timeline_.covered() : timeline_.current();
+  }
+  /// Whether waiting for the epoch would mean waiting for the whole device.
+  [[nodiscard]] bool lacks_event_for(Epoch epoch) const noexcept {
+    return is_borrowed() && epoch > timeline_.covered();
+  }
+  /// Does not block.
+  [[nodiscard]] bool has_finished(Epoch epoch);
+  void wait_until(Epoch epoch);
+  /// The same for destructors, even if there is no memory for an event.
+  void finish(Epoch epoch) noexcept;
 
   void begin_capture();
-  /// False if the stream is not capturing.
-  bool add_to_capture(const AllocationPtr& allocation, Access access);
+  /// Makes the graph that is being captured keep the memory.
+  void add_to_capture(const MemoryUse& use);
   Capture end_capture();
 
  private:
@@ -71,22 +83,32 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
     std::mutex mutex;
     std::exception_ptr exception;
   };
+  struct Followed {
+    std::uint64_t stream_id = 0;
+    Epoch epoch = 0;
+  };
 
   void close() noexcept;
-  [[nodiscard]] bool may_ask_backend() const noexcept;
+  /// The event is null if the epoch has finished.
+  [[nodiscard]] Timeline::End end_of(Epoch epoch);
 
   const std::uint64_t id_;
   const Device device_;
-  const bool is_borrowed_ = false;
-  const std::thread::id thread_;
-  std::shared_ptr<Failure> failure_ = std::make_shared<Failure>();
-  std::mutex mutex_;
+  const Kind kind_;
+  const std::thread::id first_thread_ = std::this_thread::get_id();
   std::atomic<bool> capturing_ = false;
   std::atomic<bool> is_closed_ = false;
-  /// The end of the known work, while the queue may not be asked for it.
-  EventPtr last_marker_;
-  std::vector<CapturedUse> captured_uses_;
   std::unique_ptr<BackendStream> backend_;
+  std::shared_ptr<Failure> failure_ = std::make_shared<Failure>();
+
+  std::mutex mutex_;
+  Timeline timeline_;
+  /// Spares the driver a wait that this stream has made already.
+  std::array<Followed, 8> followed_{};
+  UseSet captured_uses_;
+  /// What the graph of an owner's capture keeps, and the number of that capture.
+  std::weak_ptr<UseSet> owners_uses_;
+  std::uint64_t owners_capture_id_ = 0;
 };
 
 }  // namespace tenure::detail

@@ -12,13 +12,11 @@
 #include <vector>
 
 #include <tenure/memory/detail/region.hpp>
+#include <tenure/memory/element.hpp>
+#include <tenure/memory/guard.hpp>
 
 #pragma GCC visibility push(default)
 namespace tenure {
-
-/// What a buffer may hold.
-template <class T>
-concept TriviallyCopyable = std::is_trivially_copyable_v<T>;
 
 template <TriviallyCopyable T, MemoryKind Kind>
 class Buffer;
@@ -32,25 +30,26 @@ concept WritableBufferOf =
     (std::derived_from<std::remove_cvref_t<B>, Buffer<T, MemoryKind::device>> ||
      std::derived_from<std::remove_cvref_t<B>, Buffer<T, MemoryKind::pinned>>);
 
-/// Covers the work queued on one stream while it lives. Made by `use_on` and `read_on`.
+namespace detail {
+
+/// What only owners derive from.
+struct OwnerTag {};
+
+/// An owner of `Kind` whose elements a view of `T` may show.
+template <class X, class T, MemoryKind Kind>
+concept OwnerFor =
+    std::derived_from<std::remove_cvref_t<X>, OwnerTag> &&
+    std::derived_from<std::remove_cvref_t<X>, Buffer<std::remove_const_t<T>, Kind>> &&
+    (std::is_const_v<T> || !std::is_const_v<std::remove_reference_t<X>>);
+
+/// Stands for ordinary host memory in an overload that is deleted. Compilers print its name.
 template <class T>
-class [[nodiscard]] Guard {
- public:
-  [[nodiscard]] T* data() const noexcept { return data_; }
-  [[nodiscard]] std::size_t size() const noexcept { return size_; }
-
- private:
-  friend struct detail::Inside;
-  Guard(const detail::Region& region, const Stream& stream)
-      : lease_(std::is_const_v<T> ? "read_on" : "use_on", region, stream,
-               std::is_const_v<T> ? detail::Access::read : detail::Access::write),
-        data_(reinterpret_cast<T*>(region.data)),
-        size_(region.bytes / sizeof(T)) {}
-
-  detail::Lease lease_;
-  T* data_;
-  std::size_t size_;
+struct AsyncCopyNeedsPinnedMemoryUseHostPinnedPtr {
+  template <std::convertible_to<std::span<const T>> Range>
+  AsyncCopyNeedsPinnedMemoryUseHostPinnedPtr(Range&& /*range*/) {}
 };
+
+}  // namespace detail
 
 /// An array of `T` in device or pinned memory: the base of every owner and view.
 ///
@@ -61,6 +60,10 @@ template <TriviallyCopyable T, MemoryKind Kind>
 class Buffer {
   static constexpr bool kWritable = !std::is_const_v<T>;
   using Byte = std::conditional_t<kWritable, std::byte, const std::byte>;
+  static constexpr bool kIsBytes = std::same_as<const T, const std::byte> ||
+                                   std::same_as<const T, const char> ||
+                                   std::same_as<const T, const unsigned char>;
+  using Pageable = detail::AsyncCopyNeedsPinnedMemoryUseHostPinnedPtr<std::remove_const_t<T>>;
 
  public:
   using element_type = T;
@@ -75,7 +78,7 @@ class Buffer {
   [[nodiscard]] T* get() noexcept { return reinterpret_cast<T*>(region_.data); }
   [[nodiscard]] const T* get() const noexcept { return reinterpret_cast<const T*>(region_.data); }
 
-  /// Lends the memory to your own kernel or host function, which may write it. It throws
+  /// Lends the memory to work that you queue, which may write it. It throws
   /// `InvalidArgument` unless the stream is on the buffer's device; pinned memory serves every GPU.
   Guard<T> use_on(const Stream& stream)
     requires kWritable
@@ -102,18 +105,31 @@ class Buffer {
     return {get(), size()};
   }
 
-  /// A view of `count` elements from `offset`, tracked together with this buffer. Throws
-  /// `InvalidArgument` unless they fit.
+  /// A tracked view of `count` elements from `offset`. Work on it is ordered with the work on
+  /// whatever overlaps it. Throws `InvalidArgument` unless they fit.
   [[nodiscard]] Slice<T, Kind> slice(std::size_t offset, std::size_t count) {
     return Slice<T, Kind>(detail::slice(region_, offset, count, sizeof(T)));
   }
   [[nodiscard]] Slice<const T, Kind> slice(std::size_t offset, std::size_t count) const {
     return Slice<const T, Kind>(detail::slice(region_, offset, count, sizeof(T)));
   }
-  /// The same memory as bytes, tracked together with this buffer.
+  /// A tracked view of the same memory as bytes.
   [[nodiscard]] Slice<Byte, Kind> bytes() { return Slice<Byte, Kind>(region_); }
   [[nodiscard]] Slice<const std::byte, Kind> bytes() const {
     return Slice<const std::byte, Kind>(region_);
+  }
+
+  /// A tracked view of bytes as elements of `U`. Throws `InvalidArgument` unless they are a whole
+  /// number of those, and are aligned for them.
+  template <TriviallyCopyable U>
+    requires kIsBytes
+  [[nodiscard]] auto as() {
+    return view_as<std::conditional_t<kWritable, U, const U>>();
+  }
+  template <TriviallyCopyable U>
+    requires kIsBytes
+  [[nodiscard]] Slice<const U, Kind> as() const {
+    return view_as<const U>();
   }
 
   /// Copies from any contiguous host range of the same size.
@@ -186,6 +202,16 @@ class Buffer {
                            sizeof(T), &stream);
   }
 
+  // With pageable memory such as a std::vector's, CUDA may block or may not.
+  void memcpy_to_async(Pageable, const Stream&) const = delete;               // Use pinned memory.
+  void memcpy_to_async(Pageable, std::size_t, const Stream&) const = delete;  // Use pinned memory.
+  void memcpy_2d_to_async(Pageable, const Copy2D&, const Stream&) const = delete;  // Use pinned.
+
+  /// One element. Throws `InvalidArgument` if there is none at `index`.
+  [[nodiscard]] auto read_value(std::size_t index = 0) const {
+    if (index >= size()) detail::fail_index(index, size());
+    return static_cast<value_type>(slice(index, 1).read_to_vec().front());
+  }
   /// A copy of the elements on the host.
   [[nodiscard]] std::vector<value_type> read_to_vec() const { return read_to_vec(size()); }
   /// The first `count` elements. Throws `InvalidArgument` if there are fewer.
@@ -236,6 +262,12 @@ class Buffer {
   ~Buffer() = default;
 
  private:
+  template <class U>
+  Slice<U, Kind> view_as() const {
+    detail::require_elements(region_, sizeof(U), alignof(U));
+    return Slice<U, Kind>(region_);
+  }
+
   static detail::Region on_host(std::span<const value_type> values) {
     return detail::untracked(values.data(), values.size(), sizeof(T), Device::cpu(),
                              MemoryKind::pageable);
@@ -244,7 +276,7 @@ class Buffer {
   detail::Region region_;
 };
 
-/// A view of part of a buffer. It is tracked with its owner, and keeps the memory alive.
+/// A tracked view of all or part of a buffer, which keeps the memory alive.
 template <TriviallyCopyable T, MemoryKind Kind>
 class Slice : public Buffer<T, Kind> {
  public:
@@ -253,6 +285,9 @@ class Slice : public Buffer<T, Kind> {
   template <class U>
     requires std::same_as<const U, T>
   Slice(const Slice<U, Kind>& other) : Buffer<T, Kind>(detail::region_of(other)) {}
+  /// A view of all of an owner.
+  template <detail::OwnerFor<T, Kind> X>
+  Slice(X&& owner) : Buffer<T, Kind>(detail::region_of(owner)) {}
 
  private:
   template <TriviallyCopyable, MemoryKind>
@@ -261,16 +296,32 @@ class Slice : public Buffer<T, Kind> {
   explicit Slice(detail::Region region) noexcept : Buffer<T, Kind>(std::move(region)) {}
 };
 
-/// A pointer, a length and a device, with no tracking: you order its work and keep it alive.
+/// A pointer, a length and a device: `DeviceSpan` or `PinnedSpan`.
 template <TriviallyCopyable T, MemoryKind Kind>
 class Span : public Buffer<T, Kind> {
  public:
   Span() noexcept = default;
-  /// Throws `InvalidArgument` for null, unless `count` is 0.
+  /// Untracked memory: you order its work and keep it alive. Throws `InvalidArgument` for null,
+  /// unless `count` is 0.
   Span(Device device, T* data, std::size_t count)
       : Buffer<T, Kind>(detail::untracked(data, count, sizeof(T), device, Kind)) {}
+  /// All of an owner, whose tracking it keeps, as a slice does.
+  template <detail::OwnerFor<T, Kind> X>
+  Span(X&& owner) : Buffer<T, Kind>(detail::region_of(owner)) {}
+  /// The same for a slice.
+  template <class U>
+    requires(std::same_as<U, T> || std::same_as<const U, T>)
+  explicit Span(const Slice<U, Kind>& slice) : Buffer<T, Kind>(detail::region_of(slice)) {}
+  /// A read-only span of a writable one.
+  template <class U>
+    requires(std::same_as<const U, T> && !std::same_as<U, T>)
+  Span(const Span<U, Kind>& other) : Buffer<T, Kind>(detail::region_of(other)) {}
 };
 
+template <class T>
+using DeviceSlice = Slice<T, MemoryKind::device>;
+template <class T>
+using PinnedSlice = Slice<T, MemoryKind::pinned>;
 template <class T>
 using DeviceSpan = Span<T, MemoryKind::device>;
 template <class T>

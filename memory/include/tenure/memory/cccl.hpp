@@ -2,9 +2,7 @@
 // CUDA 13.0 has, compile with -DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE.
 #pragma once
 
-#include <bit>
 #include <cstddef>
-#include <string>
 
 #include <cuda/memory_resource>
 #if __has_include(<cuda/stream>)
@@ -19,7 +17,7 @@
 namespace tenure {
 
 /// A stream-ordered, device-accessible resource. Its streams are borrowed, and stream 0 is the one
-/// that this header is compiled for. Alignments above `kAlignment` throw `InvalidArgument`.
+/// that this header is compiled for. Alignments above `kMaxAlignment` throw `InvalidArgument`.
 class PoolResource {
  public:
   /// Throws `InvalidArgument` unless the pool is on a GPU.
@@ -30,17 +28,17 @@ class PoolResource {
   /// As `MemoryPool`'s, except that `deallocate` ignores errors.
   [[nodiscard]] void* allocate(cuda::stream_ref stream, std::size_t bytes,
                                std::size_t alignment = kAlignment) const {
-    return pool_.allocate(checked(bytes, alignment), borrowed(stream));
+    return detail::allocate_on(pool_, handle_of(stream), bytes, Alignment(alignment));
   }
   void deallocate(cuda::stream_ref stream, void* data, std::size_t /*bytes*/,
                   std::size_t /*alignment*/ = kAlignment) const noexcept try {
-    pool_.deallocate(data, borrowed(stream));
+    detail::deallocate_on(pool_, handle_of(stream), data);
   } catch (...) {  // NOLINT(bugprone-empty-catch): as in `deallocate_quietly`.
   }
 
   /// No work is ever queued on the resource's own stream, so any stream may use this at once.
   [[nodiscard]] void* allocate_sync(std::size_t bytes, std::size_t alignment = kAlignment) const {
-    return pool_.allocate(checked(bytes, alignment), own_stream_);
+    return pool_.allocate(bytes, own_stream_, Alignment(alignment));
   }
   void deallocate_sync(void* data, std::size_t /*bytes*/,
                        std::size_t /*alignment*/ = kAlignment) const noexcept {
@@ -69,18 +67,13 @@ class PoolResource {
                            cuda::mr::device_accessible /*property*/) noexcept {}
 
  private:
-  static std::size_t checked(std::size_t bytes, std::size_t alignment) {
-    if (std::has_single_bit(alignment) && alignment <= kAlignment) return bytes;
-    throw InvalidArgument("PoolResource: cannot align to " + std::to_string(alignment) + " bytes");
-  }
-
-  [[nodiscard]] Stream borrowed(cuda::stream_ref stream) const {
+  static cudaStream_t handle_of(cuda::stream_ref stream) noexcept {
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
     cudaStream_t zero = cudaStreamPerThread;
 #else
     cudaStream_t zero = cudaStreamLegacy;
 #endif
-    return Stream::borrow(pool_.device(), stream.get() != nullptr ? stream.get() : zero);
+    return stream.get() != nullptr ? stream.get() : zero;
   }
 
   MemoryPool pool_;

@@ -5,6 +5,9 @@
 
 #include <tenure/memory/stream.hpp>
 
+struct CUgraph_st;      // What a cudaGraph_t points to.
+struct CUgraphExec_st;  // What a cudaGraphExec_t points to.
+
 #pragma GCC visibility push(default)
 namespace tenure {
 
@@ -26,6 +29,11 @@ class Graph {
   /// Queues the recorded work on any stream of the device it was captured on. Does not block.
   /// Throws `InvalidArgument` if that stream is being captured, or this graph was moved from.
   void launch(const Stream& stream);
+
+  /// The `cudaGraphExec_t`, and the `cudaGraph_t` that it was made from, which stay this graph's.
+  /// Launches through them are not tracked. Null on the CPU, and after a move.
+  [[nodiscard]] CUgraphExec_st* native() const noexcept;
+  [[nodiscard]] CUgraph_st* native_definition() const noexcept;
 
  private:
   struct [[gnu::visibility("hidden")]] State;

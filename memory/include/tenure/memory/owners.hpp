@@ -17,7 +17,7 @@ concept Ownable = TriviallyCopyable<T> && !std::is_const_v<T> && alignof(T) <= k
 
 /// A move-only buffer. Dropping one is always safe: its memory outlives the work queued on it.
 template <Ownable T, MemoryKind Kind>
-class Owner : public Buffer<T, Kind> {
+class Owner : public Buffer<T, Kind>, public detail::OwnerTag {
  public:
   Owner(const Owner&) = delete;
   Owner& operator=(const Owner&) = delete;
@@ -25,15 +25,34 @@ class Owner : public Buffer<T, Kind> {
   /// Drops the memory and leaves the owner empty, as moving from it does.
   void reset() noexcept { *this = Owner(); }
 
-  /// Moves to new memory of `count` elements, keeping the first ones; further ones are
-  /// uninitialised. Older views keep the old memory. It blocks unless this is a `PoolPtr`, and
-  /// changes nothing if it throws. The owner must not be default-made, reset or moved from.
+  /// How many elements the memory has room for.
+  [[nodiscard]] std::size_t capacity() const noexcept {
+    return detail::capacity_bytes(this->region()) / sizeof(T);
+  }
+
+  // The next three keep the first elements, and change nothing if they throw. When they move to new
+  // memory, older views keep the old, and they block unless this is a `PoolPtr`. The owner must not
+  // be default-made, reset or moved from.
+
+  /// Within the capacity it moves nothing; beyond that, it moves to exactly `count` elements. New
+  /// ones are uninitialised. Memory that a view, guard or graph shares stays in place only if
+  /// `reserve` has been called.
   void resize(std::size_t count, CallSite site = CallSite::here()) {
-    if (count != this->size()) *this = Owner(copy_of_size(count, site));
+    if (count != this->size())
+      *this = Owner(detail::resize(this->region(), count, sizeof(T), site));
+  }
+  /// Makes the capacity at least `count`.
+  void reserve(std::size_t count, CallSite site = CallSite::here()) {
+    *this = Owner(detail::reserve(this->region(), count, sizeof(T), site));
+  }
+  /// Moves to memory of exactly `size()` elements, if the capacity is more.
+  void shrink_to_fit(CallSite site = CallSite::here()) {
+    *this = Owner(detail::shrink_to_fit(this->region(), site));
   }
 
   /// Gives up the memory, for you to free, and leaves the owner empty. Throws `InvalidArgument`
-  /// while a view, guard or graph shares it, and for the memory of a `PinnedPool`.
+  /// while a view, guard or graph shares it, for the memory of a `PinnedPool`, and for a GPU's
+  /// memory that had to be padded to its `Alignment`.
   ///
   /// A `PoolPtr`'s is ready for its stream, and goes to `MemoryPool::deallocate`. For the others
   /// this blocks, and the memory goes to cudaFree, cudaFreeHost, `std::free` on the CPU, or the
@@ -51,10 +70,6 @@ class Owner : public Buffer<T, Kind> {
   Owner(Owner&&) noexcept = default;
   Owner& operator=(Owner&&) noexcept = default;
   ~Owner() = default;
-
-  [[nodiscard]] detail::Region copy_of_size(std::size_t count, CallSite site) const {
-    return detail::reallocate(this->region(), count, sizeof(T), site);
-  }
 };
 
 /// Memory that belongs to no stream; see `DevicePtr` and `HostPinnedPtr`.
@@ -64,11 +79,23 @@ class DirectPtr : public Owner<T, Kind> {
   DirectPtr() noexcept = default;
   /// `count` uninitialised elements from the driver. Dropping them may block. Throws `OutOfMemory`.
   DirectPtr(Device device, std::size_t count)
-      : Owner<T, Kind>(detail::allocate(device, Kind, count, sizeof(T))) {}
+      : Owner<T, Kind>(detail::allocate(device, Kind, count, sizeof(T), {})) {}
+  DirectPtr(Device device, std::size_t count, Alignment alignment)
+      : Owner<T, Kind>(detail::allocate(device, Kind, count, sizeof(T), alignment)) {}
   /// The same from a pool. Dropping them blocks only if they are the last to keep it alive.
   DirectPtr(const PinnedPool& pool, std::size_t count, CallSite site = CallSite::here())
     requires(Kind == MemoryKind::pinned)
-      : Owner<T, Kind>(detail::allocate(pool, count, sizeof(T), site)) {}
+      : Owner<T, Kind>(detail::allocate(pool, count, sizeof(T), {}, site)) {}
+  DirectPtr(const PinnedPool& pool, std::size_t count, Alignment alignment,
+            CallSite site = CallSite::here())
+    requires(Kind == MemoryKind::pinned)
+      : Owner<T, Kind>(detail::allocate(pool, count, sizeof(T), alignment, site)) {}
+
+  DirectPtr(const DirectPtr&) = delete;  // DevicePtr and HostPinnedPtr: std::move or clone() them.
+  DirectPtr& operator=(const DirectPtr&) = delete;  // DevicePtr, HostPinnedPtr: std::move, clone().
+  DirectPtr(DirectPtr&&) noexcept = default;
+  DirectPtr& operator=(DirectPtr&&) noexcept = default;
+  ~DirectPtr() = default;
 
   /// One element that holds `value`. Blocks.
   [[nodiscard]] static DirectPtr from_value(Device device, const T& value) {
@@ -87,10 +114,9 @@ class DirectPtr : public Owner<T, Kind> {
                                    }));
   }
 
-  /// A deep copy. Blocks.
+  /// A deep copy, in the same sort of memory: managed, if that was adopted. Blocks.
   [[nodiscard]] DirectPtr clone(CallSite site = CallSite::here()) const {
-    return this->region().allocation ? DirectPtr(this->copy_of_size(this->size(), site))
-                                     : DirectPtr();
+    return DirectPtr(detail::clone(this->region(), site));
   }
 
  private:
@@ -116,7 +142,16 @@ class PoolPtr : public Owner<T, MemoryKind::device> {
   /// `count` uninitialised elements. Throws `OutOfMemory`.
   PoolPtr(const MemoryPool& pool, std::size_t count, const Stream& stream,
           CallSite site = CallSite::here())
-      : Base(detail::allocate(pool, stream, count, sizeof(T), site)) {}
+      : Base(detail::allocate(pool, stream, count, sizeof(T), {}, site)) {}
+  PoolPtr(const MemoryPool& pool, std::size_t count, const Stream& stream, Alignment alignment,
+          CallSite site = CallSite::here())
+      : Base(detail::allocate(pool, stream, count, sizeof(T), alignment, site)) {}
+
+  PoolPtr(const PoolPtr&) = delete;             // PoolPtr: std::move or clone() it.
+  PoolPtr& operator=(const PoolPtr&) = delete;  // PoolPtr: std::move or clone() it.
+  PoolPtr(PoolPtr&&) noexcept = default;
+  PoolPtr& operator=(PoolPtr&&) noexcept = default;
+  ~PoolPtr() = default;
 
   /// One element, written in stream order.
   [[nodiscard]] static PoolPtr from_value(const MemoryPool& pool, const T& value,
@@ -128,7 +163,7 @@ class PoolPtr : public Owner<T, MemoryKind::device> {
 
   /// A deep copy from the same pool, queued on this owner's stream.
   [[nodiscard]] PoolPtr clone(CallSite site = CallSite::here()) const {
-    return this->region().allocation ? PoolPtr(this->copy_of_size(this->size(), site)) : PoolPtr();
+    return PoolPtr(detail::clone(this->region(), site));
   }
 
   /// What it was made with. These throw `InvalidArgument` on an owner that is default-made, reset

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <tenure/memory/device.hpp>
+#include <tenure/memory/layout.hpp>
 #include <tenure/memory/stream.hpp>
 
 namespace tenure::detail {
@@ -16,9 +17,6 @@ class PoolState;
 
 #pragma GCC visibility push(default)
 namespace tenure {
-
-/// Every owner's memory starts at a multiple of this, unless it was adopted.
-inline constexpr std::size_t kAlignment = 256;
 
 /// A place in the source code. As a default argument, `here()` is that of the caller.
 struct CallSite {
@@ -36,13 +34,16 @@ struct PoolOptions {
   std::size_t initial_bytes = 0;
   /// The most that the pool may reserve. An allocation that needs more throws `OutOfMemory`.
   std::size_t limit_bytes = std::numeric_limits<std::size_t>::max();
-  /// Maps device memory into one range of addresses, so that scattered free pages can be given back
-  /// to make room for a large block. Without it the pool takes slabs from cudaMalloc, which allow
-  /// peer access and IPC.
+  /// Maps device memory into one range of addresses, so that scattered free pages can be moved
+  /// together for a large block. Without it the pool takes slabs from cudaMalloc, which allow peer
+  /// access and IPC.
   bool virtual_memory = true;
   /// Finds overruns and writes after free, and knows where each block was made. Every allocation
   /// and drop then calls the driver, and blocks.
   bool debug = false;
+  /// The least alignment of every block: a power of two, at most `kMaxAlignment`. Sizes are rounded
+  /// up to 512 bytes, or to 256 if this is no more.
+  std::size_t alignment = kDefaultAlignment;
 };
 
 struct PoolStats {
@@ -106,6 +107,8 @@ class MemoryPool : public Pool {
   /// As cudaMallocAsync: untracked memory that `stream` may use at once, and which keeps the pool
   /// alive. Null for 0 bytes. Throws `OutOfMemory`.
   [[nodiscard]] void* allocate(std::size_t bytes, const Stream& stream,
+                               CallSite site = CallSite::here()) const;
+  [[nodiscard]] void* allocate(std::size_t bytes, const Stream& stream, Alignment alignment,
                                CallSite site = CallSite::here()) const;
   /// As cudaFreeAsync: the memory is reused after the work queued on `stream` so far. Ignores null,
   /// and throws `InvalidArgument` for any other pointer that this pool has not handed out raw.

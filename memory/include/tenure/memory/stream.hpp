@@ -6,6 +6,7 @@
 #include <tenure/memory/detail/inside.hpp>
 #include <tenure/memory/device.hpp>
 
+struct CUevent_st;   // What a cudaEvent_t points to.
 struct CUstream_st;  // What a cudaStream_t points to.
 
 namespace tenure::detail {
@@ -15,6 +16,12 @@ class StreamState;
 
 #pragma GCC visibility push(default)
 namespace tenure {
+
+struct StreamOptions {
+  /// As in CUDA: 0 is the default, lower numbers run sooner, and one outside the GPU's range is
+  /// clamped to it. The CPU has one level.
+  int priority = 0;
+};
 
 struct EventOptions {
   /// Keep the time, for `Event::milliseconds_since`. Timed events are slower.
@@ -34,6 +41,9 @@ class Event {
   /// The time from `start` to this event. Blocks until both have happened, and throws
   /// `InvalidArgument` unless they are timed, and of one device.
   [[nodiscard]] double milliseconds_since(const Event& start) const;
+  /// The `cudaEvent_t`, to wait for or query while a copy of this lives. Null on the CPU, and for a
+  /// default-made event.
+  [[nodiscard]] CUevent_st* native() const noexcept;
 
  private:
   friend class Stream;
@@ -52,13 +62,14 @@ class Stream {
  public:
   /// A new stream, with no work.
   explicit Stream(Device device);
+  Stream(Device device, const StreamOptions& options);
   Stream(const Stream&) = default;
   Stream& operator=(const Stream&) = default;
   ~Stream() = default;
 
   /// Uses a `cudaStream_t` that stays yours. Tenure touches it only in calls that you pass it to,
   /// and in the `clone`, `resize` and `release` of a `PoolPtr` made for it. So you may destroy it
-  /// while its buffers live. For that, each use of a buffer records an event.
+  /// while its buffers live. For that, each operation on buffers ends with an event.
   ///
   /// Stream 0 means two things, so it is refused: name cudaStreamLegacy or cudaStreamPerThread.
   /// `device` must be a GPU.
@@ -70,6 +81,8 @@ class Stream {
   [[nodiscard]] Device device() const noexcept;
   /// The `cudaStream_t`, for kernel launches; null on the CPU.
   [[nodiscard]] CUstream_st* native() const noexcept;
+  /// The priority that the stream was given, after clamping.
+  [[nodiscard]] int priority() const;
   /// Whether the stream's work is being recorded into a graph.
   [[nodiscard]] bool capturing() const;
 

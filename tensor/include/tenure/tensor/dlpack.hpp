@@ -34,6 +34,7 @@ constexpr DLDataType dlpack_type() {
 
 /// Lends a tensor to a consumer that works on `stream`. Until it calls the deleter, the memory
 /// stays alive, and its work on that stream is tracked as a write. The stream must last that long.
+/// On the CPU, where DLPack has no streams, it blocks until the work on the tensor has finished.
 template <WritableTensor X>
 [[nodiscard]] DLManagedTensor* to_dlpack(X&& tensor, const Stream& stream) {
   using T = ValueOf<X>;
@@ -44,6 +45,9 @@ template <WritableTensor X>
     std::optional<DLManagedTensor> managed;
   };
   const TensorView<T> view = tensor.view();
+  if (!view.device().is_cuda()) {
+    detail::wait_for("to_dlpack", detail::region_of(view), detail::Access::write);
+  }
   auto* loan = new Loan{view.use_on(stream)};
   for (int axis = 0; axis < view.shape().rank(); ++axis) {
     loan->extents[axis] = view.shape()[axis];

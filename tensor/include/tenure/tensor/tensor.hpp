@@ -83,6 +83,9 @@ class Tensor {
   [[nodiscard]] auto transposed() const { return view().transposed(); }
 
  private:
+  friend struct detail::Inside;
+  [[nodiscard]] const detail::Region& region() const noexcept { return detail::region_of(memory_); }
+
   PoolPtr<T> memory_;
   Shape shape_{0};
 };

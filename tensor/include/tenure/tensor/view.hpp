@@ -20,12 +20,20 @@ namespace detail {
 std::size_t spanned_elements(const Shape& shape, std::span<const std::int64_t> strides);
 void require_axes(const char* operation, const Shape& shape, std::size_t rank);
 void require_element(const char* operation, DType held, DType wanted);
+
+/// CUDA's type for the elements `T`, and no more const than those.
+template <class U, class T>
+concept CudaNameOf =
+    !std::same_as<const U, const T> && std::same_as<const OwnElement<U>, const T> &&
+    (std::is_const_v<T> || !std::is_const_v<U>);
+
 }  // namespace detail
 
 /// A read-only view whose element type is a run-time value: the parameter type of functions that
 /// accept several. Every tensor and view converts to it.
 ///
-/// A view is tracked with the memory it was made from and keeps it alive, unless that was a span.
+/// A view keeps its memory alive, and its work is ordered with the work on whatever overlaps it,
+/// unless it was made from a raw pointer.
 /// Making one view from another copies no elements, and queues nothing.
 class TensorIn {
  public:
@@ -58,6 +66,8 @@ class TensorIn {
   void read_into(void* host) const;
 
  private:
+  [[nodiscard]] detail::Stripes find_stripes() const noexcept;
+
   detail::Region region_;
   DType dtype_;
   Shape shape_;
@@ -88,6 +98,15 @@ class TensorView : public TensorIn {
       : TensorView(DeviceSpan<T>(device, data, detail::spanned_elements(shape, strides)), shape,
                    strides) {}
 
+  /// The same for CUDA's `__half` and `__nv_bfloat16`, and for owners and views of those.
+  template <detail::CudaNameOf<T> U>
+  TensorView(Device device, U* data, const Shape& shape, std::span<const std::int64_t> strides = {})
+      : TensorView(device, reinterpret_cast<T*>(data), shape, strides) {}
+  template <class Memory>
+    requires detail::CudaNameOf<std::remove_pointer_t<decltype(std::declval<Memory&>().get())>, T>
+  TensorView(Memory&& memory, const Shape& shape, std::span<const std::int64_t> strides = {})
+      : TensorIn(detail::region_of(on_device(memory)), dtype_of<value_type>, shape, strides) {}
+
   /// A read-only view of a writable one.
   template <class U>
     requires std::same_as<const U, T>
@@ -114,7 +133,8 @@ class TensorView : public TensorIn {
 
   /// The first element. Work queued through it is not tracked; `use_on` and `read_on` track it.
   [[nodiscard]] T* get() const noexcept { return reinterpret_cast<T*>(region().data); }
-  /// As on a buffer. The guard spans the view from its first element to its last.
+  /// As on a buffer. The guard's size runs from the first element to the last, but it covers only
+  /// the view's own.
   Guard<T> use_on(const Stream& stream) const
     requires(!std::is_const_v<T>)
   {

@@ -59,6 +59,7 @@ class Ref {
   }
 
   explicit operator bool() const noexcept { return object_ != nullptr; }
+  [[nodiscard]] const Counted* get() const noexcept { return object_; }
   T* operator->() const noexcept { return static_cast<T*>(object_); }
   T& operator*() const noexcept { return *operator->(); }
   friend bool operator==(const Ref&, const Ref&) noexcept = default;

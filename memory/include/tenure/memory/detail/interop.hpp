@@ -12,6 +12,13 @@ inline void require_gpu(const char* operation, Device device) {
   if (!device.is_cuda()) throw InvalidArgument(std::string(operation) + ": this needs a GPU");
 }
 
+#pragma GCC visibility push(default)
+/// As `MemoryPool`'s members on `Stream::borrow` of `native`, with fewer calls of the driver.
+void* allocate_on(const MemoryPool& pool, CUstream_st* native, std::size_t bytes,
+                  Alignment alignment);
+void deallocate_on(const MemoryPool& pool, CUstream_st* native, void* data);
+#pragma GCC visibility pop
+
 /// For other libraries' destructors. A failure means a dead device, which the next call reports.
 inline bool deallocate_quietly(const MemoryPool& pool, void* data, const Stream& stream) noexcept {
   try {

@@ -25,6 +25,15 @@ using AllocationPtr = Ref<Allocation>;
 
 enum class Access : std::uint8_t { read, write };
 
+/// Narrows a range to its first `width` bytes of every `pitch`, as for some columns of a matrix. A
+/// pitch of 0 leaves the range whole.
+struct Stripes {
+  std::size_t pitch = 0;
+  std::size_t width = 0;
+
+  friend bool operator==(Stripes, Stripes) = default;
+};
+
 struct Region {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
@@ -32,30 +41,16 @@ struct Region {
   MemoryKind kind = MemoryKind::device;
   /// Owns the memory and knows the work queued on it. Null if the region is untracked.
   AllocationPtr allocation;
+  /// The bytes that a strided view covers.
+  Stripes stripes;
 };
 
-/// Orders a stream after the earlier work on a region, and covers what is queued while it lives.
-class Lease {
- public:
-  /// Throws if the stream cannot reach the region.
-  Lease(const char* operation, const Region& region, const Stream& stream, Access access);
-  Lease(AllocationPtr allocation, const Stream& stream, Access access);
-  Lease(Lease&&) noexcept = default;
-  Lease& operator=(Lease&&) = delete;
-  ~Lease();
-
- private:
-  AllocationPtr allocation_;
-  std::shared_ptr<StreamState> stream_;
-  Access access_;
-};
-
-Region allocate(Device device, MemoryKind kind, std::size_t count, std::size_t element_size);
+Region allocate(Device device, MemoryKind kind, std::size_t count, std::size_t element_size,
+                std::optional<Alignment> alignment);
 Region allocate(const MemoryPool& pool, const Stream& stream, std::size_t count,
-                std::size_t element_size, CallSite site);
-Region allocate(const PinnedPool& pool, std::size_t count, std::size_t element_size, CallSite site);
-/// A new region from where `model` came, which starts with as many of its elements as fit.
-Region reallocate(const Region& model, std::size_t count, std::size_t element_size, CallSite site);
+                std::size_t element_size, std::optional<Alignment> alignment, CallSite site);
+Region allocate(const PinnedPool& pool, std::size_t count, std::size_t element_size,
+                std::optional<Alignment> alignment, CallSite site);
 Region untracked(const void* data, std::size_t count, std::size_t element_size, Device device,
                  MemoryKind kind);
 /// Makes an untracked region a tracked one, which ends with a call of `deleter`.
@@ -63,6 +58,16 @@ Region adopt(Region region, std::function<void()> deleter);
 /// Gives up an owner's memory without freeing it. The owner must then drop the region.
 void release(const Region& region);
 Region slice(const Region& whole, std::size_t offset, std::size_t count, std::size_t element_size);
+[[noreturn]] void fail_index(std::size_t index, std::size_t size);
+/// Throws unless the region is a whole number of such elements, and is aligned for them.
+void require_elements(const Region& region, std::size_t element_size, std::size_t alignment);
+
+// These return an owner's new region. As `Owner`'s members, they change nothing if they throw.
+Region clone(const Region& owner, CallSite site);
+Region resize(const Region& owner, std::size_t count, std::size_t element_size, CallSite site);
+Region reserve(const Region& owner, std::size_t count, std::size_t element_size, CallSite site);
+Region shrink_to_fit(const Region& owner, CallSite site);
+std::size_t capacity_bytes(const Region& owner) noexcept;
 
 /// The pool and stream that a `PoolPtr`'s region came from. They throw if it is empty.
 MemoryPool pool_of(const Region& region);

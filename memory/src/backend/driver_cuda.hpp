@@ -1,0 +1,47 @@
+// The calls of CUDA's driver API that the runtime lacks, or makes slower. They are looked up at run
+// time, because linking the driver would keep a program from starting on a machine without one.
+#pragma once
+
+#include <cuda.h>
+
+namespace tenure::detail {
+
+void* find_driver_function(const char* name);
+
+// A member `member` that points to the driver's function `name`.
+#define TENURE_DRIVER_FUNCTION(member, name) \
+  decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(find_driver_function(#name))
+
+struct Driver {
+  TENURE_DRIVER_FUNCTION(attribute, cuDeviceGetAttribute);
+  TENURE_DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
+  TENURE_DRIVER_FUNCTION(is_capturing, cuStreamIsCapturing);
+  TENURE_DRIVER_FUNCTION(stream_id, cuStreamGetId);
+  TENURE_DRIVER_FUNCTION(memset_8, cuMemsetD8Async);
+  TENURE_DRIVER_FUNCTION(memset_16, cuMemsetD16Async);
+  TENURE_DRIVER_FUNCTION(memset_32, cuMemsetD32Async);
+  TENURE_DRIVER_FUNCTION(memset_2d_8, cuMemsetD2D8Async);
+  TENURE_DRIVER_FUNCTION(memset_2d_32, cuMemsetD2D32Async);
+  TENURE_DRIVER_FUNCTION(granularity, cuMemGetAllocationGranularity);
+  TENURE_DRIVER_FUNCTION(reserve, cuMemAddressReserve);
+  TENURE_DRIVER_FUNCTION(unreserve, cuMemAddressFree);
+  TENURE_DRIVER_FUNCTION(create, cuMemCreate);
+  TENURE_DRIVER_FUNCTION(retain, cuMemRetainAllocationHandle);
+  TENURE_DRIVER_FUNCTION(release, cuMemRelease);
+  TENURE_DRIVER_FUNCTION(map, cuMemMap);
+  TENURE_DRIVER_FUNCTION(unmap, cuMemUnmap);
+  TENURE_DRIVER_FUNCTION(set_access, cuMemSetAccess);
+};
+
+#undef TENURE_DRIVER_FUNCTION
+
+/// Throws once the process is exiting, when the driver must not be called.
+const Driver& driver();
+
+void check_driver(CUresult status, const char* operation);
+
+inline CUdeviceptr device_address(const void* data) noexcept {
+  return reinterpret_cast<CUdeviceptr>(data);
+}
+
+}  // namespace tenure::detail
