@@ -1,5 +1,5 @@
 if(TENURE_HAS_CUDA)
-  foreach(name pipeline thrust_and_cub)
+  foreach(name pipeline sliced_pipeline thrust_and_cub)
     tenure_add_program(tenure_${name} OUTPUT bin/${name} SOURCES ${name}.cu)
     target_link_libraries(tenure_${name} PRIVATE tenure::memory)
   endforeach()

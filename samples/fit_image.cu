@@ -13,6 +13,7 @@
 
 #include <png.h>
 
+#include <tenure/memory/launch.cuh>
 #include <tenure/nn.hpp>
 
 namespace {
@@ -93,9 +94,8 @@ void run(const Image& image, const std::string& out) {
       {.objective = Mse{}, .optimizer = Adam{.beta2 = 0.99}, .precision = Precision::bf16});
   const Stream& stream = session.stream();
   Tensor<float> features(session.pool(), {image.pixels(), std::int64_t{2} * kWaves}, stream);
-  encode<<<image.pixels(), kWaves, 0, stream.native()>>>(
-      image.width, static_cast<float>(std::max(image.width, image.height)),
-      features.use_on(stream).data());
+  launch(stream, image.pixels(), kWaves, encode, image.width,
+         static_cast<float>(std::max(image.width, image.height)), features);
   std::vector<float> levels(image.bytes.begin(), image.bytes.end());
   for (float& level : levels) level /= 255;
   const Dataset data(features, Tensor<float>::from_values(

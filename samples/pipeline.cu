@@ -5,7 +5,7 @@
 #include <iostream>
 #include <numeric>
 
-#include <tenure/memory.hpp>
+#include <tenure/memory/launch.cuh>
 
 namespace {
 
@@ -40,8 +40,7 @@ void run() {
     // Follows the kernel that last read this slot.
     staged.memcpy_to_async(uploaded, copying);
     // Follows that upload.
-    accumulate<<<kChunk / 256, 256, 0, computing.native()>>>(uploaded.read_on(computing).data(),
-                                                             totals.use_on(computing).data());
+    launch(computing, kChunk / 256, 256, accumulate, uploaded, totals);
   }
   std::cout << "totals: " << totals << '\n';
 }

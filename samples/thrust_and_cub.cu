@@ -6,6 +6,7 @@
 #include <thrust/sort.h>
 
 #include <tenure/memory/cub.hpp>
+#include <tenure/memory/launch.cuh>
 #include <tenure/memory/thrust.hpp>
 
 namespace {
@@ -25,9 +26,8 @@ void run() {
   const Stream first(device);
   const Stream second(device);
 
-  // As a temporary, the guard covers this launch.
   PoolPtr<long> numbers(pool, kCount, first);
-  scatter<<<kCount / 256, 256, 0, first.native()>>>(numbers.use_on(first).data(), kCount);
+  launch(first, kCount / 256, 256, scatter, numbers, kCount);
 
   {  // This guard makes the second stream follow the kernel.
     const Guard<long> sorted = numbers.use_on(second);

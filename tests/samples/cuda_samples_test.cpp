@@ -19,6 +19,10 @@ GPU_TEST(the_pipeline_adds_every_chunk_once) {
   check_contains(run_program("bin/pipeline", {}, ".").out, "[4950, 5050, 5150, ");
 }
 
+GPU_TEST(the_sliced_pipeline_triples_every_element_once) {
+  check_contains(run_program("bin/sliced_pipeline", {}, ".").out, "sum: 149999985000000");
+}
+
 GPU_TEST(a_network_learns_between_the_applications_kernels) {
   const Outcome outcome = run_program("bin/own_kernels", {}, ".");
   check_contains(outcome.out, "500 steps; the mean error of a count is ");
