@@ -18,31 +18,43 @@ from programs import (
 
 def fastest(modes: list[Timing]) -> Timing:
     times = {timing["mode"]: timing["us"] for timing in modes}
-    return {"us": min(times.values()), "modes": times}
+    best = min(modes, key=lambda timing: float(timing["us"]))
+    return {key: value for key, value in best.items() if key not in ("mode", "impl")} | {
+        "modes": times
+    }
 
 
 @dataclass(frozen=True)
 class PoolCase:
-    """pool_cases.hpp has the work."""
+    """pool_cases.hpp has the patterns, and pools.cpp the ways of calling Tenure."""
 
+    pattern: str
+    way: str = "owner"
     device: str = "cuda"
     impls: tuple[str, ...] = ("tenure", "rmm", "cuda_async")
 
     def time(self, name: str, impl: str) -> Timing:
         if impl == "rmm":
-            return timings_from(rmm_program(), name)[0]
-        return timings_from(program("pools"), name, impl)[0]
+            return fastest(
+                [
+                    timings_from(rmm_program(), self.pattern, mode)[0] | {"mode": mode}
+                    for mode in ("pool", "arena")
+                ]
+            )
+        way = self.way if impl == "tenure" else impl
+        return timings_from(program("pools"), self.pattern, way)[0]
 
 
 @dataclass(frozen=True)
-class CopyCase:
-    """copies.cu has the work."""
+class PairedCase:
+    """A program that times Tenure and its peer in turn."""
 
+    program_name: str
     device: str = "cuda"
     impls: tuple[str, ...] = ("tenure", "cuda")
 
     def time(self, name: str, impl: str) -> Timing:
-        return timings_from(program("copies"), name)[self.impls.index(impl)]
+        return timings_from(program(self.program_name), name)[self.impls.index(impl)]
 
 
 @dataclass(frozen=True)
@@ -161,14 +173,29 @@ STEP_CASES = {
     ),
 }
 
-CASES: dict[str, PoolCase | CopyCase | AllocatorCase | LossCase | StepCase] = {
-    "pool.pair": PoolCase(),
-    "pool.random": PoolCase(),
-    "pool.threads": PoolCase(),
-    "copy.pinned": CopyCase(),
-    "copy.upload": CopyCase(),
-    "copy.download": CopyCase(),
-    "copy.overlap": CopyCase(impls=("tenure", "serial")),
+CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase] = {
+    "pool.pair": PoolCase("pair"),
+    "pool.used": PoolCase("pair", "used"),
+    "pool.random": PoolCase("random"),
+    "pool.threads": PoolCase("threads"),
+    "pool.streams": PoolCase("streams"),
+    "pool.borrowed": PoolCase("pair", "raw"),
+    "pool.borrowed.random": PoolCase("random", "raw"),
+    "pool.borrowed.threads": PoolCase("threads", "raw"),
+    "pool.borrowed.resource": PoolCase("pair", "resource"),
+    "pool.borrowed.used": PoolCase("pair", "borrowed_used"),
+    "pool.growing": PoolCase("growing", impls=("tenure", "cuda_async")),
+    "pool.growing.large": PoolCase("growing_large", impls=("tenure", "cuda_async")),
+    "pool.holes": PoolCase("holes", impls=("tenure",)),
+    **{
+        f"launch.{form}": PairedCase("launches")
+        for form in ("own", "own.slices", "borrowed", "borrowed.slices", "captured")
+    },
+    **{
+        f"copy.{form}": PairedCase("copies")
+        for form in ("pinned", "upload", "download", "slices", "slices.borrowed")
+    },
+    "copy.overlap": PairedCase("copies", impls=("tenure", "serial")),
     "allocator.fixed": AllocatorCase(batch_sizes=(128,)),
     "allocator.varying": AllocatorCase(batch_sizes=(72, 96, 112, 128)),
     "ce.f32.4194304x10": LossCase(),

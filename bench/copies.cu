@@ -1,5 +1,4 @@
-// Times copies of 1 GiB between the host and a GPU for bench/run: a line for Tenure, and one for
-// its peer.
+// Times copies between the host and a GPU for bench/run: a line for Tenure, and one for its peer.
 //
 // usage: copies CASE
 #include <array>
@@ -8,7 +7,7 @@
 #include <numeric>
 #include <string_view>
 
-#include <tenure/memory.hpp>
+#include <tenure/memory/launch.cuh>
 
 #include "cuda_stream.hpp"
 #include "timing.hpp"
@@ -22,10 +21,6 @@ constexpr std::size_t kBytes = std::size_t{1} << 30;
 constexpr std::size_t kCount = kBytes / sizeof(unsigned);
 constexpr int kRepeats = 9;
 
-void require(bool holds) {
-  if (!holds) throw std::runtime_error("the result is wrong");
-}
-
 /// cudaMemcpy may return before the data has arrived.
 void plain_copy(void* to, const void* from) {
   check(cudaMemcpy(to, from, kBytes, cudaMemcpyDefault));
@@ -35,15 +30,9 @@ void plain_copy(void* to, const void* from) {
 using Work = std::function<void()>;
 
 /// The two take turns on the same memory, since where its pages lie changes the speed.
-void compare(const Work& ours, const Work& theirs) {
-  theirs();
-  std::array<std::vector<double>, 2> times;
-  for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    times[0].push_back(microseconds(ours));
-    times[1].push_back(microseconds(theirs));
-  }
-  for (const double time : {median(times[0]), median(times[1])}) {
-    std::cout << R"({"us":)" << time << R"(,"gb_per_s":)" << kBytes / time / 1000 << "}\n";
+void compare(const Work& ours, const Work& theirs, double bytes = kBytes) {
+  for (const double time : medians_in_turn(kRepeats, ours, theirs)) {
+    std::cout << R"({"us":)" << time << R"(,"gb_per_s":)" << bytes / time / 1000 << "}\n";
   }
 }
 
@@ -80,9 +69,9 @@ __host__ __device__ unsigned scrambled(unsigned value, int rounds) {
   return value;
 }
 
-__global__ void scramble(const unsigned* in, unsigned* out, int rounds) {
+__global__ void scramble(const unsigned* in, unsigned* out, std::size_t count, int rounds) {
   const std::size_t index = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
-  out[index] = scrambled(in[index], rounds);
+  if (index < count) out[index] = scrambled(in[index], rounds);
 }
 
 /// Uploads chunks through two buffers, and gives each about as much work as its upload takes. The
@@ -101,9 +90,8 @@ void time_pipeline(Device device) {
     for (std::size_t first = 0; first < kCount; first += kChunk) {
       const std::size_t turn = first / kChunk % buffers.size();
       source.slice(first, kChunk).memcpy_to_async(buffers[turn], copying);
-      scramble<<<kChunk / 256, 256, 0, computing.native()>>>(
-          buffers[turn].read_on(computing).data(), results.use_on(computing).data() + first,
-          kRounds);
+      launch(computing, kChunk / 256, 256, scramble, buffers[turn], results.slice(first, kChunk),
+             kChunk, kRounds);
     }
     computing.synchronize();
   };
@@ -115,12 +103,64 @@ void time_pipeline(Device device) {
   compare([&] { run(beside); }, [&] { run(computing); });
 }
 
+/// Uploads, computes on and downloads one array of 64 MiB, in slices that go round four streams.
+void time_slices(Device device, std::size_t slices, bool borrows) {
+  constexpr std::size_t kArray = kCount / 16;
+  constexpr int kRounds = 50;
+  HostPinnedPtr<unsigned> host(device, kArray);
+  DevicePtr<unsigned> array(device, kArray);
+  std::iota(host.span().begin(), host.span().end(), 1U);
+  std::vector<CudaStream> natives;
+  std::vector<Stream> streams;
+  while (streams.size() < 4) {
+    cudaStream_t native = natives.emplace_back(make_cuda_stream()).get();
+    streams.push_back(borrows ? Stream::borrow(device, native) : Stream(device));
+  }
+
+  const auto run = [&](bool is_tracked) {
+    for (std::size_t slice = 0; slice < slices; ++slice) {
+      const Stream& stream = streams[slice % streams.size()];
+      const std::size_t first = slice * kArray / slices;
+      const std::size_t count = ((slice + 1) * kArray / slices) - first;
+      const dim3 grid((count + 255) / 256);
+      if (is_tracked) {
+        auto part = array.slice(first, count);
+        host.slice(first, count).memcpy_to_async(part, stream);
+        launch(stream, grid, 256, scramble, part, part, count, kRounds);
+        part.memcpy_to_async(host.slice(first, count), stream);
+      } else {
+        unsigned* part = array.get() + first;
+        const std::size_t bytes = count * sizeof(unsigned);
+        check(cudaMemcpyAsync(part, host.get() + first, bytes, cudaMemcpyHostToDevice,
+                              stream.native()));
+        scramble<<<grid, 256, 0, stream.native()>>>(part, part, count, kRounds);
+        check(cudaMemcpyAsync(host.get() + first, part, bytes, cudaMemcpyDeviceToHost,
+                              stream.native()));
+      }
+    }
+    for (const Stream& stream : streams) stream.synchronize();
+  };
+  run(true);
+  for (unsigned index = 0; index < kArray; index += 10'007) {
+    require(host.span()[index] == scrambled(index + 1, kRounds));
+  }
+  compare([&] { run(true); }, [&] { run(false); }, kArray * sizeof(unsigned));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("run this through bench/run");
   const std::string_view name = argv[1];
-  name == "copy.overlap" ? time_pipeline(Device::cuda()) : time_copy(name, Device::cuda());
+  const Device device = Device::cuda();
+  if (name == "copy.overlap") {
+    time_pipeline(device);
+  } else if (name.starts_with("copy.slices")) {
+    const bool borrows = name.ends_with(".borrowed");
+    time_slices(device, borrows ? 61 : 4, borrows);
+  } else {
+    time_copy(name, device);
+  }
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "copies: " << error.what() << '\n';

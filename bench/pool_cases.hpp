@@ -1,12 +1,14 @@
-// The pool.* cases, for any allocator.
+// The patterns of the pool.* cases, for any allocator.
 //
 // An `Allocator` has a move-only `Block` that frees itself, `make_stream()`, `allocate(bytes,
 // stream)`, `address(block)` and `reserved_bytes()`.
 #pragma once
 
+#include <array>
 #include <barrier>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <iostream>
 #include <map>
 #include <random>
@@ -15,12 +17,34 @@
 #include <thread>
 #include <utility>
 
+#include "cuda_stream.hpp"
 #include "timing.hpp"
 
 namespace bench {
 
 inline constexpr int kRepeats = 9;
 inline constexpr int kOperations = 20'000;
+
+/// The `Allocator` of a CCCL memory resource.
+template <class Resource>
+struct ResourceAllocator {
+  struct Free {
+    Resource* resource;
+    cudaStream_t stream;
+    std::size_t bytes;
+    void operator()(void* data) const { resource->deallocate(stream, data, bytes, 256); }
+  };
+  using Block = std::unique_ptr<void, Free>;
+
+  static CudaStream make_stream() { return make_cuda_stream(); }
+  Block allocate(std::size_t bytes, const CudaStream& stream) {
+    return {resource.allocate(stream.get(), bytes, 256), {&resource, stream.get(), bytes}};
+  }
+  static const void* address(const Block& block) { return block.get(); }
+
+  Resource& resource;
+  std::function<std::size_t()> reserved_bytes;
+};
 
 template <class Allocator>
 void make_pairs(Allocator& allocator, const auto& stream) {
@@ -104,17 +128,79 @@ void time_random(Allocator& allocator) {
             << static_cast<double>(allocator.reserved_bytes()) / static_cast<double>(peak) << "}\n";
 }
 
-/// Prints the case's timing as a JSON line.
+/// Streams that each hold a small block take turns to make and drop another.
 template <class Allocator>
-void time_pool_case(std::string_view name, Allocator& allocator) {
-  if (name == "pool.pair") {
+void time_streams(Allocator& allocator) {
+  constexpr std::size_t kStreams = 1000;
+  std::vector<decltype(allocator.make_stream())> streams;
+  std::vector<typename Allocator::Block> held;
+  while (streams.size() < kStreams) {
+    held.push_back(allocator.allocate(256, streams.emplace_back(allocator.make_stream())));
+  }
+  const double time = median_microseconds(kRepeats, [&] {
+    for (const auto& stream : streams)
+      require(Allocator::address(allocator.allocate(4096, stream)) != nullptr);
+  });
+  std::cout << R"({"us":)" << time / kStreams << R"(,"reserved_mib":)"
+            << (allocator.reserved_bytes() >> 20) << "}\n";
+}
+
+/// Each round makes a longer temporary, keeps a block, and drops the temporary. It is timed once,
+/// since growing is the work.
+template <class Allocator>
+void time_growing(Allocator& allocator, std::size_t rounds, std::size_t step,
+                  std::size_t kept_bytes) {
+  const auto stream = allocator.make_stream();
+  std::vector<typename Allocator::Block> kept;
+  kept.push_back(allocator.allocate(1, stream));
+  const double time = microseconds([&] {
+    for (std::size_t round = 1; round <= rounds; ++round) {
+      const auto temporary = allocator.allocate(round * step, stream);
+      kept.push_back(allocator.allocate(kept_bytes, stream));
+    }
+  });
+  std::cout << R"({"us":)" << time / static_cast<double>(rounds) << R"(,"live_mib":)"
+            << (rounds * (step + kept_bytes) >> 20) << R"(,"reserved_mib":)"
+            << (allocator.reserved_bytes() >> 20) << "}\n";
+}
+
+/// Requests of all sizes, on two streams, after half of a million small blocks were dropped.
+template <class Allocator>
+void time_holes(Allocator& allocator) {
+  const std::array streams{allocator.make_stream(), allocator.make_stream()};
+  std::vector<typename Allocator::Block> blocks(1'000'000);
+  for (auto& block : blocks) block = allocator.allocate(256, streams[0]);
+  for (std::size_t i = 0; i < blocks.size(); i += 2) blocks[i] = {};
+  std::vector<double> times;
+  for (std::size_t i = 0; i < 2000; i += 2) {
+    const std::size_t bytes = std::size_t{256} << (i / 4 % 14);
+    times.push_back(
+        microseconds([&] { blocks[i] = allocator.allocate(bytes, streams[i / 2 % 2]); }));
+  }
+  std::cout << R"({"us":)" << median(times) << R"(,"worst_us":)" << std::ranges::max(times)
+            << "}\n";
+}
+
+/// Prints the pattern's timing as a JSON line.
+template <class Allocator>
+void time_pattern(std::string_view name, Allocator&& allocator) {
+  constexpr std::size_t kMiB = 1 << 20;
+  if (name == "pair") {
     time_pair(allocator);
-  } else if (name == "pool.threads") {
+  } else if (name == "threads") {
     time_threads(allocator);
-  } else if (name == "pool.random") {
+  } else if (name == "random") {
     time_random(allocator);
+  } else if (name == "streams") {
+    time_streams(allocator);
+  } else if (name == "growing") {
+    time_growing(allocator, 1000, kMiB / 8, kMiB / 64);
+  } else if (name == "growing_large") {
+    time_growing(allocator, 300, 3 * kMiB, 3 * kMiB);
+  } else if (name == "holes") {
+    time_holes(allocator);
   } else {
-    throw std::invalid_argument("there is no such case");
+    throw std::invalid_argument("there is no such pattern");
   }
 }
 

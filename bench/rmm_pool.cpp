@@ -1,41 +1,25 @@
-// Times RMM's pool, through its raw calls. bench/run compiles this against the installed wheel.
+// Times RMM's pool or arena, through its raw calls. bench/run compiles this against the installed
+// wheel.
 //
-// usage: rmm_pool CASE
+// usage: rmm_pool PATTERN pool|arena
+#include <rmm/mr/arena_memory_resource.hpp>
 #include <rmm/mr/cuda_memory_resource.hpp>
 #include <rmm/mr/pool_memory_resource.hpp>
 
-#include "cuda_stream.hpp"
 #include "pool_cases.hpp"
 
-namespace {
-
-using namespace bench;
-
-struct RmmAllocator {
-  struct Free {
-    rmm::mr::pool_memory_resource* pool;
-    cudaStream_t stream;
-    std::size_t bytes;
-    void operator()(void* data) const { pool->deallocate(stream, data, bytes, 256); }
-  };
-  using Block = std::unique_ptr<void, Free>;
-
-  static CudaStream make_stream() { return make_cuda_stream(); }
-  Block allocate(std::size_t bytes, const CudaStream& stream) {
-    return {pool.allocate(stream.get(), bytes, 256), {&pool, stream.get(), bytes}};
-  }
-  static const void* address(const Block& block) { return block.get(); }
-  [[nodiscard]] std::size_t reserved_bytes() const { return pool.pool_size(); }
-
-  rmm::mr::pool_memory_resource pool{rmm::mr::cuda_memory_resource(), 0};
-};
-
-}  // namespace
-
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::invalid_argument("run this through bench/run");
-  RmmAllocator allocator;
-  time_pool_case(argv[1], allocator);
+  using namespace bench;
+  if (argc != 3) throw std::invalid_argument("run this through bench/run");
+  if (std::string_view(argv[2]) == "pool") {
+    rmm::mr::pool_memory_resource pool(rmm::mr::cuda_memory_resource(), 0);
+    time_pattern(argv[1],
+                 ResourceAllocator<decltype(pool)>{pool, [&] { return pool.pool_size(); }});
+  } else {
+    constexpr std::size_t kBytes = std::size_t{4} << 30;  // An arena cannot grow.
+    rmm::mr::arena_memory_resource arena(rmm::mr::cuda_memory_resource(), kBytes);
+    time_pattern(argv[1], ResourceAllocator<decltype(arena)>{arena, [] { return kBytes; }});
+  }
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "rmm_pool: " << error.what() << '\n';

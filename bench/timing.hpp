@@ -2,10 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <stdexcept>
 #include <vector>
 
 namespace bench {
+
+inline void require(bool holds) {
+  if (!holds) throw std::runtime_error("the result is wrong");
+}
 
 /// The wall time of `work`, in microseconds.
 template <class Work>
@@ -28,6 +34,18 @@ double median_microseconds(int repeats, const Work& work) {
   std::vector<double> times(repeats);
   for (double& time : times) time = microseconds(work);
   return median(times);
+}
+
+/// The median times of two works that take turns, so that a drift in speed touches both.
+template <class Ours, class Theirs>
+std::array<double, 2> medians_in_turn(int repeats, const Ours& ours, const Theirs& theirs) {
+  theirs();
+  std::array<std::vector<double>, 2> times;
+  for (int repeat = 0; repeat < repeats; ++repeat) {
+    times[0].push_back(microseconds(ours));
+    times[1].push_back(microseconds(theirs));
+  }
+  return {median(times[0]), median(times[1])};
 }
 
 }  // namespace bench

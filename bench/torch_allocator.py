@@ -1,10 +1,12 @@
-"""Trains torchvision's ResNet-50 for bench/run, on Tenure's pool or on PyTorch's own allocator.
+"""Trains torchvision's ResNet-50 for bench/run, on Tenure's pool or on PyTorch's own allocator
+with expandable segments.
 
 usage: torch_allocator.py BATCH_SIZES [TENURE_LIBRARY]
 """
 
 import ctypes
 import json
+import os
 import statistics
 import sys
 import time
@@ -31,6 +33,8 @@ def use_tenure(path: str) -> Callable[[], int]:
 
 
 def main(batch_sizes: list[int], library: str | None) -> None:
+    if not library:
+        os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
     peak_reserved = use_tenure(library) if library else torch.cuda.max_memory_reserved
     torch.manual_seed(0)
     model = torchvision.models.resnet50().cuda()
