@@ -9,7 +9,7 @@ export TENURE_REQUIRE_GPU=1 PATH=$PATH:/usr/local/cuda/bin
 memcheck() { compute-sanitizer --tool memcheck --leak-check full --error-exitcode 1 "$@"; }
 
 # These cases make a CUDA call fail on purpose, which memcheck would count as an error.
-provoking='*/*out_of_memory*'
+provoking='*/*out_of_memory*,*refused*'
 for program in "$build"/tests/*_test; do
   echo "$program"
   if [[ $program == */memory_test ]]; then

@@ -115,6 +115,15 @@ GPU_TEST(the_per_thread_handle_is_a_stream_for_each_thread) {
   check_equal(seen_there, {1});
 }
 
+GPU_TEST(an_open_guard_on_the_per_thread_stream_is_followed_from_another_thread) {
+  const Stream mine = Stream::borrow(device, cudaStreamPerThread);
+  auto memory = DevicePtr<int>::from_value(device, 0);
+  const Guard<int> guard = memory.use_on(mine);
+  delay(mine);
+  DeviceSpan<int>(device, guard.data(), 1).fill_async(1, mine);
+  BOOST_CHECK_EQUAL(std::async(std::launch::async, [&] { return memory.read_value(); }).get(), 1);
+}
+
 GPU_TEST(the_callers_own_graph_keeps_its_buffers) {
   const Native native = make_native(device);
   auto target = DevicePtr<int>::from_value(device, 0);

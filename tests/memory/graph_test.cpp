@@ -74,6 +74,21 @@ DEVICE_TEST(may_use_tens_of_thousands_of_buffers) {
   BOOST_CHECK_EQUAL(last.read_value(), 7);
 }
 
+DEVICE_TEST(a_stream_that_followed_another_during_its_capture_follows_the_launch_too) {
+  const Stream other(device);
+  PoolPtr<int> beside(pool, 1, stream);
+  auto captured = PoolPtr<int>::from_value(pool, 0, stream);
+  DevicePtr<int> seen(device, 1);
+  Graph graph = Graph::capture(stream, [&] {
+    delay(stream);
+    captured.fill_async(7, stream);
+    beside.fill_async(1, other);
+  });
+  graph.launch(stream);
+  captured.memcpy_to_async(seen, other);
+  BOOST_CHECK_EQUAL(seen.read_value(), 7);
+}
+
 DEVICE_TEST(may_allocate_from_a_pool) {
   DevicePtr<int> target(device, 1);
   Graph graph = Graph::capture(

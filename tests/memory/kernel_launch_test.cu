@@ -23,10 +23,12 @@ __global__ void twice(cuda::std::span<T> values) {
 }
 
 __global__ void through_shared(int* out, std::size_t index) {
+  __shared__ int fixed[4096];
   extern __shared__ int scratch[];
-  scratch[index] = 7;
+  fixed[index % 4096] = 3;
+  scratch[index] = 4;
   __syncthreads();
-  *out = scratch[index];
+  *out = fixed[(index + threadIdx.x) % 4096] + scratch[index];
 }
 
 __global__ void sample(float* out, cudaTextureObject_t texture) {
@@ -86,15 +88,26 @@ GPU_TEST(take_cudas_vector_types_and_spans) {
   BOOST_CHECK_EQUAL(PoolPtr<float3>::from_value(pool, {1, 2, 3}, stream).read_value().z, 3);
 }
 
-GPU_TEST(get_as_much_shared_memory_as_they_ask_for) {
-  constexpr std::size_t kBytes = 60 << 10;
+// With the kernel's static 16 KiB, even the first size is over the usual limit.
+GPU_TEST(get_shared_memory_that_is_at_first_refused) {
+  for (const std::size_t bytes : {40 << 10, 47 << 10}) {
+    DevicePtr<int> out(device, 1);
+    const auto queue = [&] { launch(stream, {1, 1, bytes}, through_shared, out, (bytes / 4) - 1); };
+    bytes == 40 << 10 ? queue() : Graph::capture(stream, queue).launch(stream);
+    BOOST_CHECK_EQUAL(out.read_value(), 7);
+  }
+  BOOST_CHECK_EQUAL(cudaGetLastError(), cudaSuccess);
+}
+
+GPU_TEST(get_more_shared_memory_than_is_usual) {
+  constexpr std::size_t kBytes = 49 << 10;
   DevicePtr<int> out(device, 1);
   launch(stream, {.grid = 1, .block = 1, .shared_bytes = kBytes}, through_shared, out,
          (kBytes / 4) - 1);
   BOOST_CHECK_EQUAL(out.read_value(), 7);
 }
 
-GPU_TEST(that_are_refused_or_out_of_memory_throw_and_leave_no_error) {
+GPU_TEST(that_are_refused_throw_and_leave_no_error) {
   auto out = DevicePtr<int>::from_value(device, 0);
   check_throws<DeviceError>([&] { launch(stream, 1, 2048, slowly_add, out, out, 1); },
                             "block (2048, 1, 1)");

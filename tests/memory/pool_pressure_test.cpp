@@ -64,6 +64,28 @@ DEVICE_TEST(a_request_that_waits_for_memory_holds_up_nobody) {
   BOOST_CHECK_EQUAL(large.get().size(), 40 * kMiB);
 }
 
+DEVICE_TEST(slabs_that_one_thread_waits_to_free_serve_another) {
+  const MemoryPool slabs(device, {.limit_bytes = 100 * kMiB, .virtual_memory = false});
+  const Stream other(device);
+  std::vector<PoolPtr<char>> blocks(2);
+  for (auto& block : blocks) block = {slabs, 48 * kMiB, stream};
+  Gate gate(stream);
+  blocks.clear();
+  check_throws<OutOfMemory>([&] { PoolPtr<char>(slabs, 500 * kMiB, stream).reset(); }, "limit");
+  BOOST_CHECK(gate.is_shut());
+
+  const auto ask = [&](std::size_t bytes, const Stream& on) {
+    auto block = std::async(std::launch::async, [=] { return PoolPtr<char>(slabs, bytes, on); });
+    BOOST_CHECK(block.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout);
+    return block;
+  };
+  auto large = ask(60 * kMiB, stream);
+  auto small = ask(10 * kMiB, other);
+  gate.open();
+  small.get().reset();
+  BOOST_CHECK_NO_THROW(large.get());
+}
+
 DEVICE_TEST(a_little_out_of_memory_is_refused_without_filling_the_device) {
   const std::size_t free = detail::backend_of(device).obtainable_memory(device);
   auto refused = std::async(std::launch::async,

@@ -60,6 +60,18 @@ DEVICE_TEST(a_write_to_a_part_does_not_hide_the_rest_of_an_earlier_write) {
   BOOST_CHECK_EQUAL(seen.read_value(), 1);
 }
 
+DEVICE_TEST(a_consumer_of_many_slices_waits_for_each_alone) {
+  constexpr int kSlices = 200;
+  const Stream producer(device);
+  PoolPtr<int> memory(pool, kSlices, stream);
+  DevicePtr<int> seen(device, 1);
+  for (int i = 0; i < kSlices; ++i) memory.slice(i, 1).fill_async(i, producer);
+  const Gate gate(producer);
+  memory.slice(kSlices - 1, 1).memcpy_to_async(seen, stream);
+  BOOST_CHECK_EQUAL(seen.read_value(), kSlices - 1);
+  BOOST_CHECK(gate.is_shut());
+}
+
 DEVICE_TEST(rectangles_side_by_side_do_not_wait_for_each_other) {
   constexpr Copy2D kColumn{.rows = 2, .columns = 1, .to_pitch = 2};
   const Stream other(device);

@@ -64,6 +64,11 @@ std::size_t ArenaPool::bound_with(std::size_t bytes) noexcept {
   return std::min(std::max(bound, initial_bytes_), backing_.limit_bytes());
 }
 
+bool ArenaPool::is_hopeless(std::size_t bytes) {
+  const std::size_t not_live = backing_.bytes() - arenas_.stats().live_bytes;
+  return bytes > not_live && !backing_.has_room_for(bytes - not_live);
+}
+
 // Without events, a borrowed stream's free blocks serve others only after a wait for the whole
 // device. So all the arenas that lack them may together hold no more than the bound.
 void ArenaPool::consider_skipping_events(Arena& arena) noexcept {

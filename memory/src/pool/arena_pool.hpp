@@ -59,6 +59,8 @@ class ArenaPool final : public PoolState {
   AllocationPtr allocate_slowly(const BlockRequest& request);
   /// The most that should be reserved while `bytes` more are live. Needs the mutex.
   [[nodiscard]] std::size_t bound_with(std::size_t bytes) noexcept;
+  /// Whether `bytes` would not fit even if all but the live blocks made way. Needs the mutex.
+  [[nodiscard]] bool is_hopeless(std::size_t bytes);
 
   // In arena_pool_refill.cpp.
   Arena::Grant refill(Arena& arena, const BlockRequest& request, Effort effort, Lock& lock);
@@ -68,6 +70,8 @@ class ArenaPool final : public PoolState {
   Arena::Grant take_backlog(Refill& refill);
   Arena::Grant take_new(Refill& refill);
   Arena::Grant take_new_pages(Refill& refill);
+  /// Waits for the arena's stream to let go of addresses. False if that would not help.
+  bool wait_for_addresses(Refill& refill);
   /// Gives about `bytes` of the arena's free chunks back to the device. Blocks.
   void release_own_chunks(Refill& refill, std::size_t bytes);
   /// Makes idle those of an arena's free blocks whose work has finished.

@@ -20,8 +20,7 @@ bool is_abandoned(const Arena& arena) noexcept {
 
 Arena::Grant ArenaPool::wait_for_memory(Arena& arena, const BlockRequest& request, Lock& lock) {
   if (may_block()) while_unlocked(lock, [] { run_deferred(Waiting::yes); });
-  const std::size_t not_live = backing_.bytes() - arenas_.stats().live_bytes;
-  if (request.bytes > not_live && !backing_.has_room_for(request.bytes - not_live)) return {};
+  if (is_hopeless(request.bytes)) return {};
 
   Arena::Grant grant = refill(arena, request, Effort::thorough, lock);
   if (grant || !may_block()) return grant;

@@ -43,11 +43,12 @@ Arena::Grant ArenaPool::refill(Arena& arena, const BlockRequest& request, Effort
     refill.room_bytes = excess_of(bound_with(request.bytes), backing_.bytes());
   }
   for (const auto step :
-       {&ArenaPool::take_free, &ArenaPool::take_from_others, &ArenaPool::take_merged,
-        &ArenaPool::take_backlog, &ArenaPool::take_new}) {
+       {&ArenaPool::take_free, &ArenaPool::take_from_others, &ArenaPool::take_merged}) {
     if (Arena::Grant grant = (this->*step)(refill)) return grant;
   }
-  return {};
+  if (request.is_large() && is_hopeless(request.bytes)) return {};
+  if (Arena::Grant grant = take_backlog(refill)) return grant;
+  return take_new(refill);
 }
 
 Arena::Grant ArenaPool::take_free(Refill& refill) {
@@ -165,6 +166,7 @@ Arena::Grant ArenaPool::take_new_pages(Refill& refill) {
       return is_tail && tail->bytes < request.search_bytes ? tail->bytes : 0;
     });
     const std::span pages = backing_.find_pages(request.search_bytes, tail_bytes);
+    if (pages.empty() && wait_for_addresses(refill)) continue;
     if (pages.empty()) break;
 
     Withdrawal chunks(arena);
@@ -187,24 +189,38 @@ Arena::Grant ArenaPool::take_new_pages(Refill& refill) {
   return {};
 }
 
+bool ArenaPool::wait_for_addresses(Refill& refill) {
+  if (refill.is_within_bound() || !may_block()) return false;
+  WaitList waits;
+  backing_.append_waits(waits, refill.arena.stream().get());
+  if (waits.empty()) return false;
+  while_unlocked(refill.lock, [&] { waits.wait_for_any(); });
+  return true;
+}
+
 void ArenaPool::release_own_chunks(Refill& refill, std::size_t bytes) {
   if (!may_block()) return;
-  const StreamPtr& stream = refill.arena.stream();
-  Withdrawal chunks(refill.arena);
-  refill.arena.with_large_heap([&](BlockHeap& heap) {
-    backing_.detach_chunks(heap, bytes, [](const Block&) { return true; }, chunks.blocks);
-  });
-  if (!chunks.blocks) return;
-
+  const auto withdraw = [&](Epoch latest) {
+    Withdrawal chunks(refill.arena);
+    const auto is_done = [latest](const Block& free) { return free.epoch <= latest; };
+    refill.arena.with_large_heap(
+        [&](BlockHeap& heap) { backing_.detach_chunks(heap, bytes, is_done, chunks.blocks); });
+    return chunks;
+  };
+  // The chunks are back in the arena during the wait, where threads that are short can see them.
   Epoch epoch = 0;
-  chunks.blocks.for_each([&](const Block& chunk) { epoch = std::max(epoch, chunk.epoch); });
-  if (stream) {
+  withdraw(UINT64_MAX).blocks.for_each([&](const Block& chunk) {
+    epoch = std::max(epoch, chunk.epoch);
+  });
+  if (const StreamPtr& stream = refill.arena.stream(); epoch > 0) {
     if (stream->lacks_event_for(epoch)) stream->record();
     while_unlocked(refill.lock, [&] { stream->wait_until(epoch); });
   }
+
   Backing::Slabs slabs;
+  Withdrawal chunks = withdraw(epoch);
   backing_.release(chunks.blocks, slabs);
-  while_unlocked(refill.lock, [&] { slabs.clear(); });
+  if (!slabs.empty()) while_unlocked(refill.lock, [&] { slabs.clear(); });
 }
 
 void ArenaPool::make_idle(Arena& arena, Selection selection, StreamPoll& poll) {

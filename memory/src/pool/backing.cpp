@@ -20,7 +20,7 @@ constexpr std::size_t kMaxChunkBytes = std::size_t{32} << 20;
 /// More than the memory, since moving and trimming leave gaps.
 std::size_t address_bytes_for(std::size_t capacity, std::size_t limit) noexcept {
   constexpr std::size_t kLeast = std::size_t{4} << 30;
-  return std::max(kLeast, std::min(2 * capacity, 16 * std::min(limit, capacity)));
+  return std::max(kLeast, std::min(4 * capacity, 16 * std::min(limit, capacity)));
 }
 
 }  // namespace
@@ -214,8 +214,10 @@ void Backing::unmap_old_addresses() {
   }
 }
 
-void Backing::append_waits(WaitList& waits) const {
-  for (const OldAddresses& old : old_addresses_) waits.add(old.stream, old.epoch);
+void Backing::append_waits(WaitList& waits, const StreamState* only) const {
+  for (const OldAddresses& old : old_addresses_) {
+    if (only == nullptr || only == old.stream.get()) waits.add(old.stream, old.epoch);
+  }
 }
 
 }  // namespace tenure::detail

@@ -54,8 +54,9 @@ class Backing {
   /// Takes `chunks`, which no work may touch, and gives them back to the device.
   void release(BlockList& chunks, Slabs& slabs);
 
-  /// A moved chunk stays at its old addresses too, until the work queued there has finished.
-  void append_waits(WaitList& waits) const;
+  /// A moved chunk stays at its old addresses too, until the work queued there has finished. This
+  /// adds that work: of all streams, or of `only`.
+  void append_waits(WaitList& waits, const StreamState* only = nullptr) const;
   void drop_spares() noexcept { unmapped_.drop_spares(); }
 
  private:

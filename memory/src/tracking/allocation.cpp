@@ -90,8 +90,9 @@ Allocation::Opened Allocation::begin_logged_use(const StreamPtr& stream, Footpri
   if (access == Access::write) log_.forget_covered_by(asked);
 
   const bool stays = std::exchange(last_stream_id_, stream->id()) == stream->id();
-  uses_in_a_row_ = stays ? std::min(uses_in_a_row_ + 1, kUsesToSettle) : 0;
-  const bool travels = has_left_home_ && uses_in_a_row_ < kUsesToSettle;
+  uses_in_a_row_ = stays ? std::min(uses_in_a_row_ + 1, kSliceUsesToSettle) : 0;
+  const bool travels = has_left_home_ &&
+                       uses_in_a_row_ < (asked == Footprint{} ? kUsesToSettle : kSliceUsesToSettle);
   return {is_pinned_ || stream->is_borrowed() || travels, is_home};
 }
 

@@ -116,6 +116,8 @@ class Allocation : public Counted {
 
   /// After this many uses in a row on one stream of Tenure's, memory is taken to stay there.
   static constexpr int kUsesToSettle = 64;
+  /// The same for slices, since one stream may make many before another takes the first.
+  static constexpr int kSliceUsesToSettle = 4096;
 
   /// Whether `note_work_of` may leave its epoch on a borrowed home without an event.
   [[nodiscard]] virtual bool may_skip_event() noexcept { return false; }

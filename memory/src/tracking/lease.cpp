@@ -28,7 +28,7 @@ const StreamPtr& state_outside_host_function(const char* operation, const Stream
 /// If there is no memory for an event, the open epoch is right too, and only slower to wait for.
 Epoch final_epoch(StreamState& stream, bool records_event) noexcept {
   Epoch epoch = stream.timeline().current();
-  if (records_event) ignoring_errors([&] { epoch = stream.record(); });
+  if (records_event) ignoring_errors([&] { epoch = stream.queued_work(); });
   return epoch;
 }
 

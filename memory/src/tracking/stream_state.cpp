@@ -74,6 +74,11 @@ Epoch StreamState::record() {
   return is_reachable && !capturing() ? timeline_.record(*backend_) : timeline_.covered();
 }
 
+Epoch StreamState::queued_work() {
+  const Epoch open = timeline_.current();
+  return std::max(open, record());
+}
+
 void StreamState::follow(StreamState& other, Epoch epoch) {
   if (epoch <= other.timeline_.finished()) return;
   Followed& followed = followed_[other.id_ % followed_.size()];
@@ -83,7 +88,7 @@ void StreamState::follow(StreamState& other, Epoch epoch) {
   const Timeline::End end = other.end_of(epoch);
   if (end.event) backend_->wait(end.event);
   lock.lock();
-  followed = {other.id_, std::max(epoch, end.epoch)};
+  followed = {other.id_, end.epoch};
 }
 
 Timeline::End StreamState::end_of(Epoch epoch) {

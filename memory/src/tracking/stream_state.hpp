@@ -49,8 +49,11 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   }
   void enqueue(std::function<void()> function);
   void synchronize();
-  /// Ends the current epoch with an event. In a capture, it returns the last epoch that has one.
+  /// Ends the current epoch with an event. In a capture, or for another thread's per-thread stream,
+  /// it cannot, and returns the last epoch that has one.
   Epoch record();
+  /// The epoch of all the work queued so far, which ends with an event if it can.
+  Epoch queued_work();
   /// Makes later work on this stream follow an epoch of another's.
   void follow(StreamState& other, Epoch epoch);
 

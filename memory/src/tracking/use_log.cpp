@@ -29,7 +29,7 @@ Epoch UseLog::Track::conflict_with(const Footprint& footprint, Access next) cons
     return used.begin < footprint.end && footprint.begin < used.end;
   });
   const Epoch epoch = closed.latest(footprint.begin, footprint.end);
-  return meets_open_use ? std::max(epoch, stream->record()) : epoch;
+  return meets_open_use ? std::max(epoch, stream->queued_work()) : epoch;
 }
 
 UseLog::Track* UseLog::find(const StreamState& stream, const Footprint& footprint,

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <mutex>
 #include <sstream>
 #include <tuple>
 #include <utility>
@@ -24,21 +25,30 @@ struct LaunchOptions {
 
 namespace detail {
 
+/// Raises the kernel's limit. It never lowers it, as another thread may be about to need more.
+inline void allow_shared_bytes(const void* kernel, std::size_t bytes) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  cudaFuncAttributes now{};
+  if (cudaFuncGetAttributes(&now, kernel) == cudaSuccess &&
+      bytes > static_cast<std::size_t>(now.maxDynamicSharedSizeBytes)) {
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         static_cast<int>(bytes));
+  }
+}
+
 inline cudaError_t launch_on_current_gpu(const void* kernel, const LaunchOptions& options,
                                          void** values, cudaStream_t stream) {
   constexpr std::size_t kUsualSharedBytes = std::size_t{48} << 10;
-  if (options.shared_bytes > kUsualSharedBytes) {
-    cudaFuncAttributes now{};
-    const cudaError_t status = cudaFuncGetAttributes(&now, kernel);
-    if (status != cudaSuccess) return status;
-    // Never lowered, since another thread may be about to launch with more.
-    if (options.shared_bytes > static_cast<std::size_t>(now.maxDynamicSharedSizeBytes)) {
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                           static_cast<int>(options.shared_bytes));
-    }
+  const auto& [grid, block, shared_bytes] = options;
+  if (shared_bytes <= kUsualSharedBytes) {
+    const cudaError_t status = cudaLaunchKernel(kernel, grid, block, values, shared_bytes, stream);
+    // The kernel's static shared memory counts towards the usual limit too.
+    if (status != cudaErrorInvalidValue || shared_bytes == 0) return status;
+    cudaGetLastError();
   }
-  return cudaLaunchKernel(kernel, options.grid, options.block, values, options.shared_bytes,
-                          stream);
+  allow_shared_bytes(kernel, shared_bytes);
+  return cudaLaunchKernel(kernel, grid, block, values, shared_bytes, stream);
 }
 
 [[noreturn]] inline void fail_launch(cudaError_t status, const LaunchOptions& options) {
