@@ -7,7 +7,7 @@
 #include <span>
 
 #ifdef __CUDACC__
-#include <tenure/memory.hpp>
+#include <tenure/memory/launch.cuh>
 #else
 #include <tenure/io.hpp>
 #endif
@@ -21,11 +21,13 @@ extern MemoryPool pool;
 extern Stream stream;
 extern std::size_t count;
 void read_samples(std::span<float> samples);
+void library_call(float* values, std::size_t size, CUstream_st* native);
 
 #ifdef __CUDACC__
 extern dim3 grid;
 extern dim3 block;
 __global__ void kernel(float* values, std::size_t size);
+__global__ void square(float* out, const float* in, std::size_t size);
 #else
 extern Tensor<float> logits, gradient, inputs, outputs, input_gradient;
 extern Tensor<std::int64_t> labels;

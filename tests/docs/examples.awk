@@ -4,7 +4,7 @@ BEGIN { print "#include \"docs/context.hpp\"" }
 /^```cpp$/ { inside = 1; includes = ""; body = ""; first = FNR + 1; next }
 inside && /^```$/ {
   inside = 0
-  if ((body ~ /<<</) != kernels) next
+  if ((body ~ /<<<|launch\([a-z]+, /) != kernels) next
   printf "%snamespace examples {\nvoid example_%d() {\n", includes, ++count
   printf "#line %d \"%s\"\n%s}\n}\n", first, FILENAME, body
 }
