@@ -4,8 +4,10 @@
 // stream)`, `address(block)` and `reserved_bytes()`.
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <barrier>
+#include <atomic>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -47,8 +49,8 @@ struct ResourceAllocator {
 };
 
 template <class Allocator>
-void make_pairs(Allocator& allocator, const auto& stream) {
-  for (int i = 0; i < kOperations; ++i) {
+void make_pairs(Allocator& allocator, const auto& stream, int count = kOperations) {
+  for (int i = 0; i < count; ++i) {
     const auto block = allocator.allocate(4096, stream);
     if (Allocator::address(block) == nullptr) throw std::runtime_error("a block is null");
   }
@@ -61,26 +63,45 @@ void time_pair(Allocator& allocator) {
   std::cout << R"({"us":)" << time / kOperations << "}\n";
 }
 
+/// The threads never pause, since waking them takes longer than a round of a fast allocator's.
 template <class Allocator>
 void time_threads(Allocator& allocator) {
   constexpr int kThreads = 8;
-  std::barrier round(kThreads + 1);
+  constexpr int kPairsAtOnce = 100;
+  struct alignas(128) Count {
+    std::atomic<std::int64_t> pairs = 0;
+  };
+  std::array<Count, kThreads> counts;
   std::vector<std::jthread> threads;
-  while (threads.size() < kThreads) {
-    threads.emplace_back([&] {
+  threads.reserve(kThreads);
+  for (Count& count : counts) {
+    threads.emplace_back([&](const std::stop_token& stop) {
       const auto stream = allocator.make_stream();
-      for (int repeat = 0; repeat <= kRepeats; ++repeat) {
-        round.arrive_and_wait();
-        make_pairs(allocator, stream);
-        round.arrive_and_wait();
+      for (; !stop.stop_requested(); count.pairs += kPairsAtOnce) {
+        make_pairs(allocator, stream, kPairsAtOnce);
       }
     });
   }
-  const double time = median_microseconds(kRepeats, [&] {
-    round.arrive_and_wait();
-    round.arrive_and_wait();
-  });
-  std::cout << R"({"us":)" << time / (kThreads * kOperations) << "}\n";
+  for (const Count& count : counts) {
+    while (count.pairs == 0) std::this_thread::yield();
+  }
+  const auto total = [&] {
+    std::int64_t pairs = 0;
+    for (const Count& count : counts) pairs += count.pairs;
+    return pairs;
+  };
+  std::array<double, kRepeats> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::int64_t before = total();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    const auto pairs = static_cast<double>(total() - before);
+    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+               .count() /
+           pairs;
+  }
+  std::ranges::sort(times);
+  std::cout << R"({"us":)" << times[kRepeats / 2] << "}\n";
 }
 
 template <class Allocator>

@@ -46,6 +46,10 @@ endif()
 tenure_add_program(tenure_memory_ending OUTPUT tests/memory_ending SOURCES memory/ending.cpp)
 target_include_directories(tenure_memory_ending PRIVATE .)
 target_link_libraries(tenure_memory_ending PRIVATE tenure::memory)
+target_compile_definitions(tenure_memory_ending PRIVATE TENURE_HAS_CUDA=$<BOOL:${TENURE_HAS_CUDA}>)
+if(TENURE_HAS_CUDA)
+  target_sources(tenure_memory_ending PRIVATE memory/user_kernel.cu)
+endif()
 add_dependencies(tenure_memory_test tenure_memory_ending)
 
 add_test(NAME memory.must_not_compile

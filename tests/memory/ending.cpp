@@ -9,6 +9,7 @@
 #include <tenure/memory/detail/interop.hpp>
 
 #include "support/stall.hpp"
+#include "user_kernel.hpp"
 
 using namespace tenure;
 
@@ -78,8 +79,9 @@ void touch_illegal_address(Device device) {
   Statics locals;
   fill_in(locals, device);
   const Stream stream(device);
-  int* wild = locals.pooled.get() + (std::size_t{1} << 28);  // Reserved, but not mapped.
-  DeviceSpan<int>(device, wild, 1).fill_async(0, stream);
+#if TENURE_HAS_CUDA
+  testing::write_to(locals.pooled.get() + (std::size_t{1} << 28), stream);  // Reserved, not mapped.
+#endif
   report([&] { stream.synchronize(); });
   report([&] { std::ignore = locals.pooled.read_to_vec(); });
   report([&] { DevicePtr<int>(device, 1).reset(); });

@@ -69,6 +69,7 @@ DEVICE_TEST(slabs_that_one_thread_waits_to_free_serve_another) {
   const Stream other(device);
   std::vector<PoolPtr<char>> blocks(2);
   for (auto& block : blocks) block = {slabs, 48 * kMiB, stream};
+  const std::array addresses{blocks[0].get(), blocks[1].get()};
   Gate gate(stream);
   blocks.clear();
   check_throws<OutOfMemory>([&] { PoolPtr<char>(slabs, 500 * kMiB, stream).reset(); }, "limit");
@@ -82,8 +83,17 @@ DEVICE_TEST(slabs_that_one_thread_waits_to_free_serve_another) {
   auto large = ask(60 * kMiB, stream);
   auto small = ask(10 * kMiB, other);
   gate.open();
-  small.get().reset();
-  BOOST_CHECK_NO_THROW(large.get());
+  PoolPtr<char> served = small.get();
+  large.wait();
+  // Either thread may wake first. If the small block got an old slab, it holds that in place.
+  if (std::ranges::count(addresses, served.get()) == 1 &&
+      slabs.stats().live_bytes == served.size()) {
+    BOOST_CHECK_THROW(large.get(), OutOfMemory);
+    served.reset();
+    BOOST_CHECK_EQUAL(PoolPtr<char>(slabs, 60 * kMiB, stream).size(), 60 * kMiB);
+  } else {
+    BOOST_CHECK_EQUAL(large.get().size(), 60 * kMiB);
+  }
 }
 
 DEVICE_TEST(a_little_out_of_memory_is_refused_without_filling_the_device) {

@@ -41,6 +41,23 @@ DEVICE_TEST(finish_their_work_when_dropped) {
   BOOST_CHECK(finished);
 }
 
+DEVICE_TEST(finish_with_the_last_of_their_handles_and_blocks) {
+  const MemoryPool other_pool(device);
+  for (const bool drops_block_first : {true, false}) {
+    bool finished = false;
+    std::optional<Stream> brief(device);
+    PoolPtr<int>(other_pool, 1, *brief).reset();
+    PoolPtr<int> block(pool, 1, *brief);
+    delay(*brief);
+    brief->enqueue([&] { finished = true; });
+    if (drops_block_first) block.reset();
+    brief.reset();
+    if (!drops_block_first) block.fill_async(1, block.stream());
+    block.reset();
+    BOOST_CHECK(finished);
+  }
+}
+
 DEVICE_TEST(rethrow_a_host_functions_exception_once) {
   bool went_on = false;
   stream.enqueue([] { throw std::logic_error("mine"); });

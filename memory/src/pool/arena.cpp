@@ -46,6 +46,7 @@ bool Arena::unbind() noexcept {
   const auto is_empty = [](const BlockHeap& heap) { return heap.bytes() == 0; };
   if (live_records_ > 0 || !std::ranges::all_of(heaps_, is_empty)) return false;
   stream.swap(stream_);
+  stream_keeper_.reset();
   stream_id_ = kNoStream;
   return true;
 }
@@ -94,7 +95,7 @@ inline bool Arena::take_block(const BlockRequest& request, PoolAllocation& recor
   }
   spares_ = record.next;
   if (live_records_++ == 0) {
-    stream_keeper_ = request.stream;
+    if (!stream_keeper_ && stream_) stream_keeper_ = stream_->keepers_handle();
     if (!pool_keeper_) pool_keeper_ = pool_.shared_from_this();
   }
   return {AllocationPtr(&record), counts_.live_bytes > counts_.allowance};
@@ -145,8 +146,8 @@ void Arena::drop(PoolAllocation& record) noexcept {
   }
   is_pending ? dropped_.push(record) : recycle(record);
   if (--live_records_ > 0) return;
-  stream.swap(stream_keeper_);
   if (!pool_.has_handles()) pool.swap(pool_keeper_);
+  if (pool || (stream_ && !stream_->has_users())) stream.swap(stream_keeper_);
 }
 
 Arena::Usage Arena::usage() noexcept {
@@ -252,7 +253,14 @@ void Arena::drop_spares() noexcept {
 
 void Arena::let_go_of_pool() noexcept {
   const std::scoped_lock lock(lock_);
-  if (live_records_ == 0) pool_keeper_.reset();
+  if (live_records_ > 0) return;
+  pool_keeper_.reset();
+  stream_keeper_.reset();
+}
+
+void Arena::let_go_of_stream(const StreamState& stream) noexcept {
+  const std::scoped_lock lock(lock_);
+  if (live_records_ == 0 && stream_.get() == &stream) stream_keeper_.reset();
 }
 
 }  // namespace tenure::detail

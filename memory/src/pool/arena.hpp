@@ -40,7 +40,7 @@ struct BlockRequest {
 /// not split the room of a large one. Pinned memory has one arena, with no stream.
 ///
 /// The driver is never called under the lock. All but `try_allocate` needs the pool's mutex too.
-class alignas(64) Arena {
+class alignas(64) Arena final : public StreamKeeper {
  public:
   struct Counts {
     std::size_t live_bytes = 0;
@@ -115,8 +115,9 @@ class alignas(64) Arena {
 
   /// Frees the records that are kept for later blocks.
   void drop_spares() noexcept;
-  /// Stops keeping the pool alive, unless a block is live. The caller holds another reference.
+  /// These stop keeping something alive, unless a block is live. The caller holds it too.
   void let_go_of_pool() noexcept;
+  void let_go_of_stream(const StreamState& stream) noexcept override;
 
   /// `counts` needs the lock.
   void lock() noexcept { lock_.lock(); }
@@ -150,7 +151,7 @@ class alignas(64) Arena {
   Block* latest_ = nullptr;
   BlockHeap* latest_heap_ = nullptr;
   PoolAllocation* spares_ = nullptr;
-  /// What live blocks keep alive. The pool's is held on between them, while it has handles.
+  /// What live blocks keep alive. They are held on between blocks, while the user holds both.
   std::shared_ptr<PoolState> pool_keeper_;
   StreamPtr stream_keeper_;
   ArenaPool& pool_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "arena_pool.hpp"
+
 namespace tenure::detail {
 
 Arena& ArenaSet::arena_of(const StreamPtr& stream) {
@@ -10,6 +12,7 @@ Arena& ArenaSet::arena_of(const StreamPtr& stream) {
     bound_.splice(bound_.begin(), bound_, known->second);
   } else {
     if (retired_.empty()) retired_.emplace_front(pool_);
+    if (stream) stream->add_keeper({pool_.shared_from_this(), &retired_.front()});
     by_stream_.emplace(id, retired_.begin());
     bound_.splice(bound_.begin(), retired_, retired_.begin());
     bound_.front().bind(stream);

@@ -30,9 +30,42 @@ StreamPtr StreamState::open(Device device, int priority) {
     }
     std::shared_ptr<Closer> closer;
   };
+  struct UsersHandle {
+    explicit UsersHandle(StreamPtr kept) noexcept : state(std::move(kept)) {}
+    ~UsersHandle() { state->last_user_gone(); }
+    StreamPtr state;
+  };
   const auto handle = std::make_shared<Handle>(std::make_shared<StreamState>(
       device, backend_of(device).make_stream(device, priority), Kind::own));
-  return {handle, handle->closer->state.get()};
+  const StreamPtr state(handle, handle->closer->state.get());
+  state->keepers_handle_ = state;
+  return {std::make_shared<UsersHandle>(state), state.get()};
+}
+
+void StreamState::add_keeper(const std::shared_ptr<StreamKeeper>& keeper) {
+  if (is_borrowed()) return;  // No handle holds such a stream open.
+  const std::scoped_lock lock(mutex_);
+  if (keepers_.size() > 2 * keepers_after_sweep_) {
+    std::erase_if(keepers_, [](const auto& known) { return known.expired(); });
+    keepers_after_sweep_ = keepers_.size();
+  }
+  keepers_.erase(keeper);
+  keepers_.insert(keeper);
+}
+
+StreamPtr StreamState::keepers_handle() {
+  StreamPtr handle = keepers_handle_.lock();
+  return handle ? handle : shared_from_this();
+}
+
+void StreamState::last_user_gone() noexcept {
+  std::unique_lock lock(mutex_);
+  has_users_ = false;
+  const auto keepers = std::exchange(keepers_, {});
+  lock.unlock();
+  for (const auto& known : keepers) {
+    if (const auto keeper = known.lock()) keeper->let_go_of_stream(*this);
+  }
 }
 
 StreamState::StreamState(Device device, std::unique_ptr<BackendStream> backend, Kind kind)

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -21,6 +22,17 @@ struct Capture {
 
 class StreamState;
 using StreamPtr = std::shared_ptr<StreamState>;
+
+/// Holds a stream open for its blocks. It may do so between them too, while the user has a handle
+/// anyway, which spares it two atomic writes a block.
+class StreamKeeper {
+ public:
+  /// The user's last handle is going.
+  virtual void let_go_of_stream(const StreamState& stream) noexcept = 0;
+
+ protected:
+  ~StreamKeeper() = default;
+};
 
 /// What the handles of one `Stream` share.
 ///
@@ -41,6 +53,12 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   /// Whether this is cudaStreamPerThread, as one thread sees it.
   [[nodiscard]] bool is_per_thread() const noexcept { return kind_ == Kind::borrowed_per_thread; }
   [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
+
+  /// `keeper` shares the ownership of something that has no other keeper of this stream.
+  void add_keeper(const std::shared_ptr<StreamKeeper>& keeper);
+  /// A handle that does not count as the user's, for a caller who has one of either kind.
+  [[nodiscard]] StreamPtr keepers_handle();
+  [[nodiscard]] bool has_users() const noexcept { return has_users_; }
 
   // These are for a caller who is using the stream, and has a handle.
   [[nodiscard]] BackendStream& backend() const noexcept { return *backend_; }
@@ -92,6 +110,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   };
 
   void close() noexcept;
+  void last_user_gone() noexcept;
   /// The event is null if the epoch has finished.
   [[nodiscard]] Timeline::End end_of(Epoch epoch);
 
@@ -101,11 +120,15 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   const std::thread::id first_thread_ = std::this_thread::get_id();
   std::atomic<bool> capturing_ = false;
   std::atomic<bool> is_closed_ = false;
+  std::atomic<bool> has_users_ = true;
+  std::weak_ptr<StreamState> keepers_handle_;
   std::unique_ptr<BackendStream> backend_;
   std::shared_ptr<Failure> failure_ = std::make_shared<Failure>();
 
   std::mutex mutex_;
   Timeline timeline_;
+  std::set<std::weak_ptr<StreamKeeper>, std::owner_less<>> keepers_;
+  std::size_t keepers_after_sweep_ = 0;
   /// Spares the driver a wait that this stream has made already.
   std::array<Followed, 8> followed_{};
   UseSet captured_uses_;

@@ -38,10 +38,12 @@ inline void allow_shared_bytes(const void* kernel, std::size_t bytes) {
 }
 
 inline cudaError_t launch_on_current_gpu(const void* kernel, const LaunchOptions& options,
-                                         void** values, cudaStream_t stream) {
+                                         void** values, const Stream& on) {
   constexpr std::size_t kUsualSharedBytes = std::size_t{48} << 10;
   const auto& [grid, block, shared_bytes] = options;
-  if (shared_bytes <= kUsualSharedBytes) {
+  cudaStream_t stream = on.native();
+  // A launch that is refused would spoil a capture, so there the limit is raised first.
+  if (shared_bytes == 0 || (shared_bytes <= kUsualSharedBytes && !on.capturing())) {
     const cudaError_t status = cudaLaunchKernel(kernel, grid, block, values, shared_bytes, stream);
     // The kernel's static shared memory counts towards the usual limit too.
     if (status != cudaErrorInvalidValue || shared_bytes == 0) return status;
@@ -72,8 +74,7 @@ inline void launch_kernel(const void* kernel, const LaunchOptions& options, void
   int previous = gpu;
   cudaError_t status = cudaGetDevice(&previous);
   if (previous != gpu) status = cudaSetDevice(gpu);
-  if (status == cudaSuccess)
-    status = launch_on_current_gpu(kernel, options, values, stream.native());
+  if (status == cudaSuccess) status = launch_on_current_gpu(kernel, options, values, stream);
   if (previous != gpu) cudaSetDevice(previous);
   if (status != cudaSuccess) fail_launch(status, options);
 }
