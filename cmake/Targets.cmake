@@ -17,19 +17,29 @@ function(tenure_set_options target)
   set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-# tenure_add_module(NAME SOURCES ... [CUDA_SOURCES ...] [NO_CUDA_SOURCES ...]) makes tenure::NAME.
+# tenure_add_module(NAME [USES module] SOURCES ... [CUDA_SOURCES ...] [NO_CUDA_SOURCES ...]) makes
+# tenure::NAME from a folder with include/, src/ and perhaps internal/.
+#
+# It also makes tenure_NAME_internal, which is never installed. That has the headers in internal/,
+# and those of the modules below. No module has another's src/ on its include path.
 function(tenure_add_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;NO_CUDA_SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "USES" "SOURCES;CUDA_SOURCES;NO_CUDA_SOURCES")
   set(target tenure_${name})
   add_library(${target} STATIC ${arg_SOURCES})
   add_library(tenure::${name} ALIAS ${target})
   # A shared library that links this exports what the public headers declare, and nothing else.
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                         CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
-  # Sources reach a lower module's internals as "memory/src/...".
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-                                       PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(${target} PRIVATE TENURE_HAS_CUDA=$<BOOL:${TENURE_HAS_CUDA}>)
+                                       PRIVATE src)
+  add_library(${target}_internal INTERFACE)
+  target_include_directories(${target}_internal INTERFACE internal)
+  target_compile_definitions(${target}_internal INTERFACE TENURE_HAS_CUDA=$<BOOL:${TENURE_HAS_CUDA}>)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${target}_internal>)
+  if(arg_USES)
+    target_link_libraries(${target} PUBLIC tenure::${arg_USES})
+    target_link_libraries(${target}_internal INTERFACE tenure_${arg_USES}_internal)
+  endif()
   # None of these changes a result. Without -fno-semantic-interposition, position-independent code
   # inlines little. Without the others, loops with a root or a choice stay scalar.
   target_compile_options(${target} PRIVATE

@@ -6,10 +6,9 @@ if(TENURE_HAS_NCCL)
   list(APPEND sources src/nccl.cpp)
 endif()
 
-tenure_add_module(distributed SOURCES ${sources})
+tenure_add_module(distributed USES nn SOURCES ${sources})
 target_compile_definitions(tenure_distributed
   PUBLIC TENURE_HAS_MPI=$<BOOL:${TENURE_HAS_MPI}> TENURE_HAS_NCCL=$<BOOL:${TENURE_HAS_NCCL}>)
-target_link_libraries(tenure_distributed PUBLIC tenure::nn)
 if(TENURE_HAS_MPI)
   target_link_libraries(tenure_distributed PUBLIC MPI::MPI_CXX)
 endif()

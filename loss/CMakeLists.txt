@@ -1,9 +1,15 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-tenure_add_module(loss
-  SOURCES src/cross_entropy.cpp src/cross_entropy_cpu.cpp src/cross_entropy_plan.cpp
-          src/elementwise.cpp src/elementwise_cpu.cpp src/elementwise_job.cpp src/loss_call.cpp
-          src/reductions.cpp src/workspace.cpp
-  CUDA_SOURCES src/cross_entropy_cuda.cu src/cross_entropy_long_cuda.cu
-               src/cross_entropy_short_cuda.cu src/elementwise_cuda.cu src/totals_cuda.cu)
-target_link_libraries(tenure_loss PUBLIC tenure::tensor PRIVATE OpenMP::OpenMP_CXX)
+tenure_add_module(loss USES tensor
+  SOURCES
+    src/loss_call.cpp src/workspace.cpp
+    src/cross_entropy/cross_entropy.cpp src/cross_entropy/plan.cpp src/cross_entropy/rows_cpu.cpp
+    src/elementwise/elementwise.cpp src/elementwise/elementwise_cpu.cpp
+    src/elementwise/elementwise_job.cpp
+    src/reduce/reductions.cpp
+  CUDA_SOURCES
+    src/cross_entropy/launch_cuda.cu src/cross_entropy/long_rows_cuda.cu
+    src/cross_entropy/short_rows_cuda.cu
+    src/elementwise/elementwise_cuda.cu
+    src/reduce/totals_cuda.cu)
+target_link_libraries(tenure_loss PRIVATE OpenMP::OpenMP_CXX)

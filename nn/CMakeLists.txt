@@ -1,13 +1,20 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-tenure_add_module(nn
+tenure_add_module(nn USES loss
   SOURCES
-    src/activation.cpp src/agreement.cpp src/batch_norm.cpp src/checkpoint.cpp src/dataset.cpp
-    src/dense.cpp src/device_weights.cpp src/feeder.cpp src/fold.cpp src/fused/fused_plan.cpp
-    src/fused/narrow_layout.cpp
-    src/layers.cpp src/model.cpp src/model_shapes.cpp src/mount.cpp src/objective.cpp
-    src/optimizer_rules.cpp src/parallel.cpp src/parameter.cpp src/plan.cpp src/program.cpp
-    src/session.cpp src/session_state.cpp src/session_training.cpp src/shuffle.cpp src/tape.cpp
-    src/train_mode.cpp src/updater.cpp src/weights_layout.cpp
-  CUDA_SOURCES src/fused/narrow_cuda.cu src/fused/small_cuda.cu src/kernels_cuda.cu)
-target_link_libraries(tenure_nn PUBLIC tenure::loss PRIVATE OpenMP::OpenMP_CXX)
+    src/data/dataset.cpp src/data/prefetcher.cpp src/data/shuffle.cpp
+    src/fused/fused_plan.cpp src/fused/narrow_layout.cpp
+    src/layers/batch_norm.cpp src/layers/dense.cpp src/layers/parallel.cpp src/layers/tape.cpp
+    src/model/activation.cpp src/model/checkpoint.cpp src/model/fold.cpp src/model/layers.cpp
+    src/model/model.cpp src/model/parameter.cpp src/model/shape_inference.cpp
+    src/model/train_mode.cpp
+    src/objectives/objective.cpp
+    src/optimizers/optimizer_rules.cpp src/optimizers/updater.cpp
+    src/ranks/agreement.cpp
+    src/runtime/device_model.cpp src/runtime/device_weights.cpp src/runtime/plan.cpp
+    src/runtime/program.cpp src/runtime/session.cpp src/runtime/session_state.cpp
+    src/runtime/session_training.cpp src/runtime/weights_layout.cpp
+  CUDA_SOURCES
+    src/fused/narrow_cuda.cu src/fused/small_cuda.cu
+    src/runtime/kernels_cuda.cu)
+target_link_libraries(tenure_nn PRIVATE OpenMP::OpenMP_CXX)

@@ -16,6 +16,11 @@ files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck
+# The build keeps other modules' src/ off the include path, but a relative path would get there.
+if files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 grep --line-number '#include ["<]\.\.' | grep .; then
+  echo "An include must not leave its folder by \"..\"." >&2
+  exit 1
+fi
 ruff check --quiet
 ruff format --check --quiet
 files '*.py' bench/{big_tables,chart,run,sweep,tables} ':!tests' | xargs -0 mypy --scripts-are-modules
@@ -32,14 +37,14 @@ fi
 files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' |
   python3 scripts/tidy.py $commands \
   --extra-arg=-Qunused-arguments --extra-arg="-idirafter$(g++ -print-file-name=include)"
-files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. \
-  -I{memory,tensor,loss,nn,io,distributed}/include -DOMPI_SKIP_MPICXX -isystem"$(mpicxx --showme:incdirs | cut -d' ' -f1)"
+files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. -Iio/src \
+  -I{memory,tensor,loss,nn,io,distributed}/{include,internal} -DOMPI_SKIP_MPICXX -isystem"$(mpicxx --showme:incdirs | cut -d' ' -f1)"
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..
 files '*.cu' | tidy -- -std=c++20 --cuda-host-only --cuda-path="$toolkit" \
-  -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 -I. \
-  -I{memory,tensor,loss,nn}/include -Itests
+  -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 \
+  -I{memory,tensor,loss,nn}/{include,internal} -I{loss,nn}/src -Itests
 site=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 files bench/rmm_pool.cpp | tidy -- -std=c++20 -isystem"$site"/librmm/include{,/rapids} \
   -isystem "$site/rapids_logger/include" -isystem "$toolkit/include"

@@ -3,7 +3,7 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
 add_library(tenure_testing OBJECT
   support/files.cpp support/main.cpp support/program.cpp support/testing.cpp)
 tenure_set_options(tenure_testing)
-target_include_directories(tenure_testing PUBLIC . ${PROJECT_SOURCE_DIR})
+target_include_directories(tenure_testing PUBLIC .)
 target_link_libraries(tenure_testing PUBLIC tenure::memory Boost::unit_test_framework)
 # Tests spend their time in the library, and Boost's macros are slow to optimise.
 target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Og>)
@@ -16,7 +16,8 @@ add_custom_target(tenure_fixtures
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/fixtures
           ${PROJECT_BINARY_DIR}/tests/fixtures)
 
-# Builds the folder NAME into tests/NAME_test, which CTest runs as NAME.cpu and NAME.cuda.
+# Builds the folder NAME into tests/NAME_test, which CTest runs as NAME.cpu and NAME.cuda. The tests
+# of a module see its src/ too.
 function(tenure_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LIBRARIES;LAUNCHER")
   if(TENURE_HAS_CUDA)
@@ -27,6 +28,10 @@ function(tenure_add_tests name)
   set(target tenure_${name}_test)
   tenure_add_program(${target} OUTPUT tests/${name}_test SOURCES ${arg_SOURCES})
   target_link_libraries(${target} PRIVATE tenure_testing ${arg_LIBRARIES})
+  if(TARGET tenure_${name}_internal)
+    target_link_libraries(${target} PRIVATE tenure_${name}_internal)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${name}/src)
+  endif()
   add_dependencies(${target} tenure_fixtures)
   add_test(NAME ${name}.cpu COMMAND ${arg_LAUNCHER} $<TARGET_FILE:${target}> --run_test=!@cuda)
   add_test(NAME ${name}.cuda COMMAND ${arg_LAUNCHER} $<TARGET_FILE:${target}> --run_test=@cuda)
@@ -76,8 +81,7 @@ if(TARGET tenure::loss)
     LIBRARIES tenure::loss)
 
   tenure_add_plugin(tenure_loss_bridge OUTPUT tests/loss_bridge SOURCES torch/loss_bridge.cpp)
-  target_include_directories(tenure_loss_bridge PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(tenure_loss_bridge PRIVATE tenure::loss)
+  target_link_libraries(tenure_loss_bridge PRIVATE tenure::loss tenure_loss_internal)
   foreach(file compare_losses.py loss_bridge.py)
     configure_file(torch/${file} ${file} COPYONLY)
   endforeach()

@@ -5,8 +5,8 @@
 #include <nccl.h>
 
 #include <tenure/distributed/nccl.hpp>
+#include <tenure/internal/cuda_call.hpp>
 
-#include "memory/src/backend/cuda_call.hpp"
 #include "own_nccl.hpp"
 #include "require_summable.hpp"
 

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/tensor/view.hpp>
-
-#include "memory/src/fail.hpp"
 
 namespace tenure::detail {
 

@@ -7,9 +7,8 @@
 #include <span>
 #include <string>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/io/file.hpp>
-
-#include "memory/src/fail.hpp"
 
 namespace tenure::detail {
 

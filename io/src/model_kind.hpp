@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "entity_format.hpp"
+#include "entity/entity_format.hpp"
 #include "file.hpp"
 
 namespace tenure::detail {

@@ -1,7 +1,7 @@
 // Which element types go together in a loss.
 #pragma once
 
-#include "tensor/src/visit_dtype.hpp"
+#include <tenure/internal/visit_dtype.hpp>
 
 namespace tenure::detail {
 

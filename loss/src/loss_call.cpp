@@ -1,8 +1,9 @@
 #include "loss_call.hpp"
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/operands.hpp>
+
 #include "float_types.hpp"
-#include "memory/src/fail.hpp"
-#include "tensor/src/operands.hpp"
 
 namespace tenure::detail {
 

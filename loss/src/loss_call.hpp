@@ -5,7 +5,7 @@
 
 #include <tenure/loss/workspace.hpp>
 
-#include "totals.hpp"
+#include "reduce/totals.hpp"
 
 namespace tenure::detail {
 

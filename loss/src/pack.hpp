@@ -11,8 +11,8 @@
 #include <cuda_fp16.h>
 #endif
 
-#include "real.hpp"
-#include "tensor/src/visit_dtype.hpp"
+#include <tenure/internal/real.hpp>
+#include <tenure/internal/visit_dtype.hpp>
 
 namespace tenure::detail {
 

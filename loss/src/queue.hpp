@@ -1,8 +1,7 @@
 #pragma once
 
+#include <tenure/internal/kernel.hpp>
 #include <tenure/memory/stream.hpp>
-
-#include "tensor/src/launch.hpp"
 
 namespace tenure::detail {
 

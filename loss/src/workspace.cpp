@@ -1,7 +1,7 @@
+#include <tenure/internal/fail.hpp>
 #include <tenure/loss/workspace.hpp>
 
-#include "memory/src/fail.hpp"
-#include "totals.hpp"
+#include "reduce/totals.hpp"
 
 namespace tenure {
 

@@ -1,9 +1,9 @@
 // What owners do beyond views: cloning, resizing and releasing their memory.
 #include <algorithm>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/memory/detail/lease.hpp>
 
-#include "fail.hpp"
 #include "pool/pool_state.hpp"
 #include "sizes.hpp"
 #include "tracking/direct_allocation.hpp"

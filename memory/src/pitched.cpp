@@ -1,9 +1,9 @@
 #include <numeric>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/round_up.hpp>
 #include <tenure/memory/pitched.hpp>
 
-#include "fail.hpp"
-#include "round_up.hpp"
 #include "sizes.hpp"
 
 namespace tenure::detail {

@@ -1,7 +1,7 @@
 // Making regions: from a back end or a pool, around foreign memory, and as parts of others.
+#include <tenure/internal/fail.hpp>
 #include <tenure/memory/detail/lease.hpp>
 
-#include "fail.hpp"
 #include "pool/pool_state.hpp"
 #include "sizes.hpp"
 #include "tracking/direct_allocation.hpp"

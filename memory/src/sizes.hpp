@@ -6,9 +6,8 @@
 #include <cstddef>
 #include <optional>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/memory/layout.hpp>
-
-#include "fail.hpp"
 
 namespace tenure::detail {
 

@@ -1,10 +1,9 @@
 #include <array>
 #include <ostream>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/visit_dtype.hpp>
 #include <tenure/tensor/dtype.hpp>
-
-#include "memory/src/fail.hpp"
-#include "visit_dtype.hpp"
 
 namespace tenure {
 

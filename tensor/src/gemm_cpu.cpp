@@ -5,11 +5,12 @@
 #include <cblas.h>
 #include <omp.h>
 
+#include <tenure/internal/gemm.hpp>
+#include <tenure/internal/round_up.hpp>
+#include <tenure/internal/visit_dtype.hpp>
+#include <tenure/internal/walk.hpp>
+
 #include "blas_kernels.hpp"
-#include "gemm.hpp"
-#include "memory/src/round_up.hpp"
-#include "visit_dtype.hpp"
-#include "walk.hpp"
 
 namespace tenure::detail {
 namespace {

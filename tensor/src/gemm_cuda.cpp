@@ -8,9 +8,9 @@
 
 #include <cublasLt.h>
 
-#include "gemm.hpp"
-#include "memory/src/backend/cuda_call.hpp"
-#include "memory/src/fail.hpp"
+#include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/gemm.hpp>
 
 namespace tenure::detail {
 namespace {

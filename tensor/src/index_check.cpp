@@ -1,6 +1,5 @@
+#include <tenure/internal/fail.hpp>
 #include <tenure/tensor/index_check.hpp>
-
-#include "memory/src/fail.hpp"
 
 namespace tenure {
 

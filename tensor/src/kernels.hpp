@@ -1,4 +1,4 @@
-// The element-wise kernels, for both back ends. launch.hpp says what a kernel is.
+// The element-wise kernels, for both back ends. kernel.hpp says what a kernel is.
 #pragma once
 
 #include <cmath>
@@ -6,12 +6,11 @@
 #include <limits>
 #include <numbers>
 
+#include <tenure/internal/bad_index.hpp>
+#include <tenure/internal/random.hpp>
+#include <tenure/internal/visit_dtype.hpp>
+#include <tenure/internal/walk.hpp>
 #include <tenure/tensor/operations.hpp>
-
-#include "bad_index.hpp"
-#include "random.hpp"
-#include "visit_dtype.hpp"
-#include "walk.hpp"
 
 namespace tenure::detail {
 

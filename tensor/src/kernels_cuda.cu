@@ -1,5 +1,6 @@
+#include <tenure/internal/kernel_cuda.cuh>
+
 #include "kernels.hpp"
-#include "launch_cuda.cuh"
 
 namespace tenure::detail {
 

@@ -2,14 +2,13 @@
 #include <array>
 #include <limits>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/gemm.hpp>
+#include <tenure/internal/kernel.hpp>
+#include <tenure/internal/operands.hpp>
 #include <tenure/memory/owners.hpp>
 #include <tenure/tensor/matmul.hpp>
 #include <tenure/tensor/operations.hpp>
-
-#include "gemm.hpp"
-#include "launch.hpp"
-#include "memory/src/fail.hpp"
-#include "operands.hpp"
 
 namespace tenure::detail {
 namespace {

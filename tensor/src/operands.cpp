@@ -1,8 +1,7 @@
-#include "operands.hpp"
-
 #include <utility>
 
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/operands.hpp>
 
 namespace tenure::detail {
 namespace {

@@ -2,12 +2,12 @@
 #include <cmath>
 #include <cstring>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/kernel.hpp>
+#include <tenure/internal/operands.hpp>
 #include <tenure/tensor/operations.hpp>
 
 #include "kernels.hpp"
-#include "launch.hpp"
-#include "memory/src/fail.hpp"
-#include "operands.hpp"
 
 namespace tenure {
 namespace detail {

@@ -3,9 +3,8 @@
 #include <ostream>
 #include <utility>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/tensor/shape.hpp>
-
-#include "memory/src/fail.hpp"
 
 namespace tenure {
 

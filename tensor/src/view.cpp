@@ -4,10 +4,9 @@
 #include <numeric>
 #include <tuple>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/walk.hpp>
 #include <tenure/tensor/view.hpp>
-
-#include "memory/src/fail.hpp"
-#include "walk.hpp"
 
 namespace tenure {
 

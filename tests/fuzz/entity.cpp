@@ -2,8 +2,8 @@
 
 #include <tenure/io.hpp>
 
+#include "entity/entity_format.hpp"
 #include "harness.hpp"
-#include "io/src/entity_format.hpp"
 
 void tenure::fuzz::test(std::string bytes) {
   using namespace detail::entity;

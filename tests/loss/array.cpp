@@ -5,7 +5,7 @@
 #include <numeric>
 #include <ostream>
 
-#include "tensor/src/visit_dtype.hpp"
+#include <tenure/internal/visit_dtype.hpp>
 
 namespace tenure::testing {
 namespace {

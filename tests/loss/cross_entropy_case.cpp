@@ -7,8 +7,9 @@
 #include <optional>
 #include <span>
 
-#include "loss/src/float_types.hpp"
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
+
+#include "float_types.hpp"
 
 namespace tenure::testing {
 namespace {

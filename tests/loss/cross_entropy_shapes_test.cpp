@@ -1,7 +1,7 @@
 #include <numeric>
 
+#include "cross_entropy/plan.hpp"
 #include "cross_entropy_case.hpp"
-#include "loss/src/cross_entropy_plan.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

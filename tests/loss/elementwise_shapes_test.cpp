@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "array.hpp"
-#include "loss/src/float_types.hpp"
+#include "float_types.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -4,9 +4,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <tenure/internal/cuda_call.hpp>
+
+#include "cross_entropy/launch_cuda.hpp"
 #include "cross_entropy_case.hpp"
-#include "loss/src/cross_entropy_cuda.hpp"
-#include "memory/src/backend/cuda_call.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -2,7 +2,7 @@
 #include <future>
 #include <thread>
 
-#include "memory/src/backend/backend.hpp"
+#include "backend/backend.hpp"
 #include "owners.hpp"
 #include "support/stall.hpp"
 

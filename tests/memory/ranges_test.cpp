@@ -3,9 +3,9 @@
 
 #include <malloc.h>
 
-#include "memory/src/tracking/interval_map.hpp"
 #include "owners.hpp"
 #include "support/stall.hpp"
+#include "tracking/interval_map.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -1,4 +1,4 @@
-#include "memory/src/copy/staging.hpp"
+#include "copy/staging.hpp"
 
 #include <future>
 

@@ -1,8 +1,8 @@
 // The logic of borrowed streams, on a stand-in that counts calls and that its owner can destroy.
-#include "memory/src/backend/stream_cpu.hpp"
-#include "memory/src/tracking/stream_state.hpp"
+#include "backend/stream_cpu.hpp"
 #include "owners.hpp"
 #include "support/stall.hpp"
+#include "tracking/stream_state.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

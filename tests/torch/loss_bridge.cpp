@@ -3,9 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include <tenure/internal/visit_dtype.hpp>
 #include <tenure/loss.hpp>
-
-#include "tensor/src/visit_dtype.hpp"
 
 namespace {
 

@@ -1,10 +1,11 @@
 // A range of addresses through CUDA's virtual memory management.
 #include "address_range_cuda.hpp"
 
-#include "cuda_call.hpp"
+#include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/restrictions.hpp>
+#include <tenure/internal/round_up.hpp>
+
 #include "driver_cuda.hpp"
-#include "memory/src/round_up.hpp"
-#include "restrictions.hpp"
 
 namespace tenure::detail {
 namespace {

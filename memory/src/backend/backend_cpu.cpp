@@ -7,9 +7,10 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "memory/src/fail.hpp"
-#include "memory/src/round_up.hpp"
-#include "restrictions.hpp"
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
+#include <tenure/internal/round_up.hpp>
+
 #include "stream_cpu.hpp"
 
 namespace tenure::detail {

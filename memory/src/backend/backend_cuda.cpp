@@ -4,10 +4,11 @@
 #include <map>
 #include <mutex>
 
+#include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
+
 #include "address_range_cuda.hpp"
-#include "cuda_call.hpp"
-#include "memory/src/fail.hpp"
-#include "restrictions.hpp"
 #include "stream_cuda.hpp"
 
 namespace tenure::detail {

@@ -1,9 +1,9 @@
 #include <ostream>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/memory/device.hpp>
 
 #include "backend.hpp"
-#include "memory/src/fail.hpp"
 
 namespace tenure {
 

@@ -1,6 +1,6 @@
 #include "driver_cuda.hpp"
 
-#include "cuda_call.hpp"
+#include <tenure/internal/cuda_call.hpp>
 
 namespace tenure::detail {
 

@@ -6,7 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "cuda_call.hpp"
+#include <tenure/internal/cuda_call.hpp>
+
 #include "driver_cuda.hpp"
 #include "stream_cuda.hpp"
 

@@ -1,8 +1,7 @@
-#include "restrictions.hpp"
-
 #include <atomic>
 
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 
 namespace tenure::detail {
 namespace {

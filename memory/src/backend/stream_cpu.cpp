@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "restrictions.hpp"
+#include <tenure/internal/restrictions.hpp>
 
 namespace tenure::detail {
 namespace {

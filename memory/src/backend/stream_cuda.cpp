@@ -10,10 +10,11 @@
 
 #include <gsl/util>
 
-#include "cuda_call.hpp"
+#include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
+
 #include "driver_cuda.hpp"
-#include "memory/src/fail.hpp"
-#include "restrictions.hpp"
 #include "stream_cpu.hpp"
 
 namespace tenure::detail {

@@ -3,12 +3,12 @@
 #include <array>
 #include <functional>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/detail/lease.hpp>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
-#include "memory/src/tracking/allocation.hpp"
 #include "staging.hpp"
+#include "tracking/allocation.hpp"
 
 namespace tenure::detail {
 namespace {

@@ -7,8 +7,8 @@
 #include <map>
 #include <thread>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 
 namespace tenure {
 namespace detail {

@@ -5,7 +5,7 @@
 
 #include <tenure/memory/staging.hpp>
 
-#include "memory/src/backend/backend.hpp"
+#include "backend/backend.hpp"
 
 namespace tenure::detail {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "arena_pool.hpp"
-#include "memory/src/backend/driver_memory.hpp"
+#include "backend/driver_memory.hpp"
 
 namespace tenure::detail {
 namespace {

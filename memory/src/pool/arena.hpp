@@ -5,9 +5,9 @@
 #include <memory>
 #include <mutex>
 
-#include "memory/src/spin_lock.hpp"
-#include "memory/src/tracking/stream_waits.hpp"
 #include "pool_allocation.hpp"
+#include "spin_lock.hpp"
+#include "tracking/stream_waits.hpp"
 
 namespace tenure::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/round_up.hpp"
+#include <tenure/internal/restrictions.hpp>
+#include <tenure/internal/round_up.hpp>
 
 namespace tenure::detail {
 

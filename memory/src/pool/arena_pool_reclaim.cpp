@@ -4,8 +4,9 @@
 
 #include <gsl/util>
 
+#include <tenure/internal/restrictions.hpp>
+
 #include "arena_pool.hpp"
-#include "memory/src/backend/restrictions.hpp"
 
 namespace tenure::detail {
 namespace {

@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <tenure/internal/restrictions.hpp>
+
 #include "arena_pool.hpp"
-#include "memory/src/backend/restrictions.hpp"
 
 namespace tenure::detail {
 namespace {

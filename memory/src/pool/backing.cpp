@@ -5,8 +5,8 @@
 
 #include <gsl/util>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/round_up.hpp"
+#include <tenure/internal/restrictions.hpp>
+#include <tenure/internal/round_up.hpp>
 
 namespace tenure::detail {
 namespace {

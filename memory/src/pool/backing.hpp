@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
+#include "backend/driver_memory.hpp"
 #include "block_heap.hpp"
-#include "memory/src/backend/driver_memory.hpp"
-#include "memory/src/tracking/stream_waits.hpp"
+#include "tracking/stream_waits.hpp"
 
 namespace tenure::detail {
 

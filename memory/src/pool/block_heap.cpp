@@ -4,7 +4,7 @@
 #include <bit>
 #include <functional>
 
-#include "memory/src/backend/restrictions.hpp"
+#include <tenure/internal/restrictions.hpp>
 
 namespace tenure::detail {
 namespace {

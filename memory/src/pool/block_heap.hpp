@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "memory/src/tracking/timeline.hpp"
+#include "tracking/timeline.hpp"
 
 namespace tenure::detail {
 

@@ -4,8 +4,8 @@
 #include <list>
 #include <optional>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 
 namespace tenure::detail {
 namespace {

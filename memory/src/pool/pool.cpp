@@ -1,13 +1,13 @@
 #include <ostream>
 
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/detail/interop.hpp>
 #include <tenure/memory/pool.hpp>
 
 #include "arena_pool.hpp"
 #include "debug_pool.hpp"
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
-#include "memory/src/tracking/borrowed_streams.hpp"
+#include "tracking/borrowed_streams.hpp"
 
 namespace tenure {
 namespace {

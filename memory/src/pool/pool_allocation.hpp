@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "block_heap.hpp"
-#include "memory/src/tracking/allocation.hpp"
+#include "tracking/allocation.hpp"
 
 namespace tenure::detail {
 

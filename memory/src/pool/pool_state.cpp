@@ -1,6 +1,6 @@
 #include "pool_state.hpp"
 
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
 
 namespace tenure::detail {
 

@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/memory/pool.hpp>
 
-#include "memory/src/fail.hpp"
-#include "memory/src/sizes.hpp"
 #include "raw_blocks.hpp"
+#include "sizes.hpp"
 
 namespace tenure::detail {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "memory/src/spin_lock.hpp"
-#include "memory/src/tracking/allocation.hpp"
+#include "spin_lock.hpp"
+#include "tracking/allocation.hpp"
 
 namespace tenure::detail {
 

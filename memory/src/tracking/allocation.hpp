@@ -6,8 +6,9 @@
 #include <mutex>
 #include <optional>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/spin_lock.hpp"
+#include <tenure/internal/restrictions.hpp>
+
+#include "spin_lock.hpp"
 #include "use_log.hpp"
 
 namespace tenure::detail {

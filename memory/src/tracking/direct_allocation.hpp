@@ -3,9 +3,10 @@
 #include <functional>
 #include <optional>
 
+#include <tenure/internal/fail.hpp>
+
 #include "allocation.hpp"
-#include "memory/src/backend/driver_memory.hpp"
-#include "memory/src/fail.hpp"
+#include "backend/driver_memory.hpp"
 
 namespace tenure::detail {
 

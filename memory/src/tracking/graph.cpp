@@ -1,7 +1,8 @@
+#include <tenure/internal/capture.hpp>
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/graph.hpp>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
 #include "stream_state.hpp"
 
 namespace tenure {
@@ -57,6 +58,12 @@ CUgraphExec_st* Graph::native() const noexcept {
 
 CUgraph_st* Graph::native_definition() const noexcept {
   return state_ ? state_->capture.graph->native_definition() : nullptr;
+}
+
+bool detail::can_capture(const Stream& stream) { return state_of(stream)->backend().can_capture(); }
+
+void detail::wait_untracked(const Stream& later, const Stream& earlier) {
+  state_of(later)->backend().wait(state_of(earlier)->backend().record(false));
 }
 
 }  // namespace tenure

@@ -1,8 +1,8 @@
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/detail/lease.hpp>
 
 #include "allocation.hpp"
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
 
 namespace tenure::detail {
 namespace {

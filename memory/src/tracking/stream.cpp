@@ -1,8 +1,8 @@
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/stream.hpp>
 
 #include "borrowed_streams.hpp"
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
 #include "stream_state.hpp"
 
 namespace tenure {

@@ -5,8 +5,8 @@
 
 #include <gsl/util>
 
-#include "memory/src/backend/restrictions.hpp"
-#include "memory/src/fail.hpp"
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
 
 namespace tenure::detail {
 namespace {

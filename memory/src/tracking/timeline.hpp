@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <deque>
 
-#include "memory/src/backend/backend.hpp"
+#include "backend/backend.hpp"
 
 namespace tenure::detail {
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "nn/src/model_walk.hpp"
+#include <tenure/internal/model_walk.hpp>
+
 #include "small.hpp"
 
 namespace tenure::detail {

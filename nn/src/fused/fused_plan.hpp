@@ -6,7 +6,7 @@
 #include <tenure/nn/session.hpp>
 
 #include "narrow.hpp"
-#include "nn/src/mount.hpp"
+#include "runtime/device_model.hpp"
 
 namespace tenure::detail {
 

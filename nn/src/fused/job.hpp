@@ -7,8 +7,8 @@
 
 #include <tenure/memory/stream.hpp>
 
-#include "nn/src/batch_kernels.hpp"
-#include "nn/src/update_kernels.hpp"
+#include "data/batch_kernels.hpp"
+#include "optimizers/update_kernels.hpp"
 
 namespace tenure::detail {
 

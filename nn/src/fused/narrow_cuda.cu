@@ -2,7 +2,8 @@
 
 #include <cuda_runtime.h>
 
-#include "memory/src/backend/cuda_call.hpp"
+#include <tenure/internal/cuda_call.hpp>
+
 #include "narrow_training.cuh"
 
 namespace tenure::detail {

@@ -2,7 +2,8 @@
 #include <span>
 #include <utility>
 
-#include "memory/src/round_up.hpp"
+#include <tenure/internal/round_up.hpp>
+
 #include "narrow.hpp"
 
 namespace tenure::detail {

@@ -6,9 +6,9 @@
 
 #include <cuda_pipeline_primitives.h>
 
+#include "layers/activations.hpp"
 #include "mma.cuh"
 #include "narrow.hpp"
-#include "nn/src/formulas.hpp"
 #include "training.cuh"
 
 namespace tenure::detail {

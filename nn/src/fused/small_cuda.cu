@@ -3,8 +3,9 @@
 #include <cooperative_groups.h>
 #include <cuda_runtime.h>
 
-#include "memory/src/backend/cuda_call.hpp"
-#include "nn/src/formulas.hpp"
+#include <tenure/internal/cuda_call.hpp>
+
+#include "layers/activations.hpp"
 #include "small.hpp"
 #include "training.cuh"
 

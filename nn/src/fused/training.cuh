@@ -5,8 +5,9 @@
 #include <limits>
 #include <type_traits>
 
+#include <tenure/internal/loss_formulas.hpp>
+
 #include "job.hpp"
-#include "loss/src/formulas.hpp"
 
 namespace tenure::detail {
 
@@ -92,7 +93,7 @@ __device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int 
   if (loss.kind == LossKind::squared_error) return add_terms(SquaredError{});
   if (loss.kind == LossKind::binary_cross_entropy) return add_terms(BinaryCrossEntropy{});
 
-  // In the terms of loss/src/cross_entropy_rows.hpp.
+  // In the terms of loss/src/cross_entropy/rows.hpp.
   const auto smoothed = [&](float target) { return (loss.kept * target) + loss.spread; };
   float max = std::numeric_limits<float>::lowest();
   each_cell([&](float logit, float /*target*/) { max = std::fmax(max, logit); });

@@ -1,0 +1,124 @@
+#include <tenure/io/entity.hpp>
+
+#include "entity_format.hpp"
+#include "file.hpp"
+#include "header/json_text.hpp"
+#include "header/layer_tree.hpp"
+
+namespace tenure {
+namespace {
+
+using namespace detail;
+using namespace detail::entity;
+using Form = TreeParameter::Form;
+
+Parameter float64_vector(const std::vector<double>& values) {
+  return Parameter::from_doubles({std::ssize(values)}, values);
+}
+
+/// A file's blobs, as they are added, and then the file.
+class Writer {
+ public:
+  explicit Writer(const Model& model) {
+    Cameral cameral = write_cameral(model);
+    cameral_ = std::move(cameral.json);
+    for (const auto& [path, parameter, form] : cameral.parameters) {
+      const bool widens = form == Form::bias && parameter.storage() != Storage::float64;
+      add(path, widens ? float64_vector(parameter.to_doubles()) : parameter, form);
+    }
+  }
+
+  void add(std::string_view path, const Parameter& parameter, Form form = Form::array) {
+    JsonText blob = next_blob(path, parameter.bytes().size(), name_of(parameter.storage()));
+    const Shape& shape = parameter.shape();
+    if (form == Form::matrix) blob.integer("rows", shape[0]).integer("cols", shape[1]);
+    if (form == Form::array) blob.raw("shape", json_integers(shape.extents()));
+    if (form != Form::bias) blob.real("scale", parameter.scale());
+    blobs_.push_back(blob.raw("native", "true").text());
+    payload_.push_back(parameter);
+  }
+
+  /// With `extras` goes a checksum.
+  void save(const std::filesystem::path& path, const std::optional<JsonText>& extras) {
+    if (extras) {
+      blobs_.push_back(
+          next_blob(kChecksumPath, sizeof(std::uint32_t), "uint32").raw("native", "true").text());
+    }
+    JsonText top;
+    top.integer("format_version", 1).string("engine", "welvet").string("status", "packed");
+    top.raw("cameral", cameral_).raw("blobs", json_list(blobs_));
+    if (extras) top.raw("tenure", extras->text());
+    const std::string header = top.text();
+    check_header(header, path, kMaxHeaderBytes);
+
+    AtomicFile file(path);
+    Checksum checksum;
+    const auto write = [&](std::span<const std::byte> bytes) {
+      file.write(bytes);
+      if (extras) checksum.add(bytes);
+    };
+    const Preamble preamble{.header_bytes = header.size()};
+    write(std::as_bytes(std::span(&preamble, 1)));
+    write(std::as_bytes(std::span(header)));
+    for (const Parameter& parameter : payload_) write(parameter.bytes());
+    if (extras) {
+      const std::uint32_t value = checksum.value();
+      file.write(std::as_bytes(std::span(&value, 1)));
+    }
+    file.commit();
+  }
+
+ private:
+  JsonText next_blob(std::string_view path, std::size_t length, std::string_view dtype) {
+    JsonText blob;
+    blob.string("path", path).integer("offset", payload_bytes_).integer("length", length);
+    payload_bytes_ += length;
+    return blob.string("dtype", dtype).string("format", "none");
+  }
+
+  std::string cameral_;
+  std::vector<std::string> blobs_;
+  std::vector<Parameter> payload_;
+  std::uint64_t payload_bytes_ = 0;
+};
+
+JsonText extras_of(const Model& model) {
+  return JsonText().integer("version", kExtrasVersion).string_map("metadata", model.metadata);
+}
+
+}  // namespace
+
+void save_entity(const Model& model, const std::filesystem::path& path,
+                 const SaveOptions& options) {
+  if (options.plain) {
+    Writer(folded(model)).save(path, std::nullopt);
+  } else {
+    Writer(model).save(path, extras_of(model));
+  }
+}
+
+void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
+  checkpoint.validate();
+  const Progress& progress = checkpoint.progress;
+  Writer writer(checkpoint.model);
+  writer.add(kLossesPath, float64_vector({progress.last_loss, progress.loss_sum}));
+  writer.add(kLearningRatesPath, float64_vector(checkpoint.learning_rates));
+  std::vector<std::string> names;
+  for (const auto& [name, array] : checkpoint.optimizer_state) {
+    names.push_back(json_string(name));
+    writer.add(std::string(kOptimizerPrefix) + name, array);
+  }
+
+  JsonText run;
+  run.integer("steps", progress.steps)
+      .integer("skipped_steps", progress.skipped_steps)
+      .integer("rows", progress.rows)
+      .integer("epoch", checkpoint.position.epoch)
+      .integer("batch", checkpoint.position.batch)
+      .integer("seed", checkpoint.seed)
+      .raw("optimizer_state", json_list(names))
+      .string_map("settings", checkpoint.settings);
+  writer.save(path, extras_of(checkpoint.model).raw("checkpoint", run.text()));
+}
+
+}  // namespace tenure

@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include <tenure/internal/model_walk.hpp>
+
+#include "json_text.hpp"
+#include "layer_tree.hpp"
+
+namespace tenure::detail {
+namespace {
+
+using Form = TreeParameter::Form;
+
+class TreeWriter {
+ public:
+  /// A layer by the model's name for it, and by Welvet's.
+  struct Name {
+    std::string place;
+    std::string path;
+
+    [[nodiscard]] Name inner(const char* letter, std::size_t index) const {
+      return {inside(place, index), path + letter + std::to_string(index)};
+    }
+  };
+
+  /// The widths are as Welvet states them: a `View` has its last extent for both.
+  struct Node {
+    std::string json;
+    std::int64_t inputs;
+    std::int64_t outputs;
+  };
+
+  TreeWriter(const Model& model, const ParameterPaths* paths) : paths_(paths) {
+    for (const PlacedLayer& layer : model.layers()) layers_.emplace(layer.place, layer);
+  }
+
+  Node describe(const Stack& stack, const Name& name) {
+    const std::vector<Node> children = describe_all(stack.children, name, ".c");
+    const std::int64_t inputs = children.front().inputs;
+    const std::int64_t outputs = children.back().outputs;
+    JsonText node;
+    node.string("type", "Stack").integer("in", inputs).integer("out", outputs);
+    add_modes(node, "child_modes", stack.child_modes);
+    node.nonzero("alt_times", stack.alt_times).raw("children", list_of(children));
+    return {node.text(), inputs, outputs};
+  }
+
+  std::vector<TreeParameter> parameters;
+
+ private:
+  static void add_modes(JsonText& node, std::string_view key, const std::vector<TrainMode>& modes) {
+    std::vector<std::string> names;
+    names.reserve(modes.size());
+    for (const TrainMode& mode : modes) names.push_back(json_string(mode.name()));
+    if (!names.empty()) node.raw(key, json_list(names));
+  }
+
+  static std::string list_of(const std::vector<Node>& nodes) {
+    std::vector<std::string> items(nodes.size());
+    std::ranges::transform(nodes, items.begin(), &Node::json);
+    return json_list(items);
+  }
+
+  [[nodiscard]] Node finish(const JsonText& node, const Name& name) const {
+    const PlacedLayer& layer = layers_.at(name.place);
+    return {node.text(), layer.inputs, layer.outputs};
+  }
+
+  std::vector<Node> describe_all(const std::vector<Layer>& layers, const Name& name,
+                                 const char* letter) {
+    std::vector<Node> nodes;
+    nodes.reserve(layers.size());
+    for (const Layer& layer : layers) {
+      const Name inner = name.inner(letter, nodes.size());
+      nodes.push_back(
+          std::visit([&](const auto& own) { return this->describe(own, inner); }, layer));
+    }
+    return nodes;
+  }
+
+  /// Gives the path under which the parameter was added.
+  std::string add(const Name& name, const Parameter& parameter, Form form) {
+    parameters.push_back({paths_ != nullptr ? paths_->at(name.place) : name.path, parameter, form});
+    return parameters.back().path;
+  }
+
+  std::string add_affine(const Dense& dense, const std::string& place, const std::string& path) {
+    std::string matrix = add({inside(place, kWeight), path}, dense.weights, Form::matrix);
+    if (dense.bias)
+      add({inside(place, kBias), path + std::string(kBiasSuffix)}, *dense.bias, Form::bias);
+    return matrix;
+  }
+
+  Node describe(const Dense& dense, const Name& name) {
+    JsonText node;
+    node.string("type", "Dense")
+        .string("activation", name_of(dense.activation))
+        .string("dtype", name_of(dense.weights.storage()))
+        .string("format", "none")
+        .integer("in", dense.weights.shape()[1])
+        .integer("out", dense.weights.shape()[0])
+        .string("weight", add_affine(dense, name.place, name.path + ".w"));
+    return finish(node, name);
+  }
+
+  Node describe(const Parallel& parallel, const Name& name) {
+    const std::vector<Node> branches = describe_all(parallel.branches, name, ".b");
+    const std::int64_t width = branches.front().outputs;
+    const bool are_alike =
+        std::ranges::count(branches, width, &Node::outputs) == std::ssize(branches);
+    const PlacedLayer& layer = layers_.at(name.place);
+    JsonText node;
+    node.string("type", "Parallel")
+        .string("dtype",
+                name_of(parallel.gate ? parallel.gate->weights.storage() : Storage::float32))
+        .integer("in", layer.inputs)
+        .integer("out", layer.outputs)
+        .string("combine", name_of(parallel.combine))
+        .nonzero("out_feat", are_alike ? width : 0)
+        .nonzero("seq_len", parallel.sequence_length);
+    add_modes(node, "branch_modes", parallel.branch_modes);
+    node.nonzero("alt_times", parallel.alt_times).raw("branches", list_of(branches));
+    if (parallel.gate) {
+      node.string("gate",
+                  add_affine(*parallel.gate, inside(name.place, kGate), inside(name.path, kGate)));
+    }
+    return finish(node, name);
+  }
+
+  static Node describe(const View& view, const Name& /*name*/) {
+    const auto extents = view.shape.extents();
+    return {JsonText().string("type", "View").raw("shape", json_integers(extents)).text(),
+            extents.back(), extents.back()};
+  }
+
+  template <LayerOf<BatchNorm, Dropout, Scaling> Kind>
+  Node describe(const Kind& layer, const Name& name) {
+    JsonText node;
+    node.string("type", std::string(kOwnTypePrefix).append(kind_of(*layers_.at(name.place).layer)));
+    if constexpr (LayerOf<Kind, BatchNorm>) {
+      node.string("activation", name_of(layer.activation))
+          .real("momentum", layer.momentum)
+          .real("epsilon", layer.epsilon);
+    } else if constexpr (LayerOf<Kind, Dropout>) {
+      node.real("probability", layer.probability);
+    }
+    visit_own_parameters("", layer, [&](const std::string& key, const Parameter& parameter, Role) {
+      node.string(key,
+                  add({inside(name.place, key), inside(name.path, key)}, parameter, Form::array));
+    });
+    return finish(node, name);
+  }
+
+  const ParameterPaths* paths_;
+  std::map<std::string, PlacedLayer> layers_;
+};
+
+/// The width between the first two layers of what Welvet calls a bicameral model, or else 0.
+std::int64_t bicameral_width(const std::vector<Layer>& layers) {
+  if (layers.size() != 3 || !std::holds_alternative<Dense>(layers.back())) return 0;
+  const auto* first = std::get_if<Dense>(&layers.front());
+  const auto* middle = std::get_if<Parallel>(&layers[1]);
+  const bool fits = first != nullptr && middle != nullptr && middle->combine == Combine::add;
+  return fits ? first->weights.shape()[0] : 0;
+}
+
+}  // namespace
+
+Cameral write_cameral(const Model& model, const ParameterPaths* paths) {
+  TreeWriter writer(model, paths);
+  const TreeWriter::Node root = writer.describe(model.root, {"", "cameral"});
+  const std::int64_t hidden = bicameral_width(model.root.children);
+  JsonText cameral;
+  cameral.string("kind", hidden != 0 ? "bicameral" : "stack");
+  if (model.train_mode != TrainMode()) cameral.string("train_mode", model.train_mode.name());
+  cameral.integer("in", root.inputs).nonzero("hidden", hidden).integer("out", root.outputs);
+  return {cameral.raw("root", root.json).text(), std::move(writer.parameters)};
+}
+
+}  // namespace tenure::detail

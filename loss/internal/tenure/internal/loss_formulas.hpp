@@ -1,0 +1,64 @@
+// The element-wise losses. `kInputs` is how many of the prediction and the target a formula reads.
+#pragma once
+
+#include <cmath>
+
+#include <tenure/internal/real.hpp>
+
+namespace tenure::detail {
+
+template <class Real>
+struct LossAndSlope {
+  Real loss;
+  Real slope;
+};
+
+struct SquaredError {
+  static constexpr int kInputs = 2;
+
+  template <class Real>
+  TENURE_INLINE static LossAndSlope<Real> at(Real guess, Real truth, Real /*parameter*/) {
+    const Real error = guess - truth;
+    return {error * error, 2 * error};
+  }
+};
+
+struct HuberError {
+  static constexpr int kInputs = 2;
+
+  template <class Real>
+  TENURE_INLINE static LossAndSlope<Real> at(Real guess, Real truth, Real delta) {
+    const Real error = guess - truth;
+    const Real slope = std::fabs(error) > delta ? std::copysign(delta, error) : error;
+    return {slope * (error - (slope / 2)), slope};
+  }
+};
+
+/// Written in terms of exp(-|z|), which neither overflows nor vanishes beside 1.
+struct BinaryCrossEntropy {
+  static constexpr int kInputs = 2;
+
+  template <class Real>
+  TENURE_INLINE static LossAndSlope<Real> at(Real logit, Real truth, Real positive_weight) {
+    const Real odds = quick_exp(-std::fabs(logit));
+    const Real mass = (1 - truth) + (positive_weight * truth);
+    // The share of the target on the side that the logit is not.
+    const Real against = logit > 0 ? 1 - truth : positive_weight * truth;
+    const Real outward = against - (mass * odds * reciprocal(1 + odds));
+    return {weighted(against, std::fabs(logit)) + (mass * small_log1p(odds)),
+            logit > 0 ? outward : -outward};
+  }
+};
+
+/// For sums and means. With no inputs, it gives their gradient alone.
+template <int kReads>
+struct Identity {
+  static constexpr int kInputs = kReads;
+
+  template <class Real>
+  TENURE_INLINE static LossAndSlope<Real> at(Real value, Real /*truth*/, Real /*parameter*/) {
+    return {value, 1};
+  }
+};
+
+}  // namespace tenure::detail

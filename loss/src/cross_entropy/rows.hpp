@@ -1,0 +1,283 @@
+// Cross-entropy on one row, for every back end and kernel. They differ only in who holds which
+// piece of the row: each calls `sum` on its pieces, merges, calls `solve`, and then `write`.
+//
+// In the terms of row_sums.hpp, with e_j = exp(z_j - m):
+//
+//     loss = gaps + mass log1p(rest)        gradient_j = (mass e_j - t_j - t_j rest) / (1 + rest)
+//
+// A label's own share of the targets stays out of the loops, and is worked in once for the row.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "job.hpp"
+#include "row_sums.hpp"
+
+namespace tenure::detail {
+
+/// What a kernel is compiled for. With short rows or 16-bit types, even unused options cost time.
+enum class RowFeatures : std::uint8_t {
+  plain,   ///< Labels with an ignore index, a sum or mean, and a common upstream gradient.
+  labels,  ///< All that needs no further array along the row.
+  all,     ///< Also probabilities, the log-softmax, and class weights with smoothing.
+};
+
+/// `T` is the type of the logits, and `P` that of the probabilities.
+template <class T, class P, RowFeatures kFeatures>
+class CrossEntropyRows {
+ public:
+  using Logit = T;
+  using Probability = P;
+  using Real = Wide<T>;
+  static constexpr bool kIsPlain = kFeatures == RowFeatures::plain;
+  static constexpr bool kHasAll = kFeatures == RowFeatures::all;
+  using Sums = std::conditional_t<kIsPlain, SoftmaxSums<Real>, FullSums<Real>>;
+
+  /// Some neighbouring columns of a row, in any memory. The strips start at the class `first`.
+  struct Piece {
+    std::int64_t first;
+    Strip<const T> logits;
+    Strip<const P> probabilities;
+    Strip<T> gradient;
+    Strip<T> log_softmax;
+  };
+
+  struct Label {
+    std::int64_t value = 0;
+    bool is_ignored = false;
+    /// If so, the caller sets `logit`, and writes the solution's `label_slope` after `write`.
+    bool is_class = false;
+    Real logit = 0;
+  };
+
+  struct Solution {
+    Real max;
+    Real rest;
+    Real log_sum;
+    Real mass;
+    Real scale;
+    Real loss;
+    Real label_slope;
+    bool is_ignored;
+
+    [[nodiscard]] TENURE_INLINE Real slope(Real logit, Real target) const {
+      return entropy_slope(quick_exp(logit - max), target, mass, rest, scale);
+    }
+    /// The slope is also the difference of these: quicker, and as exact unless they nearly cancel.
+    [[nodiscard]] TENURE_INLINE Real share(Real logit) const {
+      return (scale * mass) * quick_exp(logit - max);
+    }
+    [[nodiscard]] TENURE_INLINE Real offset(Real target) const {
+      return scale * (1 + rest) * target;
+    }
+  };
+
+  TENURE_INLINE explicit CrossEntropyRows(const CrossEntropyJob& job)
+      : job_(job),
+        kept_(job.kept.as<Real>()),
+        spread_(job.spread.as<Real>()),
+        factor_(job.common_upstream.factor<Real>(job.totals)),
+        has_probabilities_(kHasAll && job.probabilities),
+        weighs_classes_(kHasAll && job.class_weights && (job.probabilities || spread_ != 0)),
+        writes_log_softmax_(kHasAll && job.log_softmax) {}
+
+  [[nodiscard]] TENURE_INLINE bool has_probabilities() const { return has_probabilities_; }
+  [[nodiscard]] TENURE_INLINE bool writes_log_softmax() const { return writes_log_softmax_; }
+  /// Whether there is any need for `write`.
+  [[nodiscard]] TENURE_INLINE bool writes() const { return job_.gradient || writes_log_softmax(); }
+
+  /// `value` is any number if there are probabilities.
+  [[nodiscard]] TENURE_INLINE Label label_of(std::int64_t value) const {
+    const bool is_ignored = job_.is_ignored(value);
+    return {value, is_ignored, !has_probabilities() && !is_ignored && job_.is_class(value)};
+  }
+
+  /// The sums over this lane's share of a piece.
+  template <class Share>
+  [[nodiscard]] TENURE_INLINE Sums sum(const Piece& piece, const Share& split) const {
+    Sums sums;
+    if constexpr (kIsPlain) {
+      split.for_each([&]<int N>(Width<N>, int at) { sums.add(piece.logits.template load<N>(at)); });
+    } else {
+      int top = -1;  // The start of the first pack that holds the largest logit.
+      split.for_each([&]<int N>(Width<N>, int at) {
+        const auto logits = piece.logits.template load<N>(at);
+        const Real before = sums.max;
+        sums.add(logits);
+        // Single elements come after the packs, but those of the head lie before them.
+        if (sums.max > before || (N == 1 && logits[0] == before && at < top)) top = at;
+        if (!spreads()) return;
+        const auto given = probabilities<N>(piece, at);
+        sums.add_targets(logits, targets(given, piece.first + at), before);
+        if (has_probabilities() && counts()) sums.top_probability = given.max(sums.top_probability);
+      });
+      if (top < 0 && sums.rest >= 0)
+        top = 0;  // The largest is the lowest float, where `max` began.
+      if (counts() && top >= 0) {
+        while (piece.logits[top] != sums.max) ++top;
+        sums.predicted = piece.first + top;
+      }
+    }
+    return sums;
+  }
+
+  /// `sums` are those of the whole row. Only the loss and the label's slope need its logit.
+  [[nodiscard]] TENURE_INLINE Solution solve(std::int64_t row, const Label& label,
+                                             const Sums& sums) const {
+    Solution solution{.max = sums.max, .is_ignored = label.is_ignored};
+    solution.rest = sums.rest + (sums.max - sums.max);  // An infinite logit spoils its row.
+    solution.log_sum = quick_log1p(solution.rest);
+    solution.scale = factor_ * reciprocal(1 + solution.rest);
+
+    Real weight = has_probabilities() ? 0 : std::numeric_limits<Real>::quiet_NaN();
+    if (label.is_class) weight = 1;
+    if constexpr (kIsPlain) {
+      solution.mass = weight;
+      solution.loss = (sums.max - label.logit) + (weight * solution.log_sum);
+      solution.label_slope = solution.slope(label.logit, weight);
+    } else {
+      if (job_.row_upstream) solution.scale *= job_.row_upstream.as<const Real>()[row];
+      if (job_.class_weights && label.is_class) weight = class_weights()[label.value];
+      const Real own = kept_ * weight;
+      solution.mass = own + sums.mass;
+      solution.loss =
+          weighted(own, sums.max - label.logit) + sums.gaps + (solution.mass * solution.log_sum);
+      solution.label_slope = solution.slope(label.logit, own + (spread_ * weight));
+    }
+    if (label.is_ignored) solution.loss = 0;
+    return solution;
+  }
+
+  /// For one thread of the row: writes what the row has one of, and adds it to a tally.
+  TENURE_INLINE void report(std::int64_t row, const Label& label, const Sums& sums,
+                            const Solution& solution, Tally& tally) const {
+    if (!label.is_class && !label.is_ignored && !has_probabilities()) {
+      check_index(label.value, job_.classes, row, job_.bad_label);
+    }
+    tally.loss += solution.loss;
+    if constexpr (!kIsPlain) {
+      if (job_.row_losses) job_.row_losses.as<Real>().set(row, solution.loss);
+      if (job_.log_sum_exp) job_.log_sum_exp.as<Real>().set(row, solution.max + solution.log_sum);
+      if (counts() && solution.rest >= 0 && !std::isnan(solution.mass) &&
+          is_correct(row, label, sums))
+        tally.correct += 1;
+    }
+  }
+
+  /// Writes this lane's share of a piece's gradient and log-softmax. One of them may be the logits.
+  template <class Share>
+  TENURE_INLINE void write(const Piece& piece, const Share& split, const Solution& solution) const {
+    const bool writes_slopes = !writes_log_softmax_ || (job_.gradient && !solution.is_ignored);
+    if (!solution.is_ignored || writes_log_softmax()) {
+      split.for_each([&]<int N>(Width<N>, int at) {
+        using Values = Pack<Real, N>;
+        const Values logits = piece.logits.template load<N>(at);
+        if (writes_log_softmax()) {
+          piece.log_softmax.store(
+              at, Values::of([&](int k) { return (logits[k] - solution.max) - solution.log_sum; }));
+        }
+        if (writes_slopes) piece.gradient.store(at, slopes(logits, piece, at, solution));
+      });
+    }
+    if (solution.is_ignored && job_.gradient) {
+      split.for_each([&]<int N>(Width<N>, int at) { piece.gradient.store(at, Pack<Real, N>{}); });
+    }
+  }
+
+  /// Calls `pass(rows, piece)`. For the usual options and a packed piece it hands over copies in
+  /// which those facts are constants, and so gets a loop without branches.
+  template <class Pass>
+  TENURE_INLINE decltype(auto) specialised(const Piece& piece, const Pass& pass) const {
+    const bool is_usual = has_probabilities_ == kHasAll && !weighs_classes_ && !writes_log_softmax_;
+    if (!is_usual || !piece.logits.is_packed || !piece.gradient.is_packed ||
+        (kHasAll && !piece.probabilities.is_packed)) {
+      return pass(*this, piece);
+    }
+    CrossEntropyRows usual = *this;
+    usual.has_probabilities_ = kHasAll;
+    usual.weighs_classes_ = usual.writes_log_softmax_ = false;
+    Piece packed = piece;
+    packed.logits.is_packed = packed.probabilities.is_packed = packed.gradient.is_packed = true;
+    return pass(usual, packed);
+  }
+
+ private:
+  [[nodiscard]] TENURE_INLINE bool spreads() const {
+    return !kIsPlain && (has_probabilities() || spread_ != 0);
+  }
+  [[nodiscard]] TENURE_INLINE bool counts() const { return job_.totals.correct != nullptr; }
+  [[nodiscard]] TENURE_INLINE Strip<const Real> class_weights() const {
+    return job_.class_weights.as<const Real>();
+  }
+
+  /// Zeros, if there are none.
+  template <int N>
+  [[nodiscard]] TENURE_INLINE Pack<Real, N> probabilities(const Piece& piece, int at) const {
+    return has_probabilities() ? piece.probabilities.template load<N>(at) : Pack<Real, N>{};
+  }
+
+  /// The targets from the class `first` on, but for a label's own share.
+  template <int N>
+  [[nodiscard]] TENURE_INLINE Pack<Real, N> targets(const Pack<Real, N>& given,
+                                                    std::int64_t first) const {
+    using Values = Pack<Real, N>;
+    if constexpr (!kHasAll) return Values::all(spread_);
+    const Values shares = Values::of([&](int k) { return (kept_ * given[k]) + spread_; });
+    if (!weighs_classes_) return shares;
+    const Values weights = class_weights().from(first).packed_at(0).template load<N>(0);
+    return Values::of([&](int k) { return shares[k] * weights[k]; });
+  }
+
+  template <int N>
+  [[nodiscard]] TENURE_INLINE Pack<Real, N> slopes(const Pack<Real, N>& logits, const Piece& piece,
+                                                   int at, const Solution& solution) const {
+    using Values = Pack<Real, N>;
+    if constexpr (kHasAll) {
+      const Values shares = targets(probabilities<N>(piece, at), piece.first + at);
+      return Values::of([&](int k) { return solution.slope(logits[k], shares[k]); });
+    } else {
+      const Real offset = kIsPlain ? Real{0} : solution.offset(spread_);
+      return Values::of([&](int k) { return solution.share(logits[k]) - offset; });
+    }
+  }
+
+  [[nodiscard]] TENURE_INLINE bool is_correct(std::int64_t row, const Label& label,
+                                              const FullSums<Real>& sums) const {
+    if (!has_probabilities()) return label.is_class && label.value == sums.predicted;
+    return job_.is_class(sums.predicted) &&
+           job_.probabilities.row<const P>(row)[sums.predicted] == sums.top_probability;
+  }
+
+  const CrossEntropyJob& job_;
+  Real kept_;
+  Real spread_;
+  Real factor_;
+  // Options that show in the loops.
+  bool has_probabilities_;
+  bool weighs_classes_;
+  bool writes_log_softmax_;
+};
+
+/// Calls `visitor` with the `std::type_identity` of the leanest `CrossEntropyRows` for a job.
+template <class Visitor>
+void visit_rows(const CrossEntropyJob& job, const Visitor& visitor) {
+  const bool needs_all =
+      job.probabilities || job.log_softmax || (job.class_weights && job.spread.wide != 0);
+  const bool is_plain = job.spread.wide == 0 && !job.class_weights && !job.row_upstream &&
+                        !job.row_losses && !job.log_sum_exp && job.totals.correct == nullptr;
+  visit_float_pair(job.logit_type, job.probability_type, [&]<class T, class P>(T, P) {
+    using enum RowFeatures;
+    // Doubles are bound by their exponentials, and would gain nothing.
+    if constexpr (std::is_same_v<T, P> && !std::is_same_v<T, double>) {
+      if (!needs_all) {
+        return is_plain ? visitor(std::type_identity<CrossEntropyRows<T, P, plain>>())
+                        : visitor(std::type_identity<CrossEntropyRows<T, P, labels>>());
+      }
+    }
+    visitor(std::type_identity<CrossEntropyRows<T, P, all>>());
+  });
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,175 @@
+// Short rows. A tile of them goes in and out of shared memory as one run of vectors, so odd lengths
+// cost device memory nothing, and a row needs as few threads as its length deserves.
+#include "launch_cuda.hpp"
+#include "merge_cuda.cuh"
+#include "reduce/totals_cuda.cuh"
+#include "rows.hpp"
+#include "staging_cuda.cuh"
+
+namespace tenure::detail {
+namespace {
+
+constexpr int kThreads = ShortRowsPlan::kThreads;
+
+/// A block's work on one tile. With `kIsSolo`, each row has one thread.
+template <class Rows, bool kIsSolo>
+class ShortRows {
+ public:
+  __device__ ShortRows(const CrossEntropyJob& job, const ShortRowsPlan& plan, const Rows& rows,
+                       std::int64_t first_row)
+      : job_(job),
+        plan_(plan),
+        rows_(rows),
+        first_row_(first_row),
+        count_(static_cast<int>(std::min<std::int64_t>(plan.tile_rows, job.rows - first_row))),
+        logits_(tile<T>(0, job.logits)),
+        probabilities_(tile<P>(plan.shared.probabilities, job.probabilities)),
+        log_softmax_(tile<T>(plan.shared.log_softmax, job.logits)) {}
+
+  __device__ __forceinline__ void run(Tally& tally) const {
+    logits_.template move<Fetch>(job_.logits, first_row_);
+    if (rows_.has_probabilities())
+      probabilities_.template move<Fetch>(job_.probabilities, first_row_);
+    if constexpr (kIsSolo) {
+      run_solo(tally);
+    } else {
+      run_in_teams(tally);
+    }
+    __syncthreads();
+    if (job_.gradient) logits_.template move<Flush>(job_.gradient, first_row_);
+    if (rows_.writes_log_softmax()) log_softmax_.template move<Flush>(job_.log_softmax, first_row_);
+  }
+
+ private:
+  using T = typename Rows::Logit;
+  using P = typename Rows::Probability;
+
+  /// A tile that starts at the same place in a vector as its rows of `like` do.
+  template <class Element>
+  __device__ __forceinline__ Tile<Element> tile(int offset, const StridedMatrix& like) const {
+    const int phase = phase_of(like.row<Element>(first_row_).data);
+    return {shared_memory<Element>(offset) + phase, phase, plan_.pitch, count_,
+            static_cast<int>(job_.classes)};
+  }
+
+  template <class Index>
+  __device__ __forceinline__ const void* fetch_labels() const {
+    const auto labels =
+        Strip<const Index>{static_cast<const Index*>(job_.labels.data), job_.labels.step}.from(
+            first_row_);
+    const int phase = phase_of(labels.data);
+    Index* held = shared_memory<Index>(plan_.shared.labels) + phase;
+    if (!rows_.has_probabilities()) move_run<Fetch>(labels, held, phase, count_);
+    return held;
+  }
+
+  __device__ __forceinline__ void run_solo(Tally& tally) const {
+    // Rows so short have labels that are a good part of the traffic.
+    const Indices labels{
+        job_.labels.is_int64 ? fetch_labels<std::int64_t>() : fetch_labels<std::int32_t>(), 1,
+        job_.labels.is_int64};
+    await_fetches();
+    const auto run_rows = [&](bool is_packed) {
+      const std::conditional_t<Rows::kIsPlain, Halving<kPackSize<T>>, Split<kPackSize<T>>> split{
+          logits_.columns};
+      TENURE_NO_UNROLL
+      for (int row = static_cast<int>(threadIdx.x); row < count_; row += kThreads) {
+        run_row(row, rows_.has_probabilities() ? 0 : labels[row], split, is_packed, tally);
+      }
+    };
+    // Rows with heads of different lengths would wait for each other's single elements.
+    if (logits_.phase == 0 && plan_.pitch % kPackSize<T> == 0) {
+      run_rows(true);
+    } else {
+      run_rows(false);
+    }
+  }
+
+  __device__ __forceinline__ void run_in_teams(Tally& tally) const {
+    const int lanes_log2 = 31 - __clz(plan_.lanes);
+    const int teams = kThreads >> lanes_log2;
+    const int team = static_cast<int>(threadIdx.x) >> lanes_log2;
+    const auto load_label = [&](int row) { return job_.label(first_row_ + min(row, count_ - 1)); };
+    std::int64_t next_label = load_label(team);  // A row ahead, to hide the wait for it.
+    await_fetches();
+    TENURE_NO_UNROLL
+    for (int first = 0; first < count_; first += teams) {
+      const std::int64_t label = next_label;
+      if (first + teams < count_) next_label = load_label(first + teams + team);
+      // A team past the last row gets no columns, but keeps in step with its warp.
+      const int row = first + team;
+      const auto split =
+          split_at<T>(logits_.phase + (row * plan_.pitch), row < count_ ? logits_.columns : 0,
+                      static_cast<int>(threadIdx.x) & (plan_.lanes - 1), plan_.lanes);
+      run_row(min(row, count_ - 1), label, split, true, tally);
+    }
+  }
+
+  /// The gradient takes the place of the logits.
+  template <class Share>
+  __device__ __forceinline__ void run_row(int row, std::int64_t label_value, const Share& split,
+                                          bool is_packed, Tally& tally) const {
+    const Strip<T> logits{logits_.row(row), 1, is_packed};
+    Strip<const P> probabilities{probabilities_.row(row)};
+    if (is_packed) probabilities = probabilities.packed_at(split.head);
+    const typename Rows::Piece piece{0,
+                                     {logits.data, 1, is_packed},
+                                     probabilities,
+                                     logits,
+                                     {log_softmax_.row(row), 1, is_packed}};
+
+    const bool reports = kIsSolo || (split.lane == 0 && split.count > 0);
+    auto label = rows_.label_of(label_value);
+    const auto label_column = static_cast<int>(label.value);
+    if (reports && label.is_class) label.logit = logits[label_column];
+    auto sums = rows_.sum(piece, split);
+    if constexpr (!kIsSolo) sums = merge_in_team(sums, split.lanes);
+    const auto solution = rows_.solve(first_row_ + row, label, sums);
+    if (rows_.writes()) {
+      if constexpr (!kIsSolo) __syncwarp();
+      rows_.write(piece, split, solution);
+      if constexpr (!kIsSolo) __syncwarp();
+    }
+    if (!reports) return;
+    if (label.is_class && job_.gradient) logits.set(label_column, solution.label_slope);
+    rows_.report(first_row_ + row, label, sums, solution, tally);
+  }
+
+  const CrossEntropyJob& job_;
+  const ShortRowsPlan& plan_;
+  const Rows& rows_;
+  std::int64_t first_row_;
+  int count_;
+  Tile<T> logits_;
+  Tile<P> probabilities_;
+  Tile<T> log_softmax_;
+};
+
+template <class Rows, bool kIsSolo>
+__global__ void __launch_bounds__(kThreads)
+    short_rows_kernel(const __grid_constant__ CrossEntropyJob job,
+                      const __grid_constant__ ShortRowsPlan plan) {
+  const Rows rows(job);
+  const std::int64_t tile_rows = plan.tile_rows;
+  Tally tally;
+  for (std::int64_t first = blockIdx.x * tile_rows; first < job.rows;
+       first += gridDim.x * tile_rows) {
+    ShortRows<Rows, kIsSolo>(job, plan, rows, first).run(tally);
+    __syncthreads();
+  }
+  leave_block_tally<kThreads>(tally, job.totals);
+}
+
+}  // namespace
+
+void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, cudaStream_t stream) {
+  const LaunchShape shape{blocks_for(divide_up(job.rows, plan.tile_rows)), kThreads,
+                          plan.shared.bytes};
+  visit_rows(job, [&]<class Rows>(std::type_identity<Rows>) {
+    launch_tallying(
+        plan.lanes == 1 ? short_rows_kernel<Rows, true> : short_rows_kernel<Rows, false>, shape,
+        job.totals, stream, job, plan);
+  });
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,51 @@
+// A checked call of an element-wise loss, as both back ends take it. Operands with no data are
+// absent.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <tenure/internal/walk.hpp>
+
+#include "loss_call.hpp"
+#include "reduce/totals.hpp"
+
+namespace tenure::detail {
+
+enum class FormulaKind : std::uint8_t { squared_error, huber, binary_cross_entropy, identity };
+
+struct ElementwiseJob {
+  FormulaKind formula;
+  DType prediction_type;
+  DType target_type;  ///< `prediction_type` if there are none.
+  /// One row, if every operand is contiguous.
+  Grid grid;
+
+  Walk predictions;
+  Walk targets;
+  /// The formula's parameter is the product of these two.
+  double parameter = 1;
+  Walk parameters;
+  CommonUpstream common_upstream;
+  Walk upstream;
+
+  Walk gradient;
+  Walk losses;
+  Totals totals;
+};
+
+struct ElementwiseLoss {
+  FormulaKind formula;
+  Reduction reduction;
+  double parameter = 1;
+  /// One for each place along the last axis.
+  const TensorIn* positive_weights = nullptr;
+};
+
+/// Checks a request and queues its job. The result is empty for the backward form.
+std::optional<Loss> run_elementwise(const LossRequest& request, const ElementwiseLoss& loss);
+
+void run_on_cpu(const ElementwiseJob& job);
+void run_on_cuda(const ElementwiseJob& job, const Stream& stream);
+
+}  // namespace tenure::detail

@@ -1,0 +1,134 @@
+// An element-wise loss on a run of elements, for every back end and kernel.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <tenure/internal/loss_formulas.hpp>
+
+#include "elementwise_job.hpp"
+#include "float_types.hpp"
+#include "pack.hpp"
+
+namespace tenure::detail {
+
+/// `T` is the type of the predictions, and `Y` that of the targets.
+template <class T, class Y, class Formula>
+class ElementRun {
+ public:
+  using Prediction = T;
+  using Target = Y;
+  using Real = Wide<T>;
+
+  template <int N>
+  struct Inputs {
+    Pack<Real, N> predictions;
+    Pack<Real, N> targets;
+  };
+
+  /// All of a job of one row, whose operands have the step 1 and are aligned alike.
+  TENURE_INLINE explicit ElementRun(const ElementwiseJob& job)
+      : ElementRun(job, []<class Element>(const Walk& walk, Strip<Element>& strip) {
+          strip = {static_cast<Element*>(walk.data), 1, true};
+        }) {
+    parameters_ = {};
+  }
+
+  /// A row from `column` on. Packs start `head` elements further.
+  TENURE_INLINE ElementRun(const ElementwiseJob& job, std::int64_t row, std::int64_t column,
+                           int head)
+      : ElementRun(job, [=]<class Element>(const Walk& walk, Strip<Element>& strip) {
+          if (walk.data == nullptr) return;
+          strip = Strip<Element>{&walk.row<Element>(row)[column], walk.step}.packed_at(head);
+        }) {}
+
+  /// Apart from `finish`, so that a kernel can have several packs on their way at once.
+  template <int N>
+  [[nodiscard]] TENURE_INLINE Inputs<N> load(std::int64_t first) const {
+    Inputs<N> inputs{};
+    if constexpr (Formula::kInputs >= 1) inputs.predictions = predictions_.template load<N>(first);
+    if constexpr (Formula::kInputs >= 2) inputs.targets = targets_.template load<N>(first);
+    return inputs;
+  }
+
+  /// Writes a pack's results, and gives the sum of its losses.
+  template <int N>
+  [[nodiscard]] TENURE_INLINE double finish(std::int64_t first, const Inputs<N>& inputs) const {
+    using Values = Pack<Real, N>;
+    const Values parameters = scaled<N>(parameters_, first, parameter_);
+    Values losses;
+    Values slopes;
+    TENURE_UNROLL
+    for (int k = 0; k < N; ++k) {
+      const auto result = Formula::at(inputs.predictions[k], inputs.targets[k], parameters[k]);
+      losses.values[k] = result.loss;
+      slopes.values[k] = result.slope;
+    }
+    if (gradient_) {
+      const Values factors = scaled<N>(upstream_, first, factor_);
+      gradient_.store(first, Values::of([&](int k) { return factors[k] * slopes[k]; }));
+    }
+    if (losses_) losses_.store(first, losses);
+    // The other losses are never negative, so a few of them can be added in the working type.
+    if constexpr (Formula::kInputs == 1)
+      return Pack<double, N>::of([&](int k) { return losses[k]; }).sum();
+    return losses.sum();
+  }
+
+  template <int N>
+  [[nodiscard]] TENURE_INLINE double process(std::int64_t first) const {
+    return finish(first, load<N>(first));
+  }
+
+ private:
+  template <class Place>
+  TENURE_INLINE ElementRun(const ElementwiseJob& job, const Place& place)
+      : parameter_(static_cast<Real>(job.parameter)),
+        factor_(job.common_upstream.factor<Real>(job.totals)) {
+    if constexpr (Formula::kInputs >= 1) place(job.predictions, predictions_);
+    if constexpr (Formula::kInputs >= 2) place(job.targets, targets_);
+    if constexpr (std::is_same_v<Formula, BinaryCrossEntropy>) place(job.parameters, parameters_);
+    place(job.upstream, upstream_);
+    place(job.gradient, gradient_);
+    place(job.losses, losses_);
+  }
+
+  /// `common` times a pack of `each`, if that is there.
+  template <int N>
+  TENURE_INLINE static Pack<Real, N> scaled(Strip<const Real> each, std::int64_t first,
+                                            Real common) {
+    if (!each) return Pack<Real, N>::all(common);
+    const auto values = each.template load<N>(first);
+    return Pack<Real, N>::of([&](int k) { return common * values[k]; });
+  }
+
+  Real parameter_;
+  Real factor_;
+  Strip<const T> predictions_;
+  Strip<const Y> targets_;
+  Strip<const Real> parameters_;
+  Strip<const Real> upstream_;
+  Strip<T> gradient_;
+  Strip<Real> losses_;
+};
+
+/// Calls `visitor` with the `std::type_identity` of a job's `ElementRun`.
+template <class Visitor>
+void visit_run(const ElementwiseJob& job, const Visitor& visitor) {
+  visit_float_pair(job.prediction_type, job.target_type, [&]<class T, class Y>(T, Y) {
+    switch (job.formula) {
+      case FormulaKind::squared_error:
+        return visitor(std::type_identity<ElementRun<T, Y, SquaredError>>());
+      case FormulaKind::huber:
+        return visitor(std::type_identity<ElementRun<T, Y, HuberError>>());
+      case FormulaKind::binary_cross_entropy:
+        return visitor(std::type_identity<ElementRun<T, Y, BinaryCrossEntropy>>());
+      case FormulaKind::identity:
+        return job.predictions.data != nullptr
+                   ? visitor(std::type_identity<ElementRun<T, T, Identity<1>>>())
+                   : visitor(std::type_identity<ElementRun<T, T, Identity<0>>>());
+    }
+  });
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,162 @@
+// The kernels that take a batch in, and score it. kernel.hpp says what a kernel is.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include <tenure/internal/bad_index.hpp>
+
+#include "runtime/matrix.hpp"
+#include "shuffle.hpp"
+
+namespace tenure::detail {
+
+/// The classes that labels may name. A single output tells two apart.
+TENURE_HOST_DEVICE constexpr std::int64_t classes_for(std::int64_t outputs) {
+  return outputs == 1 ? 2 : outputs;
+}
+
+/// A batch's targets as a plan holds them: labels or rows, or neither.
+struct StagedTargets {
+  std::int64_t* labels = nullptr;
+  Matrix rows;
+  /// Of labels or of rows. A `View` can make it differ from the rows of inputs.
+  std::int64_t count = 0;
+};
+
+/// What a label asks of one output. A negative one is bad, and spoils the loss.
+template <class Index>
+TENURE_HOST_DEVICE float one_hot(Index label, Index column, Index outputs) {
+  if (label < 0) return std::numeric_limits<float>::quiet_NaN();
+  return label == (outputs == 1 ? 1 : column) ? 1 : 0;
+}
+
+/// Of a view with two axes.
+template <class T>
+TENURE_HOST_DEVICE Row<T> row_of(const Walk& walk, std::int64_t row) {
+  return {static_cast<T*>(walk.data) + (row * walk.strides[0]), walk.step};
+}
+
+/// Whether such a view of floats can be read 16 bytes at a time.
+TENURE_HOST_DEVICE inline bool has_aligned_rows(const Walk& walk, std::int64_t width) {
+  return walk.step == 1 && (walk.strides[0] | width) % 4 == 0 &&
+         reinterpret_cast<std::uintptr_t>(walk.data) % 16 == 0;
+}
+
+/// A batch where the caller has it.
+struct BatchSource {
+  RowOrder order{RowRange{}};
+  Walk inputs;
+  /// Used if it has data.
+  Indices labels;
+  Walk targets;
+  std::int64_t classes = 0;
+  BadIndex* bad_label = nullptr;
+
+  /// The label of that row of the data or, with a note of it, -1 if it names no class.
+  [[nodiscard]] TENURE_HOST_DEVICE std::int64_t checked(std::int64_t label,
+                                                        std::int64_t source_row) const {
+    return check_index(label, classes, source_row, bad_label) ? label : -1;
+  }
+};
+
+/// Copies a batch from wherever it is to the fixed addresses that a plan's graph reads. The
+/// targets are further columns of the same grid, so that one launch does it all.
+struct StageKernel {
+  BatchSource source;
+  Matrix inputs;
+  StagedTargets targets;
+  /// Raised, unless null, by an input that is not finite. Such a batch may still have a finite
+  /// loss, as tanh(inf) is 1, yet its gradient is NaN.
+  int* bad_input = nullptr;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    const std::int64_t source_row = source.order[row];
+    return [this, row, source_row, chunks = inputs.chunks().columns](std::int64_t index) {
+      if (index >= chunks) {
+        if (row < targets.count) stage_target(row, source_row, index - chunks);
+      } else if (row < inputs.rows) {
+        stage_chunk(row, source_row, index);
+      }
+    };
+  }
+
+  TENURE_HOST_DEVICE void stage_chunk(std::int64_t row, std::int64_t source_row,
+                                      std::int64_t index) const {
+    const Row<const float> from = row_of<const float>(source.inputs, source_row);
+    const std::int64_t first = index * Chunk::kSize;
+    Chunk chunk;
+    if (first + Chunk::kSize <= inputs.columns && has_aligned_rows(source.inputs, Chunk::kSize)) {
+      chunk = *reinterpret_cast<const Chunk*>(&from[first]);
+    } else {
+      for (int i = 0; i < Chunk::kSize; ++i)
+        chunk.at[i] = first + i < inputs.columns ? from[first + i] : 0;
+    }
+    inputs.row(row).set_chunk(index, chunk);
+
+    constexpr float kBecomesInfinite = 0x1.FFp127F;  // In bfloat16.
+    const float limit =
+        inputs.type == DType::bfloat16 ? kBecomesInfinite : std::numeric_limits<float>::infinity();
+    int finite = 0;
+    TENURE_AS_VECTOR
+    for (const float value : chunk.at) finite += std::fabs(value) < limit ? 1 : 0;
+    if (finite < Chunk::kSize && bad_input != nullptr) raise_flag(*bad_input);
+  }
+
+  TENURE_HOST_DEVICE void stage_target(std::int64_t row, std::int64_t source_row,
+                                       std::int64_t column) const {
+    if (source.labels.data == nullptr) {
+      targets.rows.floats(row)[column] = row_of<const float>(source.targets, source_row)[column];
+      return;
+    }
+    const std::int64_t given = source.labels[source_row];
+    const std::int64_t label = source.checked(given, source_row);
+    if (targets.labels != nullptr) {
+      targets.labels[row] = given;
+    } else {
+      targets.rows.floats(row)[column] = one_hot(label, column, targets.rows.columns);
+    }
+  }
+
+  void run(const auto& loop) const {
+    const std::int64_t target_columns = targets.labels != nullptr ? 1 : targets.rows.columns;
+    loop(Grid{std::max(inputs.rows, targets.count), inputs.chunks().columns + target_columns,
+              Chunk::kSize},
+         *this);
+  }
+};
+
+/// Writes 1 for each row whose class is right, and 0 for the others.
+struct ScoreKernel {
+  Matrix outputs;
+  /// A single output above this means class 1.
+  float threshold;
+  StagedTargets targets;
+  std::uint8_t* hits;
+
+  /// The first of the largest, or -1 if there is a NaN.
+  TENURE_HOST_DEVICE static std::int64_t class_of(const Matrix& scores, std::int64_t row,
+                                                  float above) {
+    const float* score = scores.floats(row);
+    std::int64_t best = 0;
+    for (std::int64_t column = 0; column < scores.columns; ++column) {
+      if (std::isnan(score[column])) return -1;
+      if (score[column] > score[best]) best = column;
+    }
+    return scores.columns == 1 && score[0] > above ? 1 : best;
+  }
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, row](std::int64_t /*column*/) {
+      const std::int64_t truth =
+          targets.labels != nullptr ? targets.labels[row] : class_of(targets.rows, row, 0.5F);
+      hits[row] = truth >= 0 && class_of(outputs, row, threshold) == truth ? 1 : 0;
+    };
+  }
+
+  void run(const auto& loop) const { loop(Grid{outputs.rows, 1}, *this); }
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,95 @@
+#include <limits>
+
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/operands.hpp>
+#include <tenure/internal/random.hpp>
+#include <tenure/nn/dataset.hpp>
+
+#include "ranks/shard.hpp"
+
+namespace tenure {
+
+using namespace detail;
+
+Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets)
+    : Dataset(inputs, targets, false) {}
+
+Dataset Dataset::as_one_batch(const TensorIn& inputs, const TensorIn& targets) {
+  return {inputs, targets, true};
+}
+
+Dataset Dataset::streamed(const TensorIn& inputs, const TensorIn& targets,
+                          const StreamingOptions& options) {
+  Dataset data(inputs, targets);
+  for (const auto& [name, view] : {std::pair{"inputs", &inputs}, std::pair{"targets", &targets}}) {
+    if (view->device().is_cuda()) {
+      fail("Dataset::streamed", "the ", name, " must be on the CPU, not ", view->device());
+    }
+    if (!view->is_contiguous()) fail("Dataset::streamed", "the ", name, " must be contiguous");
+  }
+  data.streaming_ = std::make_shared<const StreamingOptions>(options);
+  return data;
+}
+
+Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets, bool is_one_batch)
+    : inputs_(inputs), targets_(targets), is_one_batch_(is_one_batch) {
+  constexpr const char* kOperation = "Dataset";
+  require_dtype(kOperation, "the inputs", inputs, DType::float32);
+  require_rank(kOperation, "the inputs", inputs, 2);
+  if (is_index(targets.dtype())) {
+    require_rank(kOperation, "class labels", targets, 1);
+  } else {
+    require_dtype(kOperation, "targets that are not int32 or int64 labels", targets,
+                  DType::float32);
+    require_rank(kOperation, "float targets", targets, 2);
+  }
+  if (!is_one_batch && targets.shape()[0] != rows()) {
+    fail(kOperation, "the inputs have ", rows(), " rows but the targets have ", targets.shape()[0]);
+  }
+  if (rows() == 0) fail(kOperation, "there are no rows");
+}
+
+std::int64_t Dataset::batch_count(const EpochOptions& options) const {
+  if (options.batch_size <= 0) {
+    fail("Dataset", "the batch size must be positive, not ", options.batch_size);
+  }
+  if (is_one_batch_) return 1;
+  const std::int64_t count = ((rows() - 1) / options.batch_size) + 1;
+  return options.join_last_row && count > 1 && rows() % options.batch_size == 1 ? count - 1 : count;
+}
+
+Batch Dataset::batch(std::int64_t index, const EpochOptions& options) const {
+  const std::int64_t count = batch_count(options);
+  if (index < 0 || index >= count)
+    fail("Dataset::batch", "there is no batch ", index, " among ", count);
+  if (options.epoch < 0 || options.epoch == std::numeric_limits<std::int64_t>::max()) {
+    fail("Dataset::batch", "there is no epoch ", options.epoch);
+  }
+  return {*this, options, index};
+}
+
+Batch::Batch(Dataset data, const EpochOptions& options, std::int64_t index)
+    : data_(std::move(data)), options_(options), index_(index) {
+  const bool is_last = index + 1 == data_.batch_count(options);
+  const std::int64_t first = index * options.batch_size;
+  range_ = {.first = first,
+            .count = is_last ? data_.rows() - first : options.batch_size,
+            .total = data_.rows(),
+            .shuffled = options.shuffle && !data_.is_one_batch_,
+            .key = random_bits(options.seed, options.epoch)};
+  next_ = is_last ? DataPosition{options.epoch + 1, 0} : DataPosition{options.epoch, index + 1};
+}
+
+RowRange Batch::rows_of(const Share& share) const {
+  RowRange part = range_;
+  part.first += share.first;
+  part.count = share.rows;
+  return part;
+}
+
+bool Batch::is_same(const Batch& other) const {
+  return data_.streaming_ == other.data_.streaming_ && options_ == other.options_ &&
+         index_ == other.index_;
+}
+
+}  // namespace tenure

@@ -1,0 +1,130 @@
+#include "prefetcher.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/restrictions.hpp>
+#include <tenure/internal/walk.hpp>
+
+#include "ranks/shard.hpp"
+#include "shuffle.hpp"
+
+namespace tenure::detail {
+namespace {
+
+constexpr const char* kFeeding = "streamed data";
+
+std::size_t row_bytes(const TensorIn& rows) {
+  return static_cast<std::size_t>(rows.size() / rows.shape()[0]) * size_of(rows.dtype());
+}
+
+/// `count` rows like those of `source`, from an offset in some memory.
+TensorIn rows_like(const TensorIn& source, std::int64_t count, const PoolPtr<std::byte>& memory,
+                   std::size_t offset) {
+  const Shape shape = source.shape().rank() == 1 ? Shape{count} : Shape{count, source.shape()[1]};
+  return Inside::make<TensorIn>(region_of(memory.slice(offset, count * row_bytes(source))),
+                                source.dtype(), shape);
+}
+
+}  // namespace
+
+Feeder::Feeder(const Venue& venue, Slice<BadIndex, MemoryKind::device> labels, std::int64_t classes)
+    : pool_(venue.pool),
+      stream_(venue.stream),
+      copying_(stream_.device()),
+      labels_(std::move(labels)),
+      classes_(classes) {}
+
+PlacedRows Feeder::take(const Batch& batch, const Communicator* group) {
+  if (stream_.capturing()) fail(kFeeding, "a step on it cannot be captured");
+  require_may_block(kFeeding);
+  if (waiting_.empty() || group != window_group_ || !waiting_.front().batch.is_same(batch)) {
+    load_window(batch, group);
+  }
+  const Waiting next = std::move(waiting_.front());
+  waiting_.pop_front();
+  // A kernel would name its row in the window.
+  if (next.bad_label) labels_.fill_async(*next.bad_label, stream_);
+  PlacedRows rows = window_.value();
+  rows.range.first = next.first;
+  rows.range.count = next.source.count;
+  return rows;
+}
+
+void Feeder::list_window(const Batch& first, const Communicator* group) {
+  // The host must reach the next window while the device still has work, and CUDA's launch queue
+  // lets it get only so far ahead.
+  constexpr std::size_t kMaxBatches = 256;
+  const Dataset& data = first.data_;
+  const std::size_t bytes =
+      std::max<std::size_t>(row_bytes(data.inputs()) + row_bytes(data.targets()), 1);
+  const std::size_t most_rows = data.streaming_->window_bytes / bytes;
+  std::int64_t rows = 0;
+  for (Batch batch = first;; batch = data.batch(batch.index_ + 1, batch.options_)) {
+    const RowRange source = batch.rows_of(Share::split(batch.rows(), group));
+    if (rows > 0 && std::cmp_greater(rows + source.count, most_rows)) return;
+    waiting_.push_back({batch, source, rows});
+    rows += source.count;
+    if (batch.next_.batch == 0 || waiting_.size() == kMaxBatches) return;
+  }
+}
+
+void Feeder::gather(const Dataset& data, std::byte* inputs, std::byte* targets) {
+  const std::size_t input_bytes = row_bytes(data.inputs());
+  const std::size_t target_bytes = row_bytes(data.targets());
+  const std::byte* const all_inputs = region_of(data.inputs()).data;
+  const std::byte* const all_targets = region_of(data.targets()).data;
+  // On the CPU, the stream's own threads have the cores.
+#pragma omp parallel if (stream_.device().is_cuda())
+  for (const Waiting& batch : waiting_) {
+    const RowOrder order(batch.source);
+#pragma omp for schedule(static) nowait
+    for (std::int64_t index = 0; index < batch.source.count; ++index) {
+      const std::int64_t from = order[index];
+      const std::int64_t to = batch.first + index;
+      std::memcpy(inputs + (to * input_bytes), all_inputs + (from * input_bytes), input_bytes);
+      std::memcpy(targets + (to * target_bytes), all_targets + (from * target_bytes), target_bytes);
+    }
+  }
+
+  if (!is_index(data.targets().dtype())) return;
+  const Indices labels{targets, 1, data.targets().dtype() == DType::int64};
+  for (Waiting& batch : waiting_) {
+    for (std::int64_t index = 0; index < batch.source.count && !batch.bad_label; ++index) {
+      const std::int64_t label = labels[batch.first + index];
+      if (label >= 0 && label < classes_) continue;
+      batch.bad_label = {1, RowOrder(batch.source)[index], label, classes_};
+    }
+  }
+}
+
+void Feeder::load_window(const Batch& first, const Communicator* group) try {
+  waiting_.clear();
+  list_window(first, group);
+  window_group_ = group;
+  const Dataset& data = first.data_;
+  const std::int64_t rows = waiting_.back().first + waiting_.back().source.count;
+  const std::size_t targets_at = round_up(rows * row_bytes(data.inputs()), kAlignment);
+  const std::size_t bytes = targets_at + (rows * row_bytes(data.targets()));
+
+  std::swap(buffers_[0], buffers_[1]);
+  auto& [pinned, placed] = buffers_[0];
+  if (pinned.size() < bytes) pinned = {stream_.device(), bytes};
+  if (placed.size() < bytes) placed = {pool_, bytes, stream_};
+
+  wait_for(kFeeding, region_of(data.inputs()), Access::read);
+  wait_for(kFeeding, region_of(data.targets()), Access::read);
+  std::byte* const staged = pinned.span().data();
+  gather(data, staged, staged + targets_at);
+  pinned.memcpy_to_async(placed, bytes, copying_);
+  window_ = {rows_like(data.inputs(), rows, placed, 0),
+             rows_like(data.targets(), rows, placed, targets_at),
+             {0, rows, rows}};
+} catch (...) {
+  waiting_.clear();
+  throw;
+}
+
+}  // namespace tenure::detail

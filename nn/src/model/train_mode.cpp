@@ -1,0 +1,68 @@
+#include <map>
+
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/spelling.hpp>
+#include <tenure/nn/train_mode.hpp>
+
+namespace tenure {
+namespace {
+
+using detail::lower_case;
+
+/// Both map lower-case text to a canonical name.
+struct Spellings {
+  std::map<std::string, std::string> names{{"", "inherit"}};
+  /// Tried second, with '_' and '-' taken out.
+  std::map<std::string, std::string> aliases{{"bp", "NormalBP"},
+                                             {"sgd", "NormalBP"},
+                                             {"normal", "NormalBP"},
+                                             {"alt", "TweenAlt"},
+                                             {"split", "TweenSplit"},
+                                             {"meshalt", "MeshTweenAlt"},
+                                             {"meshsplit", "MeshTweenSplit"},
+                                             {"meshtweensplit", "MeshTweenSplit"}};
+
+  Spellings() {
+    for (const char* name : {"inherit", "NormalBP", "StepBP", "MeshBP"}) add(name);
+    for (const std::string prefix : {"", "Step", "Mesh"}) {
+      for (const char* name : {"Tween", "TweenChain", "TweenAlt", "TweenSplit"}) add(prefix + name);
+      add_split(prefix, "FastProxy", "fast");
+      add_split(prefix, "Sparse");
+    }
+    for (const std::string prefix : {"", "Step"}) {
+      add_split(prefix, "HeadProxy");
+      add_split(prefix, "HeadProxyAsync", "asyncproxy");
+      add_split(prefix, "Linear");
+      add_split(prefix, "LinearCache");
+    }
+  }
+
+  void add(const std::string& name) { names.emplace(lower_case(name), name); }
+
+  void add_split(const std::string& prefix, const std::string& suffix,
+                 const char* nickname = nullptr) {
+    const std::string name = prefix + "TweenSplit" + suffix;
+    add(name);
+    aliases.emplace(lower_case(prefix + suffix), name);
+    if (nickname != nullptr) aliases.emplace(lower_case(prefix + nickname), name);
+    if (prefix == "Step") aliases.emplace(lower_case(name), name);
+  }
+};
+
+std::string canonical(std::string_view name) {
+  static const Spellings spellings;
+  std::string key = lower_case(detail::trimmed(name));
+  if (const auto known = spellings.names.find(key); known != spellings.names.end()) {
+    return known->second;
+  }
+  std::erase_if(key, [](char letter) { return letter == '_' || letter == '-'; });
+  const auto alias = spellings.aliases.find(key);
+  if (alias == spellings.aliases.end()) detail::fail("TrainMode", "unknown mode \"", name, "\"");
+  return alias->second;
+}
+
+}  // namespace
+
+TrainMode::TrainMode(std::string_view name) : name_(canonical(name)) {}
+
+}  // namespace tenure

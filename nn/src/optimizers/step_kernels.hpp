@@ -1,0 +1,172 @@
+// The kernels that keep a step's books. kernel.hpp says what a kernel is.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include <tenure/internal/random.hpp>
+#include <tenure/nn/checkpoint.hpp>
+
+#include "runtime/matrix.hpp"
+
+namespace tenure::detail {
+
+/// What changes from step to step. It lives on the device, so that one graph serves every step.
+struct StepState {
+  Progress progress;
+  std::uint64_t seed = 0;
+  // Since the last update.
+  std::int64_t forward_passes = 0;
+  int bad_input = 0;
+  bool has_gradients = false;
+  /// Of the narrow kernel. It is 0 between launches.
+  unsigned finished_blocks = 0;
+
+  // What `DecideKernel` tells the update.
+  bool applies = false;
+  float gradient_scale = 1;
+};
+
+/// The part of an optimizer that is the same for every weight.
+struct Pace {
+  /// 0 for an optimizer with no bias corrections, which makes those 1.
+  double beta1 = 0;
+  double beta2 = 0;
+  double decoupled_decay = 0;
+
+  // What `DecideKernel` tells the update.
+  float step_size = 0;
+  float root_correction = 1;
+  float kept_share = 1;
+};
+
+/// One thread that decides whether a step counts, and does the books if so.
+struct DecideKernel {
+  StepState* state;
+  /// One of each for every group.
+  Pace* paces;
+  const double* learning_rates;
+  std::int64_t groups;
+
+  /// Null if the caller has a loss of its own.
+  const float* loss = nullptr;
+  std::int64_t rows = 0;
+  /// Stands for `rows`, unless null: those of all ranks.
+  const std::int64_t* all_rows = nullptr;
+
+  /// Parts of the sum of the gradients' squares, if that was taken.
+  const double* squares = nullptr;
+  std::int64_t square_count = 0;
+  double max_norm = std::numeric_limits<double>::infinity();
+
+  /// Not a running product, so that the count of steps is all that a checkpoint needs.
+  TENURE_HOST_DEVICE static double power(double base, std::int64_t exponent) {
+    double result = 1;
+    for (; exponent > 0; exponent /= 2) {
+      if (exponent % 2 == 1) result *= base;
+      base *= base;
+    }
+    return result;
+  }
+
+  TENURE_HOST_DEVICE void decide() const {
+    double sum = 0;
+    for (std::int64_t index = 0; index < square_count; ++index) sum += squares[index];
+    const float mean_loss = loss != nullptr ? *loss : 0;
+
+    StepState& now = *state;
+    if (loss != nullptr) now.progress.last_loss = mean_loss;
+    now.applies = std::isfinite(mean_loss) && std::isfinite(sum) && now.bad_input == 0 &&
+                  (loss != nullptr || now.has_gradients);
+    now.has_gradients = false;
+    now.bad_input = 0;
+    now.forward_passes = 0;
+    if (!now.applies) {
+      ++now.progress.skipped_steps;
+      return;
+    }
+    const std::int64_t steps = ++now.progress.steps;
+    const std::int64_t counted = all_rows != nullptr ? *all_rows : rows;
+    now.progress.rows += counted;
+    now.progress.loss_sum += static_cast<double>(mean_loss) * static_cast<double>(counted);
+    constexpr double kNormGuard = 1e-6;  // As in PyTorch.
+    now.gradient_scale =
+        square_count == 0
+            ? 1
+            : static_cast<float>(std::fmin(1.0, max_norm / (std::sqrt(sum) + kNormGuard)));
+
+    for (std::int64_t group = 0; group < groups; ++group) {
+      Pace& pace = paces[group];
+      const double rate = learning_rates[group];
+      pace.step_size = static_cast<float>(rate / (1 - power(pace.beta1, steps)));
+      pace.root_correction = static_cast<float>(1 / std::sqrt(1 - power(pace.beta2, steps)));
+      pace.kept_share = static_cast<float>(1 - (rate * pace.decoupled_decay));
+    }
+  }
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this](std::int64_t /*column*/) { decide(); };
+  }
+  void run(const auto& loop) const { loop(Grid{}, *this); }
+};
+
+/// One thread that gives a forward pass its key for dropout.
+struct DrawKeyKernel {
+  StepState* state;
+  std::uint64_t* key;
+  /// That of the `Share`.
+  std::int64_t salt;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this](std::int64_t /*column*/) {
+      *key = random_bits(random_bits(state->seed, state->progress.steps),
+                         (salt << 32) + state->forward_passes++);
+    };
+  }
+  void run(const auto& loop) const { loop(Grid{}, *this); }
+};
+
+/// Readies the gradients for a backward pass of a split step.
+struct OpenGradientsKernel {
+  StepState* state;
+  /// What the pass adds to, or none. Those that an update has used start again from zero.
+  Matrix sums;
+
+  struct Clear {
+    const StepState* state;
+    float* sums;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+      return [this, keeps = state->has_gradients](std::int64_t index) {
+        if (!keeps) sums[index] = 0;
+      };
+    }
+  };
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this](std::int64_t /*column*/) { state->has_gradients = true; };
+  }
+  void run(const auto& loop) const {
+    if (sums) loop(sums.grid(), Clear{state, sums.floats()});
+    loop(Grid{}, *this);
+  }
+};
+
+/// Takes on the pending running statistics if the step counts, and forgets them if not.
+struct SettleKernel {
+  const StepState* state;
+  Matrix values;
+  Matrix pending;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    const bool applies = state->applies;
+    return [from = (applies ? pending : values).floats(),
+            to = (applies ? values : pending).floats()](std::int64_t index) {
+      to[index] = from[index];
+    };
+  }
+  void run(const auto& loop) const { loop(values.grid(), *this); }
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,194 @@
+#include "updater.hpp"
+
+#include <algorithm>
+
+#include <tenure/internal/model_walk.hpp>
+
+#include "learning_rate.hpp"
+#include "ranks/all_reduce_kernels.hpp"
+#include "runtime/add_column_sums.hpp"
+#include "runtime/sum_jobs.hpp"
+
+namespace tenure::detail {
+
+Updater::Updater(const SessionOptions& options, const DeviceWeights& weights, const Venue& venue)
+    : weights_(weights),
+      stream_(venue.stream),
+      max_gradient_norm_(options.max_gradient_norm),
+      optimizers_{options.optimizer.value()},
+      state_(PoolPtr<StepState>::from_value(venue.pool, {.seed = options.seed}, stream_)),
+      paces_(venue.pool, options.groups.size() + 1, stream_),
+      learning_rates_(venue.pool, paces_.size(), stream_) {
+  if (max_gradient_norm_ && !(*max_gradient_norm_ > 0)) {
+    fail("Session", "the largest gradient norm must be positive, not ", *max_gradient_norm_);
+  }
+  for (const ParameterGroup& group : options.groups) {
+    Optimizer own = group.optimizer.value_or(optimizers_.front());
+    const double rate = group.learning_rate.value_or(learning_rate_of(own));
+    std::visit([rate](auto& rule) { rule.learning_rate = rate; }, own);
+    optimizers_.push_back(own);
+  }
+
+  std::vector<Pace> paces;
+  std::array<std::int64_t, kMaxMoments> sizes{};
+  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
+    const Optimizer& optimizer = optimizers_[group];
+    validate(optimizer);
+    set_learning_rate(group, learning_rate_of(optimizer));
+    paces.push_back(pace_of(optimizer));
+    const Segment& segment = weights.layout().groups[group];
+    if (segment.size > 0) std::fill_n(sizes.begin(), moment_names(optimizer).size(), segment.end());
+  }
+  paces_.memcpy(paces);
+  for (std::size_t moment = 0; moment < kMaxMoments; ++moment) {
+    moments_[moment] = {venue.pool, {sizes[moment]}, stream_};
+    moments_[moment].flat().fill_async(0, stream_);
+    moment_data_[moment] = moments_[moment].view().get();
+  }
+}
+
+void Updater::set_learning_rate(std::size_t group, double rate) {
+  require_learning_rate("Session", rate);
+  learning_rates_.slice(group, 1).fill_async(rate, stream_);
+}
+
+StepState* Updater::lend_to(Program& program) {
+  program.uses(region_of(state_), Access::write);
+  program.uses(region_of(weights_.pending()), Access::write);
+  return state_.get();
+}
+
+DecideKernel Updater::lend_all_to(Program& program, BatchLoss loss) {
+  weights_.lend_to(program, Access::write);
+  program.uses(region_of(weights_.gradients()), Access::write);
+  program.uses(region_of(paces_), Access::write);
+  program.uses(region_of(learning_rates_), Access::read);
+  for (Tensor<float>& moment : moments_) program.uses(region_of(moment.view()), Access::write);
+  return {lend_to(program),        paces_.get(), learning_rates_.get(),
+          std::ssize(optimizers_), loss.mean,    loss.rows};
+}
+
+void Updater::add_step(Program& program, BatchLoss loss,
+                       const std::function<void()>& add_backward) {
+  DecideKernel decide = lend_all_to(program, loss);
+  // Without a loss, only the gradients can tell a bad step.
+  const bool takes_norm = max_gradient_norm_ || loss.mean == nullptr;
+  const bool decides_late = takes_norm || program.has_ranks();
+  if (!decides_late) program.add_kernel(decide, Lane::side);
+  add_backward();
+  program.join();
+  if (program.has_ranks()) add_exchange(program, loss, decide);
+  if (takes_norm) add_squares(program, decide);
+  if (decides_late) program.add_kernel(decide);
+  add_updates(program);
+}
+
+void Updater::add_exchange(Program& program, BatchLoss loss, DecideKernel& decide) {
+  const TensorView<float>& message = weights_.gradients_and_tally();
+  const Exchanged step{message.get(), weights_.gradients().size(), state_.get(), loss.mean};
+  std::int64_t* all_rows = program.allocate<std::int64_t>({1}).get();
+  program.uses(region_of(message), Access::write);
+  program.add_kernel(WeighKernel{step, loss.rows});
+  program.add_sum_over_ranks(message);
+  program.add_kernel(AverageKernel{step, all_rows});
+  decide.all_rows = all_rows;
+}
+
+void Updater::add_squares(Program& program, DecideKernel& decide) const {
+  const TensorView<float>& gradients = weights_.gradients();
+  if (gradients.size() == 0) return;
+  const Matrix rows =
+      matrix_of(gradients.reshape({gradients.size() / kSlotAlignment, kSlotAlignment}));
+  double* squares = program.allocate<double>({rows.columns}).get();
+  add_column_sums(program, rows.grid(), SquaresJob{rows, squares});
+  decide.squares = squares;
+  decide.square_count = rows.columns;
+  decide.max_norm = max_gradient_norm_.value_or(decide.max_norm);
+}
+
+Trainee Updater::trainee_at(std::int64_t offset) const {
+  const std::vector<Segment>& groups = weights_.layout().groups;
+  const auto group =
+      std::ranges::find_if(groups, [offset](const Segment& own) { return own.contains(offset); }) -
+      groups.begin();
+  const Rule rule = rule_of(optimizers_.at(group));
+  const Mounted first = weights_.mounted(Segment{offset, 1});
+  const auto moment = [&](int index) {
+    return index < moments_of(rule.kind) ? moment_data_.at(index) + offset : nullptr;
+  };
+  return {rule,
+          paces_.get() + group,
+          first.values.floats(),
+          static_cast<BFloat16*>(first.narrow.data),
+          first.gradient.floats(),
+          moment(0),
+          moment(1)};
+}
+
+Trainee Updater::trainee_of(const std::string& name) const {
+  return trainee_at(weights_.layout().slots.at(name).offset);
+}
+
+void Updater::add_updates(Program& program) {
+  const WeightsLayout& layout = weights_.layout();
+  for (const Segment& group : layout.groups) {
+    if (group.size > 0)
+      program.add_kernel(UpdateKernel{state_.get(), trainee_at(group.offset), group.size});
+  }
+  if (layout.statistics.size > 0) {
+    const Mounted all = weights_.mounted(layout.statistics);
+    program.add_kernel(SettleKernel{state_.get(), all.values, all.pending});
+  }
+}
+
+template <class Visit>
+void Updater::for_each_moment(const Visit& visit) const {
+  const WeightsLayout& layout = weights_.layout();
+  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
+    const auto names = moment_names(optimizers_[group]);
+    for (const auto& [parameter, slot] : layout.slots) {
+      if (!layout.groups[group].contains(slot.offset)) continue;
+      for (std::size_t moment = 0; moment < names.size(); ++moment) {
+        visit(inside(parameter, names[moment]), moment, slot);
+      }
+    }
+  }
+}
+
+void Updater::save_to(Checkpoint& checkpoint) const {
+  const StepState state = state_.read_to_vec().front();
+  checkpoint.progress = state.progress;
+  checkpoint.seed = state.seed;
+  checkpoint.learning_rates = learning_rates_.read_to_vec();
+  for_each_moment([&](const std::string& name, std::size_t moment, const Slot& slot) {
+    checkpoint.optimizer_state.emplace(name, slot.read(moments_[moment]));
+  });
+}
+
+void Updater::require_fitting(const Checkpoint& checkpoint) const {
+  constexpr const char* kOperation = "Session::restore";
+  if (checkpoint.learning_rates.size() != optimizers_.size()) {
+    fail(kOperation, "the checkpoint has ", checkpoint.learning_rates.size(),
+         " learning rates where the session and its groups need ", optimizers_.size());
+  }
+
+  Weights unused = checkpoint.optimizer_state;
+  for_each_moment([&](const std::string& name, std::size_t /*moment*/, const Slot& /*slot*/) {
+    if (unused.erase(name) == 0) {
+      fail(kOperation, "the session's optimizer needs ", name, ", which the checkpoint lacks");
+    }
+  });
+  if (!unused.empty()) {
+    fail(kOperation, "the session's optimizer has no use for ", unused.begin()->first);
+  }
+}
+
+void Updater::restore(const Checkpoint& checkpoint) {
+  state_.memcpy({StepState{.progress = checkpoint.progress, .seed = checkpoint.seed}});
+  learning_rates_.memcpy(checkpoint.learning_rates);
+  for_each_moment([&](const std::string& name, std::size_t moment, const Slot& slot) {
+    slot.write(moments_[moment], checkpoint.optimizer_state.at(name));
+  });
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "optimizer_rules.hpp"
+#include "runtime/device_weights.hpp"
+
+namespace tenure::detail {
+
+/// A batch's mean loss on the device, and the rows that it counts for. The caller's own loss is
+/// none, with no rows.
+struct BatchLoss {
+  float* mean = nullptr;
+  std::int64_t rows = 0;
+};
+
+/// The state of training on the device, and the launches that use it. Groups are numbered as in
+/// `WeightsLayout`.
+class Updater {
+ public:
+  /// Throws if a setting is out of range. `options` has an optimizer.
+  Updater(const SessionOptions& options, const DeviceWeights& weights, const Venue& venue);
+
+  /// Declares the state, for a program that changes it.
+  StepState* lend_to(Program& program);
+  [[nodiscard]] Guard<StepState> use_on(const Stream& stream) { return state_.use_on(stream); }
+
+  /// Adds the update, around the launches that `add_backward` adds for the gradients.
+  void add_step(Program& program, BatchLoss loss, const std::function<void()>& add_backward);
+
+  /// For a program that decides and updates in kernels of its own: declares all that those touch.
+  DecideKernel lend_all_to(Program& program, BatchLoss loss);
+  /// Of a parameter that is trained.
+  [[nodiscard]] Trainee trainee_of(const std::string& name) const;
+
+  /// Of each group, with the rate that it began with.
+  [[nodiscard]] const std::vector<Optimizer>& optimizers() const { return optimizers_; }
+  void set_learning_rate(std::size_t group, double rate);
+
+  // These block.
+  [[nodiscard]] Progress progress() const { return state_.read_to_vec().front().progress; }
+  void save_to(Checkpoint& checkpoint) const;
+  /// `restore` takes only a valid checkpoint of this model that `require_fitting` has passed.
+  void require_fitting(const Checkpoint& checkpoint) const;
+  void restore(const Checkpoint& checkpoint);
+
+ private:
+  /// Calls `visit(name, moment, slot)` for each array of the optimizers' state.
+  template <class Visit>
+  void for_each_moment(const Visit& visit) const;
+  void add_exchange(Program& program, BatchLoss loss, DecideKernel& decide);
+  void add_squares(Program& program, DecideKernel& decide) const;
+  void add_updates(Program& program);
+  [[nodiscard]] Trainee trainee_at(std::int64_t offset) const;
+
+  const DeviceWeights& weights_;
+  Stream stream_;
+  std::optional<double> max_gradient_norm_;
+  std::vector<Optimizer> optimizers_;
+  PoolPtr<StepState> state_;
+  PoolPtr<Pace> paces_;
+  PoolPtr<double> learning_rates_;
+  /// Laid out as the weights, as far as some group needs them.
+  std::array<Tensor<float>, kMaxMoments> moments_;
+  std::array<float*, kMaxMoments> moment_data_{};
+};
+
+}  // namespace tenure::detail

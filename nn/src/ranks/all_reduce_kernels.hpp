@@ -1,0 +1,103 @@
+// The kernels before and after the ranks add up their gradients. kernel.hpp says what a
+// kernel is.
+#pragma once
+
+#include <cstdint>
+
+#include <tenure/internal/real.hpp>
+
+#include "optimizers/step_kernels.hpp"
+
+namespace tenure::detail {
+
+/// Follows the gradients in memory, so that one sum over the ranks carries a whole step.
+struct StepTally {
+  /// A float counts exactly only to 2^24, so the rows go as two digits of this base.
+  static constexpr std::int64_t kBase = 4096;
+
+  float loss;
+  float high_rows;
+  float low_rows;
+  float faults;
+
+  [[nodiscard]] TENURE_HOST_DEVICE std::int64_t rows() const {
+    return (static_cast<std::int64_t>(high_rows) * kBase) + static_cast<std::int64_t>(low_rows);
+  }
+};
+
+struct Exchanged {
+  float* gradients;
+  std::int64_t count;
+  StepState* state;
+  /// This rank's mean, and then that of all. Null if the caller has a loss of its own, whose
+  /// gradients are simply added.
+  float* loss;
+
+  [[nodiscard]] TENURE_HOST_DEVICE StepTally& tally() const {
+    return *reinterpret_cast<StepTally*>(gradients + count);
+  }
+};
+
+/// Turns the means over this rank's rows into sums.
+struct WeighKernel {
+  Exchanged step;
+  std::int64_t rows;
+
+  struct Gradients {
+    float* values;
+    float weight;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+      return [all = *this](std::int64_t index) {
+        all.values[index] = weighted(all.weight, all.values[index]);
+      };
+    }
+  };
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this](std::int64_t /*column*/) {
+      const StepState& now = *step.state;
+      const bool is_bad = now.bad_input != 0 || (step.loss == nullptr && !now.has_gradients);
+      const std::int64_t high_rows = rows / StepTally::kBase;
+      step.tally() = {rows == 0 ? 0 : *step.loss * static_cast<float>(rows),
+                      static_cast<float>(high_rows), static_cast<float>(rows % StepTally::kBase),
+                      is_bad ? 1.0F : 0.0F};
+    };
+  }
+  void run(const auto& loop) const {
+    if (step.loss != nullptr && step.count > 0) {
+      loop(Grid{1, step.count}, Gradients{step.gradients, static_cast<float>(rows)});
+    }
+    loop(Grid{}, *this);
+  }
+};
+
+/// Turns the sums over all ranks into means, and takes on the faults of the others.
+struct AverageKernel {
+  Exchanged step;
+  std::int64_t* all_rows;
+
+  struct Gradients {
+    Exchanged step;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+      return [values = step.gradients, rows = static_cast<float>(step.tally().rows())](
+                 std::int64_t index) { values[index] /= rows; };
+    }
+  };
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this](std::int64_t /*column*/) {
+      const StepTally& all = step.tally();
+      *all_rows = all.rows();
+      if (step.loss != nullptr) *step.loss = all.loss / static_cast<float>(all.rows());
+      if (all.faults != 0) step.state->bad_input = 1;
+    };
+  }
+  void run(const auto& loop) const {
+    if (step.loss != nullptr && step.count > 0) loop(Grid{1, step.count}, Gradients{step});
+    loop(Grid{}, *this);
+  }
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <tenure/internal/gemm.hpp>
+#include <tenure/internal/round_up.hpp>
+#include <tenure/internal/walk.hpp>
+#include <tenure/tensor/view.hpp>
+
+// For a loop over a chunk. GCC would otherwise unroll it first, and leave it scalar.
+#if defined(__CUDACC__) || defined(__clang__)
+#define TENURE_AS_VECTOR
+#else
+#define TENURE_AS_VECTOR _Pragma("GCC unroll 1")
+#endif
+
+namespace tenure::detail {
+
+/// Neighbours in a row that fill 16 bytes, or 32: what a GPU's thread must move at once to be fast.
+template <class T>
+struct alignas(16) ChunkOf {
+  static constexpr int kSize = 8;
+  T at[kSize];
+};
+using Chunk = ChunkOf<float>;
+
+/// The elements from row to row. Tensor cores too need rows that start at multiples of 16 bytes.
+constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, Chunk::kSize); }
+
+/// Row-major numbers that a session owns, as kernels see them. Without data, it stands for none.
+struct Matrix {
+  void* data = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t pitch = 0;
+  /// Float32 or bfloat16.
+  DType type = DType::float32;
+
+  /// Reads and writes floats, whatever the type.
+  struct Row {
+    void* data;
+    bool is_narrow;
+
+    TENURE_HOST_DEVICE float operator[](std::int64_t column) const {
+      return is_narrow ? static_cast<const BFloat16*>(data)[column]
+                       : static_cast<const float*>(data)[column];
+    }
+    TENURE_HOST_DEVICE void set(std::int64_t column, float value) const {
+      if (is_narrow) {
+        static_cast<BFloat16*>(data)[column] = BFloat16(value);
+      } else {
+        static_cast<float*>(data)[column] = value;
+      }
+    }
+
+    // These two are not for `some_columns`. The last chunk takes in the padding.
+    [[nodiscard]] TENURE_HOST_DEVICE Chunk chunk(std::int64_t index) const {
+      if (!is_narrow) return static_cast<const Chunk*>(data)[index];
+      const auto narrow = static_cast<const ChunkOf<BFloat16>*>(data)[index];
+      Chunk wide;
+      TENURE_AS_VECTOR
+      for (int i = 0; i < Chunk::kSize; ++i) wide.at[i] = narrow.at[i];
+      return wide;
+    }
+    TENURE_HOST_DEVICE void set_chunk(std::int64_t index, const Chunk& wide) const {
+      if (!is_narrow) {
+        static_cast<Chunk*>(data)[index] = wide;
+        return;
+      }
+      ChunkOf<BFloat16> narrow;
+      TENURE_AS_VECTOR
+      for (int i = 0; i < Chunk::kSize; ++i) narrow.at[i] = BFloat16(wide.at[i]);
+      static_cast<ChunkOf<BFloat16>*>(data)[index] = narrow;
+    }
+  };
+
+  TENURE_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
+
+  [[nodiscard]] TENURE_HOST_DEVICE Row row(std::int64_t index) const {
+    return {at(index * pitch), type == DType::bfloat16};
+  }
+  /// For a matrix that is known to be float32.
+  [[nodiscard]] TENURE_HOST_DEVICE float* floats(std::int64_t index = 0) const {
+    return static_cast<float*>(data) + (index * pitch);
+  }
+  [[nodiscard]] Matrix some_columns(std::int64_t first, std::int64_t count) const {
+    return {at(first), rows, count, pitch, type};
+  }
+
+  [[nodiscard]] Grid grid() const { return {rows, columns}; }
+  [[nodiscard]] TENURE_HOST_DEVICE Grid chunks() const {
+    return {rows, divide_up(columns, Chunk::kSize), Chunk::kSize};
+  }
+  [[nodiscard]] Factor factor() const { return {data, pitch, false}; }
+  [[nodiscard]] Factor transposed() const { return {data, pitch, true}; }
+
+ private:
+  [[nodiscard]] TENURE_HOST_DEVICE void* at(std::int64_t offset) const {
+    return static_cast<std::byte*>(data) +
+           (offset * (type == DType::bfloat16 ? sizeof(BFloat16) : sizeof(float)));
+  }
+};
+
+/// A vector is one row.
+inline Matrix matrix_of(const TensorOut& view) {
+  const Shape& shape = view.shape();
+  void* data = region_of(view).data;
+  if (shape.rank() == 1) return {data, 1, shape[0], pitch_for(shape[0]), view.dtype()};
+  return {data, shape[0], shape[1], view.stride(0), view.dtype()};
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,102 @@
+#include "program.hpp"
+
+#include <tenure/internal/capture.hpp>
+#include <tenure/internal/fail.hpp>
+
+namespace tenure::detail {
+
+Matrix Program::allocate_matrix(Grid grid, DType type) {
+  const Shape padded{grid.rows, pitch_for(grid.columns)};
+  const TensorOut whole = type == DType::bfloat16 ? TensorOut(allocate<BFloat16>(padded))
+                                                  : TensorOut(allocate<float>(padded));
+  const TensorOut view = whole.slice(1, 0, grid.columns);
+  matrices_.emplace(region_of(view).data, view);
+  return matrix_of(view);
+}
+
+const TensorOut& Program::view_of(const Matrix& matrix) const { return matrices_.at(matrix.data); }
+
+void Program::uses(const Region& region, Access access) { regions_.emplace_back(region, access); }
+
+void Program::reads_memory_of(const Program& other) {
+  for (const auto& [region, access] : other.regions_) uses(region, Access::read);
+}
+
+void Program::add(Lane lane, Launch launch) {
+  parts_.back().entries.push_back({lane, std::move(launch), {}});
+}
+
+bool Program::add_product(const Matrix& c, Gemm gemm, Lane lane) {
+  gemm.type = factor_type();
+  gemm.keeps_floats = c.type != gemm.type;
+  gemm.precision = venue_.precision;
+  gemm.m = c.rows;
+  gemm.n = c.columns;
+  gemm.c = c.data;
+  gemm.c_pitch = c.pitch;
+  gemm.may_use_scratch = true;
+  auto product = plan_gemm(gemm, venue_.stream.device());
+  if (!product) return false;
+
+  PoolPtr<std::byte>& scratch = scratch_[static_cast<std::size_t>(lane)];
+  if (scratch.size() < product->scratch_bytes()) {
+    scratch = {venue_.pool, product->scratch_bytes(), venue_.stream};
+  }
+  parts_.back().entries.push_back({lane, {}, std::move(product)});
+  return true;
+}
+
+void Program::join() { parts_.back().entries.push_back({Lane::main, {}, {}}); }
+
+bool Program::replays() const {
+  const Stream& stream = venue_.stream;
+  return venue_.use_graphs && can_capture(stream) && !stream.capturing();
+}
+
+void Program::prepare() {
+  if (parts_.size() > 1 && venue_.stream.capturing())
+    fail("Session", "training across ranks cannot be captured");
+  for (Part& part : parts_) {
+    if (!part.graph && replays()) part.graph = Graph::capture(venue_.stream, [&] { queue(part); });
+  }
+}
+
+void Program::run() {
+  prepare();
+  for (Part& part : parts_) {
+    if (part.graph && replays()) {
+      part.graph->launch(venue_.stream);
+    } else {
+      queue(part);
+    }
+    if (part.sum) part.sum(venue_.stream);
+  }
+}
+
+void Program::queue(const Part& part) const {
+  const Stream& main = venue_.stream;
+  LeaseSet leases("Session", main);
+  for (const auto& [region, access] : regions_) leases.add(region, access);
+  for (const auto& scratch : scratch_) leases.add(region_of(scratch), Access::write);
+
+  const Stream* const beside = venue_.side && main.capturing() ? &*venue_.side : nullptr;
+  bool side_is_behind = true;
+  bool side_is_open = false;
+  for (const Entry& entry : part.entries) {
+    const bool aside = beside != nullptr && entry.lane == Lane::side;
+    if (aside && side_is_behind) wait_untracked(*beside, main);
+    side_is_behind = !aside;
+    side_is_open = side_is_open || aside;
+
+    const Stream& stream = aside ? *beside : main;
+    if (entry.product) {
+      entry.product->launch(region_of(scratch_[static_cast<std::size_t>(entry.lane)]).data, stream);
+    } else if (entry.launch) {
+      entry.launch(stream);
+    } else if (beside != nullptr && std::exchange(side_is_open, false)) {
+      wait_untracked(main, *beside);
+    }
+  }
+}
+
+}  // namespace tenure::detail

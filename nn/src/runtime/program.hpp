@@ -1,0 +1,116 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include <tenure/internal/kernel.hpp>
+#include <tenure/memory/graph.hpp>
+#include <tenure/nn/communicator.hpp>
+#include <tenure/tensor/tensor.hpp>
+
+#include "matrix.hpp"
+
+namespace tenure::detail {
+
+/// Work on the *side* lane follows all that was added before it, but the main lane does not wait
+/// for it until `Program::join`. Small kernels leave most of a GPU idle, so this shortens a step.
+enum class Lane : std::uint8_t { main, side };
+
+/// Where and how a session's programs run.
+struct Venue {
+  MemoryPool pool;
+  Stream stream;
+  /// The lanes part only in a capture, and only given this: outside a graph, the events between
+  /// them would cost more than they save.
+  std::optional<Stream> side;
+  Precision precision;
+  bool use_graphs;
+  /// Null for a session that trains alone.
+  Communicator* group;
+};
+
+/// A list of launches on fixed addresses, with the memory that they use and their graph.
+class Program {
+ public:
+  using Launch = std::function<void(const Stream&)>;
+
+  explicit Program(Venue venue) : venue_(std::move(venue)), parts_(1) {}
+
+  /// The type of the factors of products.
+  [[nodiscard]] DType factor_type() const noexcept {
+    return venue_.precision == Precision::bf16 ? DType::bfloat16 : DType::float32;
+  }
+
+  /// Uninitialised memory that lives as long as the program.
+  template <Element T>
+  TensorView<T> allocate(const Shape& shape) {
+    const TensorView<T> view = Tensor<T>(venue_.pool, shape, venue_.stream).view();
+    uses(region_of(view), Access::write);
+    return view;
+  }
+  /// Likewise, with padded rows.
+  Matrix allocate_matrix(Grid grid, DType type = DType::float32);
+  /// Of a matrix that this program allocated.
+  [[nodiscard]] const TensorOut& view_of(const Matrix& matrix) const;
+  /// Declares other memory that the launches touch.
+  void uses(const Region& region, Access access);
+  void reads_memory_of(const Program& other);
+
+  void add(Lane lane, Launch launch);
+  template <class Kernel>
+  void add_kernel(const Kernel& kernel, Lane lane = Lane::main) {
+    add(lane, [kernel](const Stream& stream) { launch(kernel, stream); });
+  }
+  /// Adds `c = a b`, where `gemm` gives the factors, their shared length and the epilogue.
+  /// False, with nothing added, if the back end cannot fuse that epilogue.
+  bool add_product(const Matrix& c, Gemm gemm, Lane lane = Lane::main);
+  void join();
+
+  [[nodiscard]] bool has_ranks() const noexcept { return venue_.group != nullptr; }
+  /// Adds a sum over the ranks, which parts the graph in two. MPI's sums cannot be captured, and
+  /// NCCL's only if every rank captures at the same step.
+  template <class T>
+  void add_sum_over_ranks(const TensorView<T>& values) {
+    join();
+    parts_.back().sum = [group = venue_.group, values](const Stream& stream) {
+      group->sum(values, stream);
+    };
+    parts_.emplace_back();
+  }
+
+  /// Captures the graphs if they are due, which leaves `run` little that can fail.
+  void prepare();
+  /// Queues it all on the stream.
+  void run();
+
+ private:
+  struct Entry {
+    Lane lane;
+    /// Both are empty for a join.
+    Launch launch;
+    std::unique_ptr<GemmPlan> product;
+  };
+
+  struct Part {
+    std::vector<Entry> entries;
+    std::optional<Graph> graph;
+    /// Follows the entries, in all parts but the last.
+    Launch sum;
+  };
+
+  [[nodiscard]] bool replays() const;
+  void queue(const Part& part) const;
+
+  Venue venue_;
+  std::vector<Part> parts_;
+  std::vector<std::pair<Region, Access>> regions_;
+  std::map<const void*, TensorOut> matrices_;
+  /// One for each lane, which its products share.
+  std::array<PoolPtr<std::byte>, 2> scratch_;
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,164 @@
+// A session's life, its inference and its weights. session_training.cpp has the steps.
+#include <algorithm>
+#include <array>
+
+#include <tenure/internal/model_walk.hpp>
+#include <tenure/internal/operands.hpp>
+#include <tenure/internal/restrictions.hpp>
+
+#include "session_state.hpp"
+
+namespace tenure {
+
+using namespace detail;
+
+std::string_view name_of(Path path) {
+  constexpr std::array kNames{"general", "narrow", "small"};
+  return detail::name_among(kNames, path, "a path");
+}
+
+Session::Session(const Model& model, const MemoryPool& pool, const Stream& stream,
+                 const SessionOptions& options) {
+  require_may_block("Session");
+  model.validate();
+  if (options.objective) validate(*options.objective);
+  if (const auto mode = model.other_train_mode(); mode && options.optimizer) {
+    fail("Session", "the model is set to train by ", mode->name(),
+         ", and Tenure trains by NormalBP alone; Model::use_backpropagation chooses that");
+  }
+  state_ = std::make_unique<State>(model, pool, stream, options);
+}
+
+Session::Session(const Model& model, Device device, const SessionOptions& options)
+    : Session(model, MemoryPool(device), Stream(device), options) {}
+
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Session::State& Session::state() const {
+  if (!state_) fail("Session", "the session was moved from");
+  return *state_;
+}
+
+const MemoryPool& Session::pool() const { return state().mount.venue.pool; }
+
+const Stream& Session::stream() const { return state().mount.venue.stream; }
+
+Tensor<float> Session::forward(const TensorIn& inputs) {
+  Tensor<float> outputs(pool(), state().check_inputs("Session::forward", inputs), stream());
+  forward(inputs, outputs);
+  return outputs;
+}
+
+void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
+  constexpr const char* kOperation = "Session::forward";
+  State& self = state();
+  self.check_floats(kOperation, "the outputs", outputs, self.check_inputs(kOperation, inputs));
+  require_same_or_apart(kOperation, inputs, outputs);
+
+  const std::int64_t rows = inputs.shape()[0];
+  const bool is_whole =
+      self.fixed_batch_size || (rows > self.inference_rows && forward_path(rows) == Path::narrow);
+  const std::int64_t part = is_whole ? rows : self.inference_rows;
+  for (std::int64_t first = 0; first < rows; first += part) {
+    const RowRange range{first, std::min(part, rows - first), rows};
+    self.plans
+        .find_or_make(self.mount, {Purpose::predict, Share::whole(range.count), inputs.shape()[1]})
+        ->predict(inputs, range, is_whole ? outputs : outputs.slice(0, first, range.count));
+  }
+}
+
+Path Session::forward_path(std::int64_t rows) const {
+  const auto choice = choose_fused(state().mount, rows, false);
+  return choice ? choice->path : Path::general;
+}
+
+Evaluation Session::evaluate(const Dataset& data) {
+  constexpr const char* kOperation = "Session::evaluate";
+  require_may_block(kOperation);
+  State& self = state();
+  const std::int64_t targets = data.targets().shape()[0];
+  const bool can_split = targets == data.rows() && data.inputs().shape()[1] == self.mount.inputs;
+  const std::int64_t part =
+      can_split ? self.fixed_batch_size.value_or(self.inference_rows) : data.rows();
+
+  double loss_sum = 0;
+  std::int64_t hits = 0;
+  const EpochOptions in_order{.batch_size = part, .shuffle = false};
+  const Dataset parts =
+      data.is_one_batch_ && can_split ? Dataset(data.inputs(), data.targets()) : data;
+  for (std::int64_t index = 0; index < parts.batch_count(in_order); ++index) {
+    const Batch batch = parts.batch(index, in_order);
+    Plan& plan = *self.plans.find_or_make(
+        self.mount,
+        self.check_batch(kOperation, Purpose::evaluate, data, Share::whole(batch.rows())));
+    self.run(plan, batch);
+    loss_sum += static_cast<double>(plan.outputs().shape()[0]) * plan.read_loss();
+    hits += plan.read_hits();
+  }
+  self.mount.workspace.check();
+
+  Evaluation result{.loss = loss_sum / static_cast<double>(targets)};
+  if (is_index(data.targets().dtype()) || self.uses_cross_entropy()) {
+    result.accuracy = static_cast<double>(hits) / static_cast<double>(targets);
+  }
+  return result;
+}
+
+Weights Session::weights() const {
+  const DeviceWeights& weights = state().mount.weights;
+  return weights.download(weights.uploaded());
+}
+
+void Session::set_weights(const Weights& replacements) {
+  require_may_block("Session::set_weights");
+  State& self = state();
+  self.mount.weights.upload(replacements);
+  self.mount.model.set_weights(replacements);
+  self.note_new_weights();
+}
+
+void Session::sync_to(Model& model) const {
+  model.set_weights(state().mount.weights.download(model.weights()));
+}
+
+Checkpoint Session::checkpoint() const {
+  State& self = state();
+  Checkpoint checkpoint{.model = self.mount.model, .position = self.position};
+  self.updater("Session::checkpoint").save_to(checkpoint);
+  sync_to(checkpoint.model);
+  return checkpoint;
+}
+
+void Session::restore(const Checkpoint& checkpoint) {
+  constexpr const char* kOperation = "Session::restore";
+  require_may_block(kOperation);
+  State& self = state();
+  Updater& updater = self.updater(kOperation);
+  const Weights weights = checkpoint.model.weights();
+  require_matching(kOperation, weights, self.mount.weights.uploaded());
+  Model alike = self.mount.model;
+  alike.set_weights(weights);
+  if (alike.root != checkpoint.model.root) {
+    fail(kOperation,
+         "the checkpoint's layers differ from the session's in their kinds or settings");
+  }
+  checkpoint.validate();
+  updater.require_fitting(checkpoint);
+
+  set_weights(weights);
+  updater.restore(checkpoint);
+  self.position = checkpoint.position;
+  self.mount.model.metadata = checkpoint.model.metadata;
+}
+
+TensorView<const float> Session::parameter(std::string_view name) const {
+  return state().mount.weights.value(name);
+}
+
+TensorView<const float> Session::gradient(std::string_view name) const {
+  return state().mount.weights.gradient(name);
+}
+
+}  // namespace tenure

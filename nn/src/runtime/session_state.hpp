@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "data/prefetcher.hpp"
+#include "plan.hpp"
+
+namespace tenure {
+
+/// What the files of `Session` share: its state, and the checks on its arguments.
+struct [[gnu::visibility("hidden")]] Session::State {
+  State(const Model& model, const MemoryPool& pool, const Stream& stream,
+        const SessionOptions& options);
+
+  /// Throws if the session cannot train.
+  detail::Updater& updater(const char* operation);
+  /// Ends every `ForwardPass` made so far.
+  void note_new_weights() noexcept;
+  [[nodiscard]] bool uses_cross_entropy() const;
+
+  /// The shape of the outputs. Throws if the model cannot take the inputs.
+  [[nodiscard]] Shape check_inputs(const char* operation, const TensorIn& inputs) const;
+  void check_floats(const char* operation, const char* name, const TensorIn& view,
+                    const Shape& shape) const;
+  /// The key of the plan for some rows of the data. Throws if they do not suit the model.
+  [[nodiscard]] detail::PlanKey check_batch(const char* operation, detail::Purpose purpose,
+                                            const Dataset& data, const detail::Share& share) const;
+  /// This rank's rows in a step. Throws if the batch cannot be shared.
+  [[nodiscard]] detail::Share share_of(const char* operation, const Batch& batch) const;
+  /// Runs the plan on its share of a batch, which it first streams if that is on the host.
+  void run(detail::Plan& plan, const Batch& batch);
+
+  detail::Mount mount;
+  std::optional<std::int64_t> fixed_batch_size;
+  /// The general path takes so many at a time, which bounds its memory.
+  std::int64_t inference_rows;
+  detail::PlanCache plans;
+  /// For `Session::update`.
+  std::optional<detail::Program> update;
+  std::optional<detail::Feeder> feeder;
+  DataPosition position;
+  /// No two sets of weights in a process have the same.
+  std::uint64_t weights_stamp = 0;
+
+ private:
+  [[nodiscard]] Shape outputs_for(const char* operation, const Shape& batch) const;
+  void check_device(const char* operation, const char* name, const TensorIn& view) const;
+};
+
+}  // namespace tenure

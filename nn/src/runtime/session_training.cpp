@@ -1,0 +1,125 @@
+// A session's steps, whole or taken apart.
+#include <tuple>
+
+#include <tenure/internal/fail.hpp>
+#include <tenure/tensor/operations.hpp>
+
+#include "session_state.hpp"
+
+namespace tenure {
+
+using namespace detail;
+
+void Session::step(const TensorIn& inputs, const TensorIn& targets) {
+  const DataPosition kept = position();
+  step(Dataset::as_one_batch(inputs, targets).batch(0, {}));
+  state().position = kept;
+}
+
+void Session::step(const Batch& batch) {
+  constexpr const char* kOperation = "Session::step";
+  State& self = state();
+  self.updater(kOperation);
+  const PlanKey key =
+      self.check_batch(kOperation, Purpose::step, batch.data_, self.share_of(kOperation, batch));
+  self.run(*self.plans.find_or_make(self.mount, key), batch);
+  if (!stream().capturing()) self.position = batch.next_;
+  self.note_new_weights();
+}
+
+void Session::train_epoch(const Dataset& data, const EpochOptions& options) {
+  const std::int64_t first_batch = options.first_batch;
+  constexpr const char* kOperation = "Session::train_epoch";
+  EpochOptions epoch = options;
+  epoch.join_last_row = options.join_last_row || normalises_batches();
+  const std::int64_t batches = data.batch_count(epoch);
+  if (first_batch < 0 || first_batch >= batches) {
+    fail(kOperation, "there is no batch ", first_batch, " among ", batches);
+  }
+  // Only the last batch can differ, and it must not fail after the others have trained.
+  const Share last = state().share_of(kOperation, data.batch(batches - 1, epoch));
+  std::ignore = state().check_batch(kOperation, Purpose::step, data, last);
+  for (std::int64_t index = first_batch; index < batches; ++index) step(data.batch(index, epoch));
+}
+
+Path Session::step_path(std::int64_t rows) const {
+  state().updater("Session::step_path");
+  const auto choice = choose_fused(state().mount, rows, true);
+  return choice ? choice->path : Path::general;
+}
+
+bool Session::normalises_batches() const {
+  return state().mount.weights.layout().statistics.size > 0;
+}
+
+DataPosition Session::position() const { return state().position; }
+
+ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& outputs) {
+  constexpr const char* kOperation = "Session::training_forward";
+  State& self = state();
+  self.updater(kOperation);
+  self.check_floats(kOperation, "the outputs", outputs, self.check_inputs(kOperation, inputs));
+  const std::int64_t rows = inputs.shape()[0];
+  if (rows == 0) fail(kOperation, "there are no rows");
+
+  const auto plan = self.plans.find_or_make(
+      self.mount, {Purpose::split, Share::own(rows, self.mount.venue.group), inputs.shape()[1]});
+  if (stream().capturing()) self.plans.retire(plan);
+  plan->run(inputs, nullptr, {0, rows, rows});
+  cast(plan->outputs(), outputs, stream());
+  return {plan, self.weights_stamp};
+}
+
+void Session::backward(const ForwardPass& pass, const TensorIn& gradient,
+                       const BackwardOptions& options) {
+  constexpr const char* kOperation = "Session::backward";
+  State& self = state();
+  if (!pass.plan_) fail(kOperation, "the forward pass was moved from");
+  if (pass.weights_stamp_ != self.weights_stamp) {
+    fail(kOperation, "the forward pass is another session's, or the weights have changed since it");
+  }
+  Plan& plan = *pass.plan_;
+  self.check_floats(kOperation, "the gradients", gradient, plan.outputs().shape());
+  if (options.input_gradient) {
+    self.check_floats(kOperation, "the input gradients", *options.input_gradient,
+                      {plan.key().share.rows, plan.key().features});
+  }
+  if (stream().capturing()) self.plans.retire(pass.plan_);
+  plan.run_backward(gradient, options);
+}
+
+void Session::update() {
+  State& self = state();
+  Updater& updater = self.updater("Session::update");
+  if (!self.update) {
+    Program program(self.mount.venue);
+    updater.add_step(program, {}, [] {});
+    self.update = std::move(program);
+  }
+  self.update->run();
+  self.note_new_weights();
+}
+
+void Session::set_learning_rate(double rate) {
+  state().updater("Session::set_learning_rate").set_learning_rate(0, rate);
+}
+
+void Session::set_group_learning_rate(std::size_t group, double rate) {
+  constexpr const char* kOperation = "Session::set_group_learning_rate";
+  Updater& updater = state().updater(kOperation);
+  const std::vector<ParameterGroup>& groups = state().mount.options.groups;
+  if (group >= groups.size())
+    fail(kOperation, "there is no group ", group, " among ", groups.size());
+  if (!has_own_rate(groups[group])) {
+    fail(kOperation, "group ", group, " is frozen, or has no rate or optimizer of its own");
+  }
+  updater.set_learning_rate(group + 1, rate);
+}
+
+Progress Session::progress() {
+  const Updater& updater = state().updater("Session::progress");
+  state().mount.workspace.check();
+  return updater.progress();
+}
+
+}  // namespace tenure

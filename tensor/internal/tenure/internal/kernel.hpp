@@ -1,0 +1,59 @@
+// Sends a kernel to its back end.
+//
+// A *kernel* is a small struct of raw pointers and sizes, whose `run(loop)` calls
+// `loop(grid, cells)`. There `cells(row)(column)` does the work of one cell, on the host or the
+// device; what is the same along a row is worked out in the first call. The caller holds the
+// leases.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <tenure/internal/round_up.hpp>
+#include <tenure/internal/walk.hpp>
+#include <tenure/memory/stream.hpp>
+
+namespace tenure::detail {
+
+inline constexpr bool kHasCuda = TENURE_HAS_CUDA != 0;
+
+/// Defined in kernel_cuda.cuh, and instantiated for each kernel in its module's CUDA file.
+template <class Kernel>
+void launch_on_cuda(const Kernel& kernel, const Stream& stream);
+
+/// Below this many cells, waking other threads costs more than it saves.
+inline constexpr std::int64_t kCellsWorthThreads = 1 << 14;
+
+struct CpuLoop {
+  template <class Cells>
+  void operator()(Grid grid, const Cells& cells) const {
+    constexpr std::int64_t kTile = 4096;
+    const std::int64_t tiles_per_row = divide_up(grid.columns, kTile);
+    const bool is_large = grid.rows * grid.columns * grid.cell_size >= kCellsWorthThreads;
+#pragma omp parallel for schedule(static) if (is_large)
+    for (std::int64_t tile = 0; tile < grid.rows * tiles_per_row; ++tile) {
+      const std::int64_t first = tile % tiles_per_row * kTile;
+      const std::int64_t last = std::min(first + kTile, grid.columns);
+      const auto cell = cells(tile / tiles_per_row);
+      for (std::int64_t column = first; column < last; ++column) cell(column);
+    }
+  }
+};
+
+/// The one branch between the back ends. The caller holds the leases.
+template <class OnCuda, class OnCpu>
+void dispatch(const Stream& stream, const OnCuda& queue_on_cuda, const OnCpu& run_on_cpu) {
+  if constexpr (kHasCuda) {
+    if (stream.device().is_cuda()) return queue_on_cuda(stream);
+  }
+  stream.enqueue(run_on_cpu);
+}
+
+template <class Kernel>
+void launch(const Kernel& kernel, const Stream& stream) {
+  dispatch(
+      stream, [&](const auto& gpu) { launch_on_cuda(kernel, gpu); },
+      [kernel] { kernel.run(CpuLoop{}); });
+}
+
+}  // namespace tenure::detail
