@@ -7,8 +7,8 @@
 
 #include <tenure/internal/gemm.hpp>
 #include <tenure/internal/round_up.hpp>
+#include <tenure/internal/strided_rows.hpp>
 #include <tenure/internal/visit_dtype.hpp>
-#include <tenure/internal/walk.hpp>
 
 #include "blas_kernels.hpp"
 
@@ -19,7 +19,7 @@ namespace {
 
 template <class Real>
 void call_blas(const Gemm& gemm) {
-  const auto how = [](const Factor& factor) {
+  const auto how = [](const GemmOperand& factor) {
     return factor.transposed ? CblasTrans : CblasNoTrans;
   };
   const auto size = [](std::int64_t count) { return static_cast<int>(count); };
@@ -93,7 +93,8 @@ void multiply(const Gemm& gemm) {
 
 /// Copies a `rows` by `columns` factor into `floats`, and describes the copy.
 template <class T>
-Factor widen(const Factor& factor, std::int64_t rows, std::int64_t columns, float* floats) {
+GemmOperand widen(const GemmOperand& factor, std::int64_t rows, std::int64_t columns,
+                  float* floats) {
   if (factor.transposed) std::swap(rows, columns);
   for (std::int64_t row = 0; row < rows; ++row) {
     const T* from = static_cast<const T*>(factor.data) + (row * factor.pitch);

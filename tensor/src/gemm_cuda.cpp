@@ -135,7 +135,7 @@ class CudaGemmPlan final : public GemmPlan {
   }
 
   static void describe_matrix(cublasLtMatrixLayoutOpaque_t& layout, DType type,
-                              const Factor& matrix, std::int64_t rows, std::int64_t columns) {
+                              const GemmOperand& matrix, std::int64_t rows, std::int64_t columns) {
     const std::int64_t inner = matrix.transposed ? rows : columns;
     const std::int64_t outer = matrix.transposed ? columns : rows;
     check(cublasLtMatrixLayoutInit(&layout, cuda_type(type), inner, outer, matrix.pitch));

@@ -8,8 +8,8 @@
 
 #include <tenure/internal/bad_index.hpp>
 #include <tenure/internal/random.hpp>
+#include <tenure/internal/strided_rows.hpp>
 #include <tenure/internal/visit_dtype.hpp>
-#include <tenure/internal/walk.hpp>
 #include <tenure/tensor/operations.hpp>
 
 namespace tenure::detail {
@@ -41,8 +41,8 @@ template <class Formula, class Out, class... In>
 struct Map {
   Formula formula;
   std::int64_t columns;
-  Walk out;
-  Walk in[sizeof...(In) + 1];  // One spare, as an array cannot be empty.
+  StridedRows out;
+  StridedRows in[sizeof...(In) + 1];  // One spare, as an array cannot be empty.
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     return cells(row, std::index_sequence_for<In...>());
@@ -65,7 +65,7 @@ struct Map {
 struct FillKernel {
   Grid grid;
   DType type;
-  Walk out;
+  StridedRows out;
   std::byte value[sizeof(double)];
 
   template <class T>
@@ -86,7 +86,7 @@ struct FillKernel {
 struct RandomKernel {
   Grid grid;
   DType type;
-  Walk out;
+  StridedRows out;
   bool is_normal;
   double offset;
   double spread;
@@ -123,8 +123,8 @@ struct CastKernel {
   Grid grid;
   DType in_type;
   DType out_type;
-  Walk in;
-  Walk out;
+  StridedRows in;
+  StridedRows out;
 
   struct Identity {
     template <class T>
@@ -146,9 +146,9 @@ struct ArithmeticKernel {
   Grid grid;
   DType type;
   Arithmetic arithmetic;
-  Walk a;
-  Walk b;
-  Walk out;
+  StridedRows a;
+  StridedRows b;
+  StridedRows out;
 
   struct Combine {
     Arithmetic arithmetic;
@@ -175,8 +175,8 @@ struct ScaleKernel {
   Grid grid;
   DType type;
   double factor;
-  Walk in;
-  Walk out;
+  StridedRows in;
+  StridedRows out;
 
   template <class Real>
   struct Times {
@@ -199,9 +199,9 @@ struct GatherKernel {
   struct Layout {
     std::int64_t rows_per_entry;
     std::int64_t source_entries;
-    Walk source;
+    StridedRows source;
     Indices indices;
-    Walk out;
+    StridedRows out;
     BadIndex* flag;
   };
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* kMatmul = "matmul";
 
-Factor factor_of(const TensorIn& matrix) {
+GemmOperand factor_of(const TensorIn& matrix) {
   const std::int64_t rows = matrix.shape()[0];
   const std::int64_t columns = matrix.shape()[1];
   // An axis of one entry is never stepped along, so its stride says nothing.
@@ -29,7 +29,7 @@ Factor factor_of(const TensorIn& matrix) {
   return {region_of(matrix).data, matrix.stride(1), true};
 }
 
-Factor transposed(Factor factor) {
+GemmOperand transposed(GemmOperand factor) {
   factor.transposed = !factor.transposed;
   return factor;
 }
@@ -68,7 +68,7 @@ void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out, const St
     return;
   }
 
-  const Factor c = factor_of(out);
+  const GemmOperand c = factor_of(out);
   Gemm gemm{.type = out.dtype(),
             .precision = options.precision,
             .m = left.shape()[0],

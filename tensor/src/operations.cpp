@@ -26,7 +26,9 @@ class Elementwise {
   }
 
   [[nodiscard]] Grid grid() const { return grid_; }
-  [[nodiscard]] Walk walk(const TensorIn& view) const { return walk_of(view, flat_); }
+  [[nodiscard]] StridedRows walk(const TensorIn& view) const {
+    return strided_rows_of(view, flat_);
+  }
 
  private:
   TensorLeases leases_;
@@ -42,8 +44,8 @@ void draw(const TensorOut& out, bool is_normal, double offset, double spread, st
 }
 
 /// A vector's entries are single elements, so it is walked as a column.
-Walk walk_by_entry(const TensorIn& view) {
-  if (view.shape().rank() > 1) return walk_of(view, false);
+StridedRows walk_by_entry(const TensorIn& view) {
+  if (view.shape().rank() > 1) return strided_rows_of(view, false);
   return {detail::region_of(view).data, 1, 1, {view.shape()[0]}, {view.stride(0)}};
 }
 

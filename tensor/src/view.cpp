@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include <tenure/internal/fail.hpp>
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 #include <tenure/tensor/view.hpp>
 
 namespace tenure {
@@ -155,7 +155,7 @@ void TensorIn::read_into(void* host) const {
   download(spanned.data());
   const std::size_t bytes = size_of(dtype_);
   const detail::Grid grid = detail::grid_of(shape_, false);
-  const detail::Walk walk = detail::walk_of(*this, false);
+  const detail::StridedRows walk = detail::strided_rows_of(*this, false);
   auto* next = static_cast<std::byte*>(host);
   for (std::int64_t row = 0; row < grid.rows; ++row) {
     const std::int64_t start = walk.offset_of(row);

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <tenure/internal/bad_index.hpp>
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 #include <tenure/memory/stream.hpp>
 
 #include "float_types.hpp"

@@ -62,10 +62,11 @@ class CrossEntropyRows {
     Real label_slope;
     bool is_ignored;
 
-    [[nodiscard]] TENURE_INLINE Real slope(Real logit, Real target) const {
-      return entropy_slope(quick_exp(logit - max), target, mass, rest, scale);
+    [[nodiscard]] TENURE_INLINE Real derivative(Real logit, Real target) const {
+      return cross_entropy_derivative(quick_exp(logit - max), target, mass, rest, scale);
     }
-    /// The slope is also the difference of these: quicker, and as exact unless they nearly cancel.
+    /// The derivative is also the difference of these: quicker, and as exact unless they nearly
+    /// cancel.
     [[nodiscard]] TENURE_INLINE Real share(Real logit) const {
       return (scale * mass) * quick_exp(logit - max);
     }
@@ -123,7 +124,7 @@ class CrossEntropyRows {
     return sums;
   }
 
-  /// `sums` are those of the whole row. Only the loss and the label's slope need its logit.
+  /// `sums` are those of the whole row. Only the loss and the label's derivative need its logit.
   [[nodiscard]] TENURE_INLINE Solution solve(std::int64_t row, const Label& label,
                                              const Sums& sums) const {
     Solution solution{.max = sums.max, .is_ignored = label.is_ignored};
@@ -136,7 +137,7 @@ class CrossEntropyRows {
     if constexpr (kIsPlain) {
       solution.mass = weight;
       solution.loss = (sums.max - label.logit) + (weight * solution.log_sum);
-      solution.label_slope = solution.slope(label.logit, weight);
+      solution.label_slope = solution.derivative(label.logit, weight);
     } else {
       if (job_.row_upstream) solution.scale *= job_.row_upstream.as<const Real>()[row];
       if (job_.class_weights && label.is_class) weight = class_weights()[label.value];
@@ -144,7 +145,7 @@ class CrossEntropyRows {
       solution.mass = own + sums.mass;
       solution.loss =
           weighted(own, sums.max - label.logit) + sums.gaps + (solution.mass * solution.log_sum);
-      solution.label_slope = solution.slope(label.logit, own + (spread_ * weight));
+      solution.label_slope = solution.derivative(label.logit, own + (spread_ * weight));
     }
     if (label.is_ignored) solution.loss = 0;
     return solution;
@@ -178,7 +179,7 @@ class CrossEntropyRows {
           piece.log_softmax.store(
               at, Values::of([&](int k) { return (logits[k] - solution.max) - solution.log_sum; }));
         }
-        if (writes_slopes) piece.gradient.store(at, slopes(logits, piece, at, solution));
+        if (writes_slopes) piece.gradient.store(at, derivatives(logits, piece, at, solution));
       });
     }
     if (solution.is_ignored && job_.gradient) {
@@ -231,12 +232,13 @@ class CrossEntropyRows {
   }
 
   template <int N>
-  [[nodiscard]] TENURE_INLINE Pack<Real, N> slopes(const Pack<Real, N>& logits, const Piece& piece,
-                                                   int at, const Solution& solution) const {
+  [[nodiscard]] TENURE_INLINE Pack<Real, N> derivatives(const Pack<Real, N>& logits,
+                                                        const Piece& piece, int at,
+                                                        const Solution& solution) const {
     using Values = Pack<Real, N>;
     if constexpr (kHasAll) {
       const Values shares = targets(probabilities<N>(piece, at), piece.first + at);
-      return Values::of([&](int k) { return solution.slope(logits[k], shares[k]); });
+      return Values::of([&](int k) { return solution.derivative(logits[k], shares[k]); });
     } else {
       const Real offset = kIsPlain ? Real{0} : solution.offset(spread_);
       return Values::of([&](int k) { return solution.share(logits[k]) - offset; });

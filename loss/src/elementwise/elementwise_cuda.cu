@@ -51,7 +51,7 @@ struct Segments {
 };
 
 /// The operand whose vector boundaries packs follow. Stores by elements cost more than loads.
-__host__ __device__ const Walk& lead_of(const ElementwiseJob& job) {
+__host__ __device__ const StridedRows& lead_of(const ElementwiseJob& job) {
   return job.gradient.data != nullptr ? job.gradient : job.predictions;
 }
 
@@ -84,7 +84,7 @@ std::optional<int> common_head(const ElementwiseJob& job) {
   using Real = typename Run::Real;
   if (job.grid.rows != 1 || job.parameters.data != nullptr) return std::nullopt;
   const int head = split_at<T>(phase_of(static_cast<T*>(lead_of(job).data)), kPackSize<T>).head;
-  const auto fits = [head]<class Element>(const Walk& walk, Element /*zero*/) {
+  const auto fits = [head]<class Element>(const StridedRows& walk, Element /*zero*/) {
     const Strip<const Element> strip{static_cast<const Element*>(walk.data), walk.step};
     return !strip || strip.packed_at(head).is_packed;
   };

@@ -28,10 +28,10 @@ std::optional<Loss> run_elementwise(const LossRequest& request, const Elementwis
   if (const TensorIn* weights = loss.positive_weights) {
     if (shape.rank() == 0) fail(request.operation, "a scalar has no axis for the positive weights");
     call.reads("the positive weights", *weights, {shape.extents().back()});
-    job.parameters = walk_of(*weights, false);
+    job.parameters = strided_rows_of(*weights, false);
   }
 
-  const std::array<std::pair<Walk*, const TensorIn*>, 5> operands{
+  const std::array<std::pair<StridedRows*, const TensorIn*>, 5> operands{
       {{&job.predictions, request.predictions},
        {&job.targets, request.targets},
        {&job.upstream, call.item_upstream()},
@@ -43,7 +43,7 @@ std::optional<Loss> run_elementwise(const LossRequest& request, const Elementwis
       });
   job.grid = grid_of(shape, flat);
   for (const auto& [walk, view] : operands) {
-    if (view != nullptr) *walk = walk_of(*view, flat);
+    if (view != nullptr) *walk = strided_rows_of(*view, flat);
   }
   queue(job, request.stream);
   return call.result();

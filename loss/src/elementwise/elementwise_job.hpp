@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 
 #include "loss_call.hpp"
 #include "reduce/totals.hpp"
@@ -21,16 +21,16 @@ struct ElementwiseJob {
   /// One row, if every operand is contiguous.
   Grid grid;
 
-  Walk predictions;
-  Walk targets;
+  StridedRows predictions;
+  StridedRows targets;
   /// The formula's parameter is the product of these two.
   double parameter = 1;
-  Walk parameters;
+  StridedRows parameters;
   CommonUpstream common_upstream;
-  Walk upstream;
+  StridedRows upstream;
 
-  Walk gradient;
-  Walk losses;
+  StridedRows gradient;
+  StridedRows losses;
   Totals totals;
 };
 

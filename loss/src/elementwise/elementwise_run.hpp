@@ -28,7 +28,7 @@ class ElementRun {
 
   /// All of a job of one row, whose operands have the step 1 and are aligned alike.
   TENURE_INLINE explicit ElementRun(const ElementwiseJob& job)
-      : ElementRun(job, []<class Element>(const Walk& walk, Strip<Element>& strip) {
+      : ElementRun(job, []<class Element>(const StridedRows& walk, Strip<Element>& strip) {
           strip = {static_cast<Element*>(walk.data), 1, true};
         }) {
     parameters_ = {};
@@ -37,7 +37,7 @@ class ElementRun {
   /// A row from `column` on. Packs start `head` elements further.
   TENURE_INLINE ElementRun(const ElementwiseJob& job, std::int64_t row, std::int64_t column,
                            int head)
-      : ElementRun(job, [=]<class Element>(const Walk& walk, Strip<Element>& strip) {
+      : ElementRun(job, [=]<class Element>(const StridedRows& walk, Strip<Element>& strip) {
           if (walk.data == nullptr) return;
           strip = Strip<Element>{&walk.row<Element>(row)[column], walk.step}.packed_at(head);
         }) {}
@@ -57,16 +57,16 @@ class ElementRun {
     using Values = Pack<Real, N>;
     const Values parameters = scaled<N>(parameters_, first, parameter_);
     Values losses;
-    Values slopes;
+    Values derivatives;
     TENURE_UNROLL
     for (int k = 0; k < N; ++k) {
       const auto result = Formula::at(inputs.predictions[k], inputs.targets[k], parameters[k]);
       losses.values[k] = result.loss;
-      slopes.values[k] = result.slope;
+      derivatives.values[k] = result.derivative;
     }
     if (gradient_) {
       const Values factors = scaled<N>(upstream_, first, factor_);
-      gradient_.store(first, Values::of([&](int k) { return factors[k] * slopes[k]; }));
+      gradient_.store(first, Values::of([&](int k) { return factors[k] * derivatives[k]; }));
     }
     if (losses_) losses_.store(first, losses);
     // The other losses are never negative, so a few of them can be added in the working type.

@@ -35,12 +35,12 @@ TENURE_HOST_DEVICE float one_hot(Index label, Index column, Index outputs) {
 
 /// Of a view with two axes.
 template <class T>
-TENURE_HOST_DEVICE Row<T> row_of(const Walk& walk, std::int64_t row) {
+TENURE_HOST_DEVICE Row<T> row_of(const StridedRows& walk, std::int64_t row) {
   return {static_cast<T*>(walk.data) + (row * walk.strides[0]), walk.step};
 }
 
 /// Whether such a view of floats can be read 16 bytes at a time.
-TENURE_HOST_DEVICE inline bool has_aligned_rows(const Walk& walk, std::int64_t width) {
+TENURE_HOST_DEVICE inline bool has_aligned_rows(const StridedRows& walk, std::int64_t width) {
   return walk.step == 1 && (walk.strides[0] | width) % 4 == 0 &&
          reinterpret_cast<std::uintptr_t>(walk.data) % 16 == 0;
 }
@@ -48,10 +48,10 @@ TENURE_HOST_DEVICE inline bool has_aligned_rows(const Walk& walk, std::int64_t w
 /// A batch where the caller has it.
 struct BatchSource {
   RowOrder order{RowRange{}};
-  Walk inputs;
+  StridedRows inputs;
   /// Used if it has data.
   Indices labels;
-  Walk targets;
+  StridedRows targets;
   std::int64_t classes = 0;
   BadIndex* bad_label = nullptr;
 

@@ -80,10 +80,10 @@ Batch::Batch(Dataset data, const EpochOptions& options, std::int64_t index)
   next_ = is_last ? DataPosition{options.epoch + 1, 0} : DataPosition{options.epoch, index + 1};
 }
 
-RowRange Batch::rows_of(const Share& share) const {
+RowRange Batch::rows_of(const Shard& shard) const {
   RowRange part = range_;
-  part.first += share.first;
-  part.count = share.rows;
+  part.first += shard.first;
+  part.count = shard.rows;
   return part;
 }
 

@@ -6,7 +6,7 @@
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/restrictions.hpp>
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 
 #include "ranks/shard.hpp"
 #include "shuffle.hpp"
@@ -14,7 +14,7 @@
 namespace tenure::detail {
 namespace {
 
-constexpr const char* kFeeding = "streamed data";
+constexpr const char* kStreamedData = "streamed data";
 
 std::size_t row_bytes(const TensorIn& rows) {
   return static_cast<std::size_t>(rows.size() / rows.shape()[0]) * size_of(rows.dtype());
@@ -30,18 +30,20 @@ TensorIn rows_like(const TensorIn& source, std::int64_t count, const PoolPtr<std
 
 }  // namespace
 
-Feeder::Feeder(const Venue& venue, Slice<BadIndex, MemoryKind::device> labels, std::int64_t classes)
-    : pool_(venue.pool),
-      stream_(venue.stream),
+Prefetcher::Prefetcher(const ExecutionContext& context, Slice<BadIndex, MemoryKind::device> labels,
+                       std::int64_t classes)
+    : pool_(context.pool),
+      stream_(context.stream),
       copying_(stream_.device()),
       labels_(std::move(labels)),
       classes_(classes) {}
 
-PlacedRows Feeder::take(const Batch& batch, const Communicator* group) {
-  if (stream_.capturing()) fail(kFeeding, "a step on it cannot be captured");
-  require_may_block(kFeeding);
-  if (waiting_.empty() || group != window_group_ || !waiting_.front().batch.is_same(batch)) {
-    load_window(batch, group);
+PlacedRows Prefetcher::take(const Batch& batch, const Communicator* communicator) {
+  if (stream_.capturing()) fail(kStreamedData, "a step on it cannot be captured");
+  require_may_block(kStreamedData);
+  if (waiting_.empty() || communicator != window_communicator_ ||
+      !waiting_.front().batch.is_same(batch)) {
+    load_window(batch, communicator);
   }
   const Waiting next = std::move(waiting_.front());
   waiting_.pop_front();
@@ -53,7 +55,7 @@ PlacedRows Feeder::take(const Batch& batch, const Communicator* group) {
   return rows;
 }
 
-void Feeder::list_window(const Batch& first, const Communicator* group) {
+void Prefetcher::list_window(const Batch& first, const Communicator* communicator) {
   // The host must reach the next window while the device still has work, and CUDA's launch queue
   // lets it get only so far ahead.
   constexpr std::size_t kMaxBatches = 256;
@@ -63,7 +65,7 @@ void Feeder::list_window(const Batch& first, const Communicator* group) {
   const std::size_t most_rows = data.streaming_->window_bytes / bytes;
   std::int64_t rows = 0;
   for (Batch batch = first;; batch = data.batch(batch.index_ + 1, batch.options_)) {
-    const RowRange source = batch.rows_of(Share::split(batch.rows(), group));
+    const RowRange source = batch.rows_of(Shard::split(batch.rows(), communicator));
     if (rows > 0 && std::cmp_greater(rows + source.count, most_rows)) return;
     waiting_.push_back({batch, source, rows});
     rows += source.count;
@@ -71,7 +73,7 @@ void Feeder::list_window(const Batch& first, const Communicator* group) {
   }
 }
 
-void Feeder::gather(const Dataset& data, std::byte* inputs, std::byte* targets) {
+void Prefetcher::gather(const Dataset& data, std::byte* inputs, std::byte* targets) {
   const std::size_t input_bytes = row_bytes(data.inputs());
   const std::size_t target_bytes = row_bytes(data.targets());
   const std::byte* const all_inputs = region_of(data.inputs()).data;
@@ -100,10 +102,10 @@ void Feeder::gather(const Dataset& data, std::byte* inputs, std::byte* targets) 
   }
 }
 
-void Feeder::load_window(const Batch& first, const Communicator* group) try {
+void Prefetcher::load_window(const Batch& first, const Communicator* communicator) try {
   waiting_.clear();
-  list_window(first, group);
-  window_group_ = group;
+  list_window(first, communicator);
+  window_communicator_ = communicator;
   const Dataset& data = first.data_;
   const std::int64_t rows = waiting_.back().first + waiting_.back().source.count;
   const std::size_t targets_at = round_up(rows * row_bytes(data.inputs()), kAlignment);
@@ -114,8 +116,8 @@ void Feeder::load_window(const Batch& first, const Communicator* group) try {
   if (pinned.size() < bytes) pinned = {stream_.device(), bytes};
   if (placed.size() < bytes) placed = {pool_, bytes, stream_};
 
-  wait_for(kFeeding, region_of(data.inputs()), Access::read);
-  wait_for(kFeeding, region_of(data.targets()), Access::read);
+  wait_for(kStreamedData, region_of(data.inputs()), Access::read);
+  wait_for(kStreamedData, region_of(data.targets()), Access::read);
   std::byte* const staged = pinned.span().data();
   gather(data, staged, staged + targets_at);
   pinned.memcpy_to_async(placed, bytes, copying_);

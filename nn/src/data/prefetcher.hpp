@@ -22,14 +22,15 @@ struct PlacedRows {
 
 /// Brings the batches of streamed data to the device, a *window* of several at a time. The host
 /// gathers one window and another stream copies it, while the device works on the one before.
-class Feeder {
+class Prefetcher {
  public:
   /// `labels` is told of a label that is not below `classes`, by its row in the data set.
-  Feeder(const Venue& venue, Slice<BadIndex, MemoryKind::device> labels, std::int64_t classes);
+  Prefetcher(const ExecutionContext& context, Slice<BadIndex, MemoryKind::device> labels,
+             std::int64_t classes);
 
-  /// The batch, or with `group` this rank's share of it. Unless it follows the one before in the
-  /// same window, this blocks until the window before the last has been copied.
-  PlacedRows take(const Batch& batch, const Communicator* group);
+  /// The batch, or with `communicator` this rank's shard of it. Unless it follows the one before in
+  /// the same window, this blocks until the window before the last has been copied.
+  PlacedRows take(const Batch& batch, const Communicator* communicator);
 
  private:
   struct Buffers {
@@ -44,8 +45,8 @@ class Feeder {
     std::optional<BadIndex> bad_label;
   };
 
-  void load_window(const Batch& first, const Communicator* group);
-  void list_window(const Batch& first, const Communicator* group);
+  void load_window(const Batch& first, const Communicator* communicator);
+  void list_window(const Batch& first, const Communicator* communicator);
   void gather(const Dataset& data, std::byte* inputs, std::byte* targets);
 
   MemoryPool pool_;
@@ -56,7 +57,7 @@ class Feeder {
   std::array<Buffers, 2> buffers_;
   std::optional<PlacedRows> window_;
   std::deque<Waiting> waiting_;
-  const Communicator* window_group_ = nullptr;
+  const Communicator* window_communicator_ = nullptr;
 };
 
 }  // namespace tenure::detail

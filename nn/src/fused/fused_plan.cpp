@@ -10,18 +10,17 @@
 namespace tenure::detail {
 namespace {
 
-Trainee trainee_of(const Mount& mount, const std::string& name) {
-  const Mounted parameter = mount.weights.mounted(name);
-  if (parameter.gradient) return mount.updater.value().trainee_of(name);
-  return {.values = parameter.values.floats(),
-          .narrow = static_cast<BFloat16*>(parameter.narrow.data)};
+ParameterSlice slice_of(const DeviceModel& device_model, const std::string& name) {
+  const DeviceParameter parameter = device_model.weights.find(name);
+  if (parameter.gradient) return device_model.updater.value().slice_of(name);
+  return {.values = parameter.values.floats(), .bf16 = static_cast<BFloat16*>(parameter.bf16.data)};
 }
 
 /// Nothing unless the model is a few dense layers in a row.
-std::optional<FusedJob> chain_of(const Mount& mount) {
+std::optional<FusedJob> chain_of(const DeviceModel& device_model) {
   constexpr std::int64_t kMaxWidth = 1 << 15;  // Keeps every index an int.
   FusedJob job;
-  for (const PlacedLayer& placed : mount.model.layers()) {
+  for (const PlacedLayer& placed : device_model.model.layers()) {
     if (std::holds_alternative<Stack>(*placed.layer)) continue;
     const auto* dense = std::get_if<Dense>(placed.layer);
     if (dense == nullptr || job.depth == kMaxFusedLayers ||
@@ -30,8 +29,8 @@ std::optional<FusedJob> chain_of(const Mount& mount) {
     }
     const ChainLayer layer{
         static_cast<int>(placed.inputs), static_cast<int>(placed.outputs), dense->activation,
-        trainee_of(mount, inside(placed.place, kWeight)),
-        dense->bias ? trainee_of(mount, inside(placed.place, kBias)) : Trainee{}};
+        slice_of(device_model, inside(placed.place, kWeight)),
+        dense->bias ? slice_of(device_model, inside(placed.place, kBias)) : ParameterSlice{}};
     const bool is_frozen = layer.weights.gradients == nullptr && layer.bias.gradients == nullptr;
     if (is_frozen && job.first_trained == job.depth) ++job.first_trained;
     job.layers[job.depth++] = layer;
@@ -51,10 +50,10 @@ ChainLoss loss_of(const Objective& objective, const FusedJob& job) {
           static_cast<float>(1 / (rows * job.last().outputs))};
 }
 
-Venue without_graphs(Venue venue) {
-  venue.use_graphs = false;
-  venue.side.reset();
-  return venue;
+ExecutionContext without_graphs(ExecutionContext context) {
+  context.use_graphs = false;
+  context.side.reset();
+  return context;
 }
 
 }  // namespace
@@ -75,42 +74,44 @@ bool suits_small_step(const FusedJob& job) {
          job.last().inputs * job.last().outputs <= kMaxLastWeights;
 }
 
-std::optional<FusedChoice> choose_fused(const Mount& mount, std::int64_t rows, bool trains) {
-  auto job = mount.gpu.multiprocessors > 0 && rows > 0 ? chain_of(mount) : std::nullopt;
+std::optional<FusedChoice> choose_fused(const DeviceModel& device_model, std::int64_t rows,
+                                        bool trains) {
+  auto job =
+      device_model.gpu.multiprocessors > 0 && rows > 0 ? chain_of(device_model) : std::nullopt;
   if (!job) return std::nullopt;
   job->rows = rows;
-  if (mount.options.precision == Precision::bf16) {
-    if (const auto layout = lay_out_narrow(*job, trains, mount.gpu))
+  if (device_model.options.precision == Precision::bf16) {
+    if (const auto layout = lay_out_narrow(*job, trains, device_model.gpu))
       return FusedChoice{Path::narrow, *job, *layout};
   }
   if (trains && suits_small_step(*job)) return FusedChoice{Path::small, *job};
   return std::nullopt;
 }
 
-FusedPlan::FusedPlan(Mount& mount, const FusedChoice& choice, bool trains, bool counts)
-    : job_(choice.job), program_(without_graphs(mount.venue)) {
+FusedPlan::FusedPlan(DeviceModel& device_model, const FusedChoice& choice, bool trains, bool counts)
+    : job_(choice.job), program_(without_graphs(device_model.context)) {
   if (trains) {
-    job_.loss = loss_of(mount.objective, job_);
+    job_.loss = loss_of(device_model.objective, job_);
     job_.mean_loss = program_.allocate<float>({1}).get();
-    job_.updates = !mount.options.max_gradient_norm && !program_.has_ranks();
-    Updater& updater = mount.updater.value();
+    job_.updates = !device_model.options.max_gradient_norm && !program_.has_ranks();
+    Updater& updater = device_model.updater.value();
     const BatchLoss loss{job_.mean_loss, counts ? job_.rows : 0};
     if (job_.updates) {
-      job_.decide = updater.lend_all_to(program_, loss);
-      add_step(mount, choice);
+      job_.decide = updater.declare_all_in(program_, loss);
+      add_step(device_model, choice);
     } else {
-      job_.decide.state = updater.lend_to(program_);
-      updater.add_step(program_, loss, [&] { add_step(mount, choice); });
+      job_.decide.state = updater.declare_in(program_);
+      updater.add_step(program_, loss, [&] { add_step(device_model, choice); });
     }
   } else if constexpr (kHasCuda) {
-    mount.weights.lend_to(program_, Access::read);
-    program_.add(Lane::main, [this, layout = choice.layout](const Stream& stream) {
+    device_model.weights.declare_in(program_, Access::read);
+    program_.add(StreamId::main, [this, layout = choice.layout](const Stream& stream) {
       launch_narrow_forward(job_, layout, stream);
     });
   }
 }
 
-void FusedPlan::add_step([[maybe_unused]] Mount& mount,
+void FusedPlan::add_step([[maybe_unused]] DeviceModel& device_model,
                          [[maybe_unused]] const FusedChoice& choice) {
   if constexpr (kHasCuda) {
     if (choice.path == Path::narrow) {
@@ -118,7 +119,7 @@ void FusedPlan::add_step([[maybe_unused]] Mount& mount,
       const NarrowScratch scratch{
           program_.allocate<float>({layout.blocks, layout.partial_size}).get(),
           program_.allocate<double>({layout.blocks}).get()};
-      program_.add(Lane::main, [this, layout, scratch](const Stream& stream) {
+      program_.add(StreamId::main, [this, layout, scratch](const Stream& stream) {
         launch_narrow_step(job_, layout, scratch, stream);
       });
       return;
@@ -136,15 +137,15 @@ void FusedPlan::add_step([[maybe_unused]] Mount& mount,
     SmallScratch scratch{.losses = program_.allocate<double>({job_.rows}).get()};
     for (int index = 0; index < job_.depth; ++index) {
       scratch.inputs[index] = take(job_.layers[index].inputs);
-      scratch.slopes[index] = take(job_.layers[index].outputs);
+      scratch.derivatives[index] = take(job_.layers[index].outputs);
     }
-    program_.add(Lane::main, [this, scratch, gpu = mount.gpu](const Stream& stream) {
+    program_.add(StreamId::main, [this, scratch, gpu = device_model.gpu](const Stream& stream) {
       launch_small_step(job_, scratch, gpu, stream);
     });
   }
 }
 
-void FusedPlan::run(const BatchSource& source, const Walk& outputs) {
+void FusedPlan::run(const BatchSource& source, const StridedRows& outputs) {
   job_.source = source;
   job_.outputs = outputs;
   program_.run();

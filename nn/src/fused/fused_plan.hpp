@@ -18,23 +18,23 @@ struct FusedChoice {
 };
 
 /// For a step, or inference, on so many rows. Nothing stands for the general path.
-[[nodiscard]] std::optional<FusedChoice> choose_fused(const Mount& mount, std::int64_t rows,
-                                                      bool trains);
+[[nodiscard]] std::optional<FusedChoice> choose_fused(const DeviceModel& device_model,
+                                                      std::int64_t rows, bool trains);
 
 /// The launches of a fused path. They are so few that a graph would gain nothing.
 class FusedPlan {
  public:
-  /// `counts` is that of the `Share`.
-  FusedPlan(Mount& mount, const FusedChoice& choice, bool trains, bool counts);
+  /// `counts` is that of the `Shard`.
+  FusedPlan(DeviceModel& device_model, const FusedChoice& choice, bool trains, bool counts);
   FusedPlan(const FusedPlan&) = delete;
   FusedPlan& operator=(const FusedPlan&) = delete;
   ~FusedPlan() = default;
 
   /// The caller holds the leases of the batch and the outputs.
-  void run(const BatchSource& source, const Walk& outputs = {});
+  void run(const BatchSource& source, const StridedRows& outputs = {});
 
  private:
-  void add_step(Mount& mount, const FusedChoice& choice);
+  void add_step(DeviceModel& device_model, const FusedChoice& choice);
 
   FusedJob job_;
   Program program_;

@@ -19,8 +19,8 @@ struct ChainLayer {
   int outputs = 0;
   Activation activation = Activation::linear;
   /// A frozen one has values but no gradients, and a missing bias has neither.
-  Trainee weights;
-  Trainee bias;
+  ParameterSlice weights;
+  ParameterSlice bias;
 };
 
 enum class LossKind : std::uint8_t { cross_entropy, squared_error, binary_cross_entropy };
@@ -43,12 +43,12 @@ struct FusedJob {
   BatchSource source;
 
   /// For inference.
-  Walk outputs;
+  StridedRows outputs;
 
   // For a step.
   ChainLoss loss;
   float* mean_loss = nullptr;
-  DecideKernel decide{};
+  FinalizeStepKernel decide{};
   /// If not, the kernels leave the loss and the gradients, to be summed, clipped and applied.
   bool updates = false;
 

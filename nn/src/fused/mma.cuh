@@ -128,11 +128,11 @@ struct Strip {
 };
 
 template <int kCount, Sum kSum>
-__device__ Strip<kCount, kSum> left_factor(unsigned first, int pitch) {
+__device__ Strip<kCount, kSum> left_operand(unsigned first, int pitch) {
   return {kSum == Sum::along ? down_first(first, pitch) : across_first(first, pitch), pitch};
 }
 template <int kCount, Sum kSum>
-__device__ Strip<kCount, kSum> right_factor(unsigned first, int pitch) {
+__device__ Strip<kCount, kSum> right_operand(unsigned first, int pitch) {
   return {kSum == Sum::along ? across_first(first, pitch) : down_first(first, pitch), pitch};
 }
 
@@ -146,7 +146,7 @@ struct Ones {
 
 /// `M` by `N` blocks of sums.
 template <int M, int N>
-struct Sums {
+struct Accumulator {
   Block blocks[M][N];
 
   /// Calls `visit(block, row, column)` with the place of each block's corner.
@@ -158,7 +158,7 @@ struct Sums {
 
   /// Each step's loads are under way while the one before multiplies.
   template <int kTerms, class Left, class Right>
-  __device__ void add_product(Left left, Right right) {
+  __device__ void add_mma(Left left, Right right) {
     auto a = left.next();
     auto b = right.next();
 #pragma unroll
@@ -174,10 +174,10 @@ struct Sums {
 
   /// For a count of terms that is known only at run time.
   template <int kTermsAtOnce, class Left, class Right>
-  __device__ void add_product(Left left, Right right, int terms) {
+  __device__ void add_mma(Left left, Right right, int terms) {
 #pragma unroll 1
     do {
-      add_product<kTermsAtOnce, Left&, Right&>(left, right);
+      add_mma<kTermsAtOnce, Left&, Right&>(left, right);
     } while ((terms -= kTermsAtOnce) > 0);
   }
 

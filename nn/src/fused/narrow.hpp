@@ -32,11 +32,11 @@ constexpr int resident_threads(bool trains) { return trains ? 256 : 512; }
 /// How a block is set up. Every `_at` counts bytes of shared memory.
 struct NarrowLayout {
   static constexpr int kMaxWidth = 128;
-  /// The weights' gradients are cut into square *patches* of this side.
+  /// The weights' gradients are cut into square *gradient_tiles* of this side.
   static constexpr int kSide = 32;
-  static constexpr int kPatchSize = kSide * kSide;
+  static constexpr int kGradientTileSize = kSide * kSide;
   /// A warp has registers for so many. Further ones are added up in device memory.
-  static constexpr int kPatchesPerWarp = 5;
+  static constexpr int kGradientTilesPerWarp = 5;
 
   /// Of bfloat16 rows, in bytes. The 16 more keep eight rows in different banks.
   TENURE_HOST_DEVICE static constexpr int pitch_of(int padded_width) {
@@ -49,9 +49,9 @@ struct NarrowLayout {
     int weights_at;
     int bias_at;
     int inputs_at;
-    /// The activation's slopes, unless it is ReLU; and then the gradient of its sums.
-    int slopes_at;
-    int first_patch;
+    /// The activation's derivatives, unless it is ReLU; and then the gradient of its sums.
+    int derivatives_at;
+    int first_gradient_tile;
   };
 
   NarrowShape shape;
@@ -69,15 +69,15 @@ struct NarrowLayout {
   int arriving_targets_at;
   /// Float rows, 4 longer than `padded_outputs`.
   int outputs_at;
-  int patch_table_at;
+  int gradient_table_at;
   int bias_sums_at;
   int shared_bytes;
   /// The GPU's limit.
   int most_shared_bytes;
 
-  int patches;
+  int gradient_tiles;
   bool has_bias_gradients;
-  /// The floats that each block leaves: its patches, and then each layer's bias gradient.
+  /// The floats that each block leaves: its gradient_tiles, and then each layer's bias gradient.
   int partial_size;
 };
 

@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(false) / kT
   }
   if (__shfl_sync(kWholeWarp, earlier, 0) != gridDim.x - 1) return;
   __threadfence();
-  close_books(job, of_blocks, static_cast<int>(gridDim.x));
+  finalize_loss(job, of_blocks, static_cast<int>(gridDim.x));
 }
 
 template <int kIndex>
@@ -96,18 +96,18 @@ constexpr int kSlices = 16;
 
 /// The weight whose partial gradients are at this index. There is none in the padding.
 __device__ HeldWeights<1> weight_at(const FusedJob& job, const NarrowLayout& layout, int index) {
-  const int beyond = index - (layout.patches * NarrowLayout::kPatchSize);
+  const int beyond = index - (layout.gradient_tiles * NarrowLayout::kGradientTileSize);
   if (beyond >= 0) {
     const ChainLayer& layer = job.layers[beyond / NarrowLayout::kMaxWidth];
     const int output = beyond % NarrowLayout::kMaxWidth;
     return {job, layer.bias,
             layer.bias.gradients != nullptr && output < layer.outputs ? output : -1};
   }
-  const Patch patch(job, layout, index / NarrowLayout::kPatchSize);
-  const PatchCell cell = PatchCell::at(index % NarrowLayout::kPatchSize);
-  const ChainLayer& layer = job.layers[patch.layer];
-  const int output = patch.first_output + cell.output;
-  const int input = patch.first_input + cell.input;
+  const GradientTile gradient_tile(job, layout, index / NarrowLayout::kGradientTileSize);
+  const GradientTileCell cell = GradientTileCell::at(index % NarrowLayout::kGradientTileSize);
+  const ChainLayer& layer = job.layers[gradient_tile.layer];
+  const int output = gradient_tile.first_output + cell.output;
+  const int input = gradient_tile.first_input + cell.input;
   const bool is_weight = output < layer.outputs && input < layer.inputs;
   return {job, layer.weights,
           is_weight ? (output * static_cast<int>(pitch_for(layer.inputs))) + input : -1};

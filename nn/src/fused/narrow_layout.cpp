@@ -38,11 +38,11 @@ NarrowLayout lay_out(const FusedJob& job, bool trains, NarrowShape shape) {
         .bias_at = place(outputs * kFloat),
         .inputs_at = trains || index == 0 ? place(rows * input_pitch)
                                           : turns_at + (index % 2 * rows * hidden_pitch),
-        .slopes_at = place(trains ? rows * output_pitch : 0),
-        .first_patch = layout.patches};
+        .derivatives_at = place(trains ? rows * output_pitch : 0),
+        .first_gradient_tile = layout.gradient_tiles};
     if (layer.bias.gradients != nullptr) layout.has_bias_gradients = true;
     if (trains && layer.weights.gradients != nullptr) {
-      layout.patches += divide_up(layer.inputs, kSide) * divide_up(layer.outputs, kSide);
+      layout.gradient_tiles += divide_up(layer.inputs, kSide) * divide_up(layer.outputs, kSide);
     }
   }
 
@@ -54,9 +54,9 @@ NarrowLayout lay_out(const FusedJob& job, bool trains, NarrowShape shape) {
   if (trains) {
     const int bias_sums = job.depth * NarrowLayout::kMaxWidth;
     layout.arriving_targets_at = place(arrivals(layout.padded_outputs));
-    layout.patch_table_at = place(layout.patches * 16);
+    layout.gradient_table_at = place(layout.gradient_tiles * 16);
     layout.bias_sums_at = place(bias_sums * kFloat);
-    layout.partial_size = (layout.patches * NarrowLayout::kPatchSize) + bias_sums;
+    layout.partial_size = (layout.gradient_tiles * NarrowLayout::kGradientTileSize) + bias_sums;
   }
   return layout;
 }

@@ -15,21 +15,21 @@ namespace tenure::detail {
 
 struct ActivatedBlock {
   mma::Block values;
-  mma::Packed slopes;
+  mma::Packed derivatives;
 };
 
 /// One copy serves every kernel and layer, which keeps them small enough for the instruction cache.
 __device__ __noinline__ inline ActivatedBlock activate_block(Activation activation,
                                                              mma::Block sums) {
-  mma::Block slopes;
+  mma::Block derivatives;
   visit_formula(activation, [&]<class F>(F /*formula*/) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      slopes.at[i] = F::slope(sums.at[i]);
+      derivatives.at[i] = F::derivative(sums.at[i]);
       sums.at[i] = F::value(sums.at[i]);
     }
   });
-  return {sums, mma::pack(slopes)};
+  return {sums, mma::pack(derivatives)};
 }
 
 /// In a hidden layer, each warp has some rows by 32 columns. At the two ends, a team of threads has
@@ -63,8 +63,7 @@ class NarrowTile {
            row += kThreads / kChunks) {
         auto* to = shared<uint4>(place.weights_at + offset_of(row, column, place.input_pitch));
         if (row < layer.outputs && column < pitch) {
-          __pipeline_memcpy_async(to, row_at(layer.weights.narrow, row, pitch) + column,
-                                  sizeof(*to));
+          __pipeline_memcpy_async(to, row_at(layer.weights.bf16, row, pitch) + column, sizeof(*to));
         } else {
           *to = {};
         }
@@ -115,8 +114,8 @@ class NarrowTile {
   /// From the inputs to the outputs, with barriers after each layer.
   __device__ void forward() const {
     const NarrowLayout::Layer& first = layout_.layers[0];
-    HiddenSums sums = biases<kBlocksDown, 2>(first, first_column());
-    sums.template add_product<NarrowLayout::kSide>(
+    HiddenAccumulator sums = biases<kBlocksDown, 2>(first, first_column());
+    sums.template add_mma<NarrowLayout::kSide>(
         inputs<kBlocksDown>(first, first_row(), first.input_pitch),
         weights<2>(first, first_column(), first.input_pitch), layout_.padded_inputs);
     finish_hidden(sums, 0);
@@ -124,8 +123,8 @@ class NarrowTile {
     for (int index = 1; index + 1 < job_.depth; ++index) {
       const NarrowLayout::Layer& place = layout_.layers[index];
       sums = biases<kBlocksDown, 2>(place, first_column());
-      sums.template add_product<kShape.width>(inputs<kBlocksDown>(place, first_row(), kPitch),
-                                              weights<2>(place, first_column(), kPitch));
+      sums.template add_mma<kShape.width>(inputs<kBlocksDown>(place, first_row(), kPitch),
+                                          weights<2>(place, first_column(), kPitch));
       finish_hidden(sums, index);
     }
     forward_last();
@@ -148,7 +147,7 @@ class NarrowTile {
   static constexpr int kTeam = kThreads / kRows;
   static constexpr int kPitch = NarrowLayout::pitch_of(kShape.width);
   static constexpr int kBlocksDown = kRows / 2 / mma::kSide;
-  using HiddenSums = mma::Sums<kBlocksDown, 2>;
+  using HiddenAccumulator = mma::Accumulator<kBlocksDown, 2>;
 
   template <class T>
   __device__ static T* shared(int at) {
@@ -190,7 +189,7 @@ class NarrowTile {
   }
 
   /// Starts to copy this thread's chunks of a row. The last one ends in zeros.
-  __device__ static void fetch(const Walk& from, std::int64_t row, int width, int at) {
+  __device__ static void fetch(const StridedRows& from, std::int64_t row, int width, int at) {
     const Row<const float> source = row_of<const float>(from, row);
     Floats<4>* to = &arrived(at, 0);
     if (has_aligned_rows(from, width)) {
@@ -218,18 +217,19 @@ class NarrowTile {
  private:
   template <int M>
   __device__ static auto inputs(const NarrowLayout::Layer& place, int row, int pitch) {
-    return mma::left_factor<M, mma::Sum::along>(address_of(place.inputs_at + (row * pitch)), pitch);
+    return mma::left_operand<M, mma::Sum::along>(address_of(place.inputs_at + (row * pitch)),
+                                                 pitch);
   }
   template <int N>
   __device__ static auto weights(const NarrowLayout::Layer& place, int column, int pitch) {
-    return mma::right_factor<N, mma::Sum::along>(address_of(place.weights_at + (column * pitch)),
-                                                 pitch);
+    return mma::right_operand<N, mma::Sum::along>(address_of(place.weights_at + (column * pitch)),
+                                                  pitch);
   }
 
   template <int M, int N>
-  __device__ static mma::Sums<M, N> biases(const NarrowLayout::Layer& place, int column) {
+  __device__ static mma::Accumulator<M, N> biases(const NarrowLayout::Layer& place, int column) {
     const float* bias = shared<float>(place.bias_at) + column;
-    mma::Sums<M, N> sums;
+    mma::Accumulator<M, N> sums;
     sums.each([&](mma::Block& block, int /*down*/, int across) {
 #pragma unroll
       for (int pair = 0; pair < 4; ++pair) {
@@ -241,7 +241,7 @@ class NarrowTile {
     return sums;
   }
 
-  __device__ void finish_hidden(HiddenSums& sums, int index) const {
+  __device__ void finish_hidden(HiddenAccumulator& sums, int index) const {
     const int outputs_at = layout_.layers[index + 1].inputs_at;
     const Activation activation = job_.layers[index].activation;
     if (activation == Activation::relu) [[likely]] {
@@ -253,7 +253,8 @@ class NarrowTile {
         const ActivatedBlock result = activate_block(activation, block);
         mma::store(block_in(outputs_at, down, across), mma::pack(result.values));
         if (kTrains)
-          mma::store(block_in(layout_.layers[index].slopes_at, down, across), result.slopes);
+          mma::store(block_in(layout_.layers[index].derivatives_at, down, across),
+                     result.derivatives);
       });
     }
     __syncthreads();
@@ -267,16 +268,15 @@ class NarrowTile {
 #pragma unroll 1
     for (int column = static_cast<int>(warp() / kDown) * mma::kSide;
          column < layout_.padded_outputs; column += kWarps / kDown * mma::kSide) {
-      mma::Sums<1, 1> sums = biases<1, 1>(place, column);
-      sums.add_product<kShape.width>(inputs<1>(place, row, kPitch),
-                                     weights<1>(place, column, kPitch));
+      mma::Accumulator<1, 1> sums = biases<1, 1>(place, column);
+      sums.add_mma<kShape.width>(inputs<1>(place, row, kPitch), weights<1>(place, column, kPitch));
       mma::Block block = sums.blocks[0][0];
       if (const Activation activation = job_.last().activation; activation != Activation::linear) {
         const ActivatedBlock result = activate_block(activation, block);
         block = result.values;
         const unsigned corner =
-            address_of(place.slopes_at + offset_of(row, column, place.output_pitch));
-        if (kTrains) mma::store(mma::down_first(corner, place.output_pitch), result.slopes);
+            address_of(place.derivatives_at + offset_of(row, column, place.output_pitch));
+        if (kTrains) mma::store(mma::down_first(corner, place.output_pitch), result.derivatives);
       }
 #pragma unroll
       for (int pair = 0; pair < 4; ++pair) {

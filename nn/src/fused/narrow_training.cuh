@@ -2,7 +2,7 @@
 // tiles.
 #pragma once
 
-#include "narrow_patch.cuh"
+#include "narrow_gradient_tile.cuh"
 #include "narrow_tile.cuh"
 
 namespace tenure::detail {
@@ -20,11 +20,12 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
 
   __device__ void prepare_sums() const {
 #pragma unroll 1
-    for (int index = thread(); index < layout_.patches; index += kThreads) {
-      const Patch patch(job_, layout_, index);
-      const NarrowLayout::Layer& place = layout_.layers[patch.layer];
-      table()[index] = {address_of(place.slopes_at + (2 * patch.first_output)), place.output_pitch,
-                        address_of(place.inputs_at + (2 * patch.first_input)), place.input_pitch};
+    for (int index = thread(); index < layout_.gradient_tiles; index += kThreads) {
+      const GradientTile gradient_tile(job_, layout_, index);
+      const NarrowLayout::Layer& place = layout_.layers[gradient_tile.layer];
+      table()[index] = {
+          address_of(place.derivatives_at + (2 * gradient_tile.first_output)), place.output_pitch,
+          address_of(place.inputs_at + (2 * gradient_tile.first_input)), place.input_pitch};
     }
     each_bias_sum([this](int at) { bias_sums()[at] = 0; });
   }
@@ -58,15 +59,15 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
   __device__ void backward() const {
     int index = job_.depth - 1;
     if (index <= job_.first_trained) return;
-    typename Tile::HiddenSums sums{};
-    sums.template add_product<mma::kSide>(gradient(layout_.last, layout_.last.output_pitch),
-                                          weights(layout_.last), layout_.padded_outputs);
+    typename Tile::HiddenAccumulator sums{};
+    sums.template add_mma<mma::kSide>(gradient(layout_.last, layout_.last.output_pitch),
+                                      weights(layout_.last), layout_.padded_outputs);
     finish_backward(sums, index);
 #pragma unroll 1
     while (--index > job_.first_trained) {
       const NarrowLayout::Layer& place = layout_.layers[index];
       sums = {};
-      sums.template add_product<kShape.width>(gradient(place, kPitch), weights(place));
+      sums.template add_mma<kShape.width>(gradient(place, kPitch), weights(place));
       finish_backward(sums, index);
     }
   }
@@ -74,20 +75,21 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
   /// Adds the tile's share to the gradients of all parameters.
   __device__ void add_gradients(bool is_first_tile) {
 #pragma unroll
-    for (int held = 0; held < NarrowLayout::kPatchesPerWarp; ++held) {
-      if (patch_of(held) < layout_.patches) add_to(patches_[held], patch_of(held));
+    for (int held = 0; held < NarrowLayout::kGradientTilesPerWarp; ++held) {
+      if (gradient_tile_of(held) < layout_.gradient_tiles)
+        add_to(gradient_tiles_[held], gradient_tile_of(held));
     }
 #pragma unroll 1
-    for (int index = patch_of(NarrowLayout::kPatchesPerWarp); index < layout_.patches;
-         index += kWarps) {
-      PatchSums patch{};
+    for (int index = gradient_tile_of(NarrowLayout::kGradientTilesPerWarp);
+         index < layout_.gradient_tiles; index += kWarps) {
+      GradientAccumulator gradient_tile{};
       if (!is_first_tile) {
-        each_part(patch, memory_of(index), [](float* own, Floats<4> stored) {
+        each_part(gradient_tile, memory_of(index), [](float* own, Floats<4> stored) {
           for (int i = 0; i < 4; ++i) own[i] = stored.at[i];
         });
       }
-      add_to(patch, index);
-      write(patch, index);
+      add_to(gradient_tile, index);
+      write(gradient_tile, index);
     }
     if (layout_.has_bias_gradients) add_bias_gradients();
   }
@@ -100,15 +102,16 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
 
   __device__ void write_gradients() {
 #pragma unroll
-    for (int held = 0; held < NarrowLayout::kPatchesPerWarp; ++held) {
-      if (patch_of(held) < layout_.patches) write(patches_[held], patch_of(held));
+    for (int held = 0; held < NarrowLayout::kGradientTilesPerWarp; ++held) {
+      if (gradient_tile_of(held) < layout_.gradient_tiles)
+        write(gradient_tiles_[held], gradient_tile_of(held));
     }
-    each_bias_sum([this](int at) { memory_of(layout_.patches)[at] = bias_sums()[at]; });
+    each_bias_sum([this](int at) { memory_of(layout_.gradient_tiles)[at] = bias_sums()[at]; });
   }
 
  private:
-  /// Where a patch finds its two factors.
-  struct alignas(16) Factors {
+  /// Where a gradient_tile finds its two factors.
+  struct alignas(16) Operands {
     unsigned gradient;
     int gradient_pitch;
     unsigned inputs;
@@ -130,11 +133,12 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
       for (int i = 0; i < 4; ++i) hot.at[i] = one_hot(label, column + i, tile.layout_.outputs);
       return hot;
     }
-    __device__ void store(int column, const Floats<4>& slopes) const {
+    __device__ void store(int column, const Floats<4>& derivatives) const {
       const NarrowLayout::Layer& place = tile.layout_.last;
       uint2& cells = *Tile::template shared<uint2>(
-          place.slopes_at + offset_of(own_row(), column, place.output_pitch));
-      uint2 pairs{mma::pack(slopes.at[0], slopes.at[1]), mma::pack(slopes.at[2], slopes.at[3])};
+          place.derivatives_at + offset_of(own_row(), column, place.output_pitch));
+      uint2 pairs{mma::pack(derivatives.at[0], derivatives.at[1]),
+                  mma::pack(derivatives.at[2], derivatives.at[3])};
       if (tile.job_.last().activation != Activation::linear)
         pairs = {mma::times(pairs.x, cells.x), mma::times(pairs.y, cells.y)};
       cells = pairs;
@@ -142,19 +146,19 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
   };
 
   __device__ static auto gradient(const NarrowLayout::Layer& place, int pitch) {
-    return mma::left_factor<Tile::kBlocksDown, mma::Sum::along>(
-        address_of(place.slopes_at + (Tile::first_row() * pitch)), pitch);
+    return mma::left_operand<Tile::kBlocksDown, mma::Sum::along>(
+        address_of(place.derivatives_at + (Tile::first_row() * pitch)), pitch);
   }
   __device__ static auto weights(const NarrowLayout::Layer& place) {
-    return mma::right_factor<2, mma::Sum::down>(
+    return mma::right_operand<2, mma::Sum::down>(
         address_of(place.weights_at + (2 * Tile::first_column())), kPitch);
   }
 
   /// Takes the gradient of a layer's inputs through the activation before it.
-  __device__ void finish_backward(typename Tile::HiddenSums& sums, int index) const {
-    const int slopes_at = layout_.layers[index - 1].slopes_at;
+  __device__ void finish_backward(typename Tile::HiddenAccumulator& sums, int index) const {
+    const int derivatives_at = layout_.layers[index - 1].derivatives_at;
     const bool is_relu = job_.layers[index - 1].activation == Activation::relu;
-    const int factors_at = is_relu ? layout_.layers[index].inputs_at : slopes_at;
+    const int factors_at = is_relu ? layout_.layers[index].inputs_at : derivatives_at;
     mma::Packed factors[Tile::kBlocksDown][2];
     sums.each([&](const mma::Block& /*block*/, int down, int across) {
       factors[down / mma::kSide][across / mma::kSide] =
@@ -167,17 +171,17 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
         const std::uint32_t factor = factors[down / mma::kSide][across / mma::kSide].pairs[i];
         result.pairs[i] = mma::times(result.pairs[i], is_relu ? mma::is_positive(factor) : factor);
       }
-      mma::store(Tile::block_in(slopes_at, down, across), result);
+      mma::store(Tile::block_in(derivatives_at, down, across), result);
     });
     __syncthreads();
   }
 
-  __device__ static int patch_of(int held) { return (held * kWarps) + warp(); }
+  __device__ static int gradient_tile_of(int held) { return (held * kWarps) + warp(); }
   [[nodiscard]] __device__ float* memory_of(int index) const {
-    return row_at(partials_, index, NarrowLayout::kPatchSize);
+    return row_at(partials_, index, NarrowLayout::kGradientTileSize);
   }
-  [[nodiscard]] __device__ Factors* table() const {
-    return Tile::template shared<Factors>(layout_.patch_table_at);
+  [[nodiscard]] __device__ Operands* table() const {
+    return Tile::template shared<Operands>(layout_.gradient_table_at);
   }
   [[nodiscard]] __device__ float* bias_sums() const {
     return Tile::template shared<float>(layout_.bias_sums_at);
@@ -189,15 +193,16 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
     for (int at = thread(); at < job_.depth * NarrowLayout::kMaxWidth; at += kThreads) visit(at);
   }
 
-  __device__ void add_to(PatchSums& patch, int index) const {
+  __device__ void add_to(GradientAccumulator& gradient_tile, int index) const {
     using enum mma::Sum;
-    const Factors factors = table()[index];
-    patch.add_product<kRows>(mma::left_factor<2, down>(factors.gradient, factors.gradient_pitch),
-                             mma::right_factor<2, down>(factors.inputs, factors.input_pitch));
+    const Operands factors = table()[index];
+    gradient_tile.add_mma<kRows>(
+        mma::left_operand<2, down>(factors.gradient, factors.gradient_pitch),
+        mma::right_operand<2, down>(factors.inputs, factors.input_pitch));
   }
 
-  __device__ void write(PatchSums& patch, int index) const {
-    each_part(patch, memory_of(index), [](const float* own, Floats<4>& stored) {
+  __device__ void write(GradientAccumulator& gradient_tile, int index) const {
+    each_part(gradient_tile, memory_of(index), [](const float* own, Floats<4>& stored) {
       stored = {{own[0], own[1], own[2], own[3]}};
     });
   }
@@ -210,10 +215,11 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
 #pragma unroll 1
       for (int column = warp() * mma::kSide; column < job_.layers[index].outputs;
            column += kWarps * mma::kSide) {
-        mma::Sums<1, 1> sums{};
-        sums.add_product<kRows>(mma::left_factor<1, mma::Sum::down>(
-                                    address_of(place.slopes_at + (2 * column)), place.output_pitch),
-                                mma::Ones{});
+        mma::Accumulator<1, 1> sums{};
+        sums.add_mma<kRows>(
+            mma::left_operand<1, mma::Sum::down>(address_of(place.derivatives_at + (2 * column)),
+                                                 place.output_pitch),
+            mma::Ones{});
         const mma::Block& block = sums.blocks[0][0];
         const int pair = mma::lane() % 4;
         float* own = bias_sums() + (index * NarrowLayout::kMaxWidth) + column +
@@ -224,7 +230,7 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
   }
 
   float* partials_;
-  PatchSums patches_[NarrowLayout::kPatchesPerWarp]{};
+  GradientAccumulator gradient_tiles_[NarrowLayout::kGradientTilesPerWarp]{};
   double loss_ = 0;
   std::int64_t label_ = 0;
 };

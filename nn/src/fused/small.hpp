@@ -12,8 +12,8 @@ struct SmallScratch {
 
   /// Of each layer, with rows as `pitch_for` pads them.
   float* inputs[kMaxFusedLayers] = {};
-  /// The activation's slopes, and then the gradient of its sums.
-  float* slopes[kMaxFusedLayers] = {};
+  /// The activation's derivatives, and then the gradient of its sums.
+  float* derivatives[kMaxFusedLayers] = {};
   /// One for each row.
   double* losses = nullptr;
 };

@@ -34,7 +34,7 @@ struct Shared {
   alignas(16) float slices[kSlices][(kSide * kSide) + 4];
   /// The last layer's outputs, and then the gradient of its sums.
   float outputs[kSide][SmallScratch::kMaxOutputs + kSide];
-  float slopes[kSide][SmallScratch::kMaxOutputs + kSide];
+  float derivatives[kSide][SmallScratch::kMaxOutputs + kSide];
 };
 
 class SmallStep {
@@ -77,7 +77,7 @@ class SmallStep {
       const Activated cell = activated(index, first_row, first_column);
       if (const int at = own_cell(first_row, first_column, width); at >= 0) {
         scratch_.inputs[index + 1][at] = cell.value;
-        scratch_.slopes[index][at] = cell.slope;
+        scratch_.derivatives[index][at] = cell.derivative;
       }
     });
   }
@@ -97,7 +97,7 @@ class SmallStep {
         const Activated cell = activated(index, first_row, first_column);
         if (!has_cell) continue;
         shared_.outputs[tile_row][first_column + (thread() % kSide)] = cell.value;
-        shared_.slopes[tile_row][first_column + (thread() % kSide)] = cell.slope;
+        shared_.derivatives[tile_row][first_column + (thread() % kSide)] = cell.derivative;
       }
       if (has_cell) apply_loss(row, source_row, label);
       __syncthreads();
@@ -113,11 +113,11 @@ class SmallStep {
                       (thread() % kWarpSize / 4) + (thread() / (4 * kWarpSize) * 8)};
     each_tile(layer.inputs, [&](int first_row, int first_column) {
       const int at = own_cell(first_row, first_column, layer.inputs);
-      const float slope = at >= 0 ? scratch_.slopes[index - 1][at] : 0;
+      const float derivative = at >= 0 ? scratch_.derivatives[index - 1][at] : 0;
       const float* weights = layer.weights.values + min(first_column + place.column, pitch - 4);
       const float* gradient[4];
       for (int i = 0; i < 4; ++i)
-        gradient[i] = row_in(scratch_.slopes[index], first_row + place.row + i, layer.outputs);
+        gradient[i] = row_in(scratch_.derivatives[index], first_row + place.row + i, layer.outputs);
 
       Four sums[4]{};
 #pragma unroll 2
@@ -132,8 +132,8 @@ class SmallStep {
       }
       const float sum = total(sums, place);
       if (at >= 0)
-        scratch_.slopes[index - 1][at] =
-            first_column + (thread() % kSide) < layer.inputs ? sum * slope : 0;
+        scratch_.derivatives[index - 1][at] =
+            first_column + (thread() % kSide) < layer.inputs ? sum * derivative : 0;
     });
   }
 
@@ -166,7 +166,7 @@ class SmallStep {
   };
   struct Activated {
     float value = 0;
-    float slope = 0;
+    float derivative = 0;
   };
 
   template <class Visit>
@@ -246,7 +246,7 @@ class SmallStep {
     Activated cell;
     if (thread() < kSide * kSide && column < layer.outputs) {
       visit_formula(layer.activation,
-                    [&]<class F>(F /*formula*/) { cell = {F::value(sum), F::slope(sum)}; });
+                    [&]<class F>(F /*formula*/) { cell = {F::value(sum), F::derivative(sum)}; });
     }
     return cell;
   }
@@ -254,7 +254,7 @@ class SmallStep {
   /// One row of the last layer. Each thread reads only the cells that it wrote.
   struct LastRow {
     float* cells;
-    const float* slopes;
+    const float* derivatives;
     int width;
     /// Without data if there is a label.
     Row<const float> given;
@@ -264,14 +264,14 @@ class SmallStep {
     [[nodiscard]] __device__ Floats<1> targets(int column) const {
       return {{given.data != nullptr ? given[column] : one_hot(label, column, width)}};
     }
-    __device__ void store(int column, Floats<1> slope) const {
-      cells[column] = slope.at[0] * slopes[column];
+    __device__ void store(int column, Floats<1> derivative) const {
+      cells[column] = derivative.at[0] * derivatives[column];
     }
   };
 
   __device__ void apply_loss(int row, std::int64_t source_row, std::int64_t label) const {
     const BatchSource& source = job_.source;
-    LastRow last{shared_.outputs[thread() / kSide], shared_.slopes[thread() / kSide],
+    LastRow last{shared_.outputs[thread() / kSide], shared_.derivatives[thread() / kSide],
                  job_.last().outputs};
     if (source.labels.data != nullptr) {
       last.label = static_cast<int>(source.checked(label, source_row));
@@ -285,7 +285,7 @@ class SmallStep {
     const int pitch = pitch_of(last.width);
 #pragma unroll 1
     for (int column = team.rank(); column < pitch; column += team.size) {
-      scratch_.slopes[job_.depth - 1][(row * pitch) + column] = last.cells[column];
+      scratch_.derivatives[job_.depth - 1][(row * pitch) + column] = last.cells[column];
     }
   }
 
@@ -298,15 +298,15 @@ class SmallStep {
     if (row >= rows_) return;
     const float* gradient = shared_.outputs[thread() / kWarpSize];
     for (int column = thread() % kWarpSize * 4; column < pitch; column += kWarpSize * 4) {
-      Four& result = Four::in(row_at(scratch_.slopes[job_.depth - 2], row, pitch) + column);
-      const Four slopes = result;
+      Four& result = Four::in(row_at(scratch_.derivatives[job_.depth - 2], row, pitch) + column);
+      const Four derivatives = result;
       Four sums{};
 #pragma unroll 16
       for (int output = 0; output < layer.outputs; ++output) {
         add_scaled(sums, gradient[output],
                    Four::in(row_at(layer.weights.values, output, pitch) + column));
       }
-      for (int i = 0; i < 4; ++i) sums.at[i] *= slopes.at[i];
+      for (int i = 0; i < 4; ++i) sums.at[i] *= derivatives.at[i];
       result = sums;
     }
   }
@@ -326,7 +326,7 @@ class SmallStep {
     const int at = N == 1 ? outputs + slice : ((outputs + slice) * input_pitch) + input;
     HeldWeights<N> held(job_, N == 1 ? layer.bias : layer.weights, has_cells ? at : -1);
 
-    const float* gradient = scratch_.slopes[index] + outputs;
+    const float* gradient = scratch_.derivatives[index] + outputs;
     const float* inputs = scratch_.inputs[index] + min(input, input_pitch - 4);
     Four sums[4]{};
 #pragma unroll 8
@@ -379,7 +379,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   grid.sync();
 
   if (block() == blocks() - 1 && thread() < kWarpSize)
-    close_books(job, scratch.losses, static_cast<int>(job.rows));
+    finalize_loss(job, scratch.losses, static_cast<int>(job.rows));
   int index = job.depth - 2;
   do {  // The update must wait for the books, even if no layer is left.
     if (index > job.first_trained) step.backward(index);

@@ -64,16 +64,16 @@ __device__ __forceinline__ void visit_cells(Team team, int width, int padded, co
         if (first + i < width) visit(outputs.at[i], targets.at[i]);
       }
     } else {
-      Floats<N> slopes;
+      Floats<N> derivatives;
       for (int i = 0; i < N; ++i)
-        slopes.at[i] = first + i < width ? visit(outputs.at[i], targets.at[i]) : 0;
-      row.store(first, slopes);
+        derivatives.at[i] = first + i < width ? visit(outputs.at[i], targets.at[i]) : 0;
+      row.store(first, derivatives);
     }
   }
 }
 
 /// Gives the loss of a row, whose threads take `N` columns at a time. `row` has `outputs(column)`
-/// and `targets(column)`, and `store(column, slopes)` takes the gradient, with zeros up to
+/// and `targets(column)`, and `store(column, derivatives)` takes the gradient, with zeros up to
 /// `padded`. Returns this thread's part of the mean loss.
 template <int N, class Cells>
 __device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int width, int padded,
@@ -86,7 +86,7 @@ __device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int 
     each_cell([&](float output, float target) {
       const auto term = Formula::at(output, target, 1.0F);
       sum += term.loss * loss.scale;
-      return term.slope * loss.scale;
+      return term.derivative * loss.scale;
     });
     return sum;
   };
@@ -112,13 +112,14 @@ __device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int 
   const float row_mass = team.sum(mass);
   const float scale = loss.scale * reciprocal(1 + rest);
   each_cell([&](float logit, float target) {
-    return entropy_slope(quick_exp(logit - max), smoothed(target), row_mass, rest, scale);
+    return cross_entropy_derivative(quick_exp(logit - max), smoothed(target), row_mass, rest,
+                                    scale);
   });
   return (sum + (mass * quick_log1p(rest))) * loss.scale;
 }
 
 /// For one whole warp: adds up the parts of the loss in a fixed order, and decides on the step.
-__device__ inline void close_books(const FusedJob& job, const double* parts, int count) {
+__device__ inline void finalize_loss(const FusedJob& job, const double* parts, int count) {
   const Team warp{kWarpSize};
   double sum = 0;
   for (int index = warp.rank(); index < count; index += kWarpSize) sum += __ldcg(parts + index);
@@ -133,43 +134,43 @@ template <int N>
 class HeldWeights {
  public:
   /// With a negative index, it holds none.
-  __device__ HeldWeights(const FusedJob& job, const Trainee& trainee, int index)
-      : trainee_(trainee), index_(index) {
+  __device__ HeldWeights(const FusedJob& job, const ParameterSlice& slice, int index)
+      : slice_(slice), index_(index) {
     if (index < 0 || !job.updates) return;
     applies_ = job.decide.state->applies;
-    pace_ = *trainee.pace;
-    values_ = Floats<N>::in(trainee.values + index);
-    if (trainee.firsts != nullptr) firsts_ = Floats<N>::in(trainee.firsts + index);
-    if (trainee.seconds != nullptr) seconds_ = Floats<N>::in(trainee.seconds + index);
+    hyper_ = *slice.hyper;
+    values_ = Floats<N>::in(slice.values + index);
+    if (slice.firsts != nullptr) firsts_ = Floats<N>::in(slice.firsts + index);
+    if (slice.seconds != nullptr) seconds_ = Floats<N>::in(slice.seconds + index);
   }
 
   __device__ void take(const Floats<N>& gradient) {
     if (index_ < 0) return;
-    Floats<N>::in(trainee_.gradients + index_) = gradient;
+    Floats<N>::in(slice_.gradients + index_) = gradient;
     if (!applies_) return;
-    visit_enum<RuleKind::adam>(trainee_.rule.kind, [&]<RuleKind kKind>(Constant<kKind> /*kind*/) {
+    visit_enum<RuleKind::adam>(slice_.rule.kind, [&]<RuleKind kKind>(Constant<kKind> /*kind*/) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         Weight weight{values_.at[i], firsts_.at[i], seconds_.at[i]};
-        trainee_.rule.template step<kKind>(weight, gradient.at[i], pace_);
+        slice_.rule.template step<kKind>(weight, gradient.at[i], hyper_);
         values_.at[i] = weight.value;
         firsts_.at[i] = weight.first;
         seconds_.at[i] = weight.second;
       }
     });
-    Floats<N>::in(trainee_.values + index_) = values_;
-    if (trainee_.firsts != nullptr) Floats<N>::in(trainee_.firsts + index_) = firsts_;
-    if (trainee_.seconds != nullptr) Floats<N>::in(trainee_.seconds + index_) = seconds_;
-    if (trainee_.narrow == nullptr) return;
+    Floats<N>::in(slice_.values + index_) = values_;
+    if (slice_.firsts != nullptr) Floats<N>::in(slice_.firsts + index_) = firsts_;
+    if (slice_.seconds != nullptr) Floats<N>::in(slice_.seconds + index_) = seconds_;
+    if (slice_.bf16 == nullptr) return;
 #pragma unroll
-    for (int i = 0; i < N; ++i) trainee_.narrow[index_ + i] = BFloat16(values_.at[i]);
+    for (int i = 0; i < N; ++i) slice_.bf16[index_ + i] = BFloat16(values_.at[i]);
   }
 
  private:
-  const Trainee& trainee_;
+  const ParameterSlice& slice_;
   int index_;
   bool applies_ = false;
-  Pace pace_;
+  StepHyperparameters hyper_;
   Floats<N> values_{};
   Floats<N> firsts_{};
   Floats<N> seconds_{};

@@ -9,38 +9,38 @@
 
 namespace tenure::detail {
 
-/// An activation's `value(z)` and `slope(z)`. Comparisons are written so that NaN passes.
+/// An activation's `value(z)` and `derivative(z)`. Comparisons are written so that NaN passes.
 template <Activation>
 struct Formula;
 
 template <>
 struct Formula<Activation::linear> {
   TENURE_HOST_DEVICE static float value(float z) { return z; }
-  TENURE_HOST_DEVICE static float slope(float /*z*/) { return 1; }
+  TENURE_HOST_DEVICE static float derivative(float /*z*/) { return 1; }
 };
 
 template <>
 struct Formula<Activation::relu> {
   TENURE_HOST_DEVICE static float value(float z) { return z < 0 ? 0 : z; }
-  TENURE_HOST_DEVICE static float slope(float z) { return z > 0 ? 1 : 0; }
+  TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : 0; }
 };
 
 template <>
 struct Formula<Activation::leaky_relu> {
-  TENURE_HOST_DEVICE static float value(float z) { return slope(z) * z; }
-  TENURE_HOST_DEVICE static float slope(float z) { return z > 0 ? 1 : 0.01F; }
+  TENURE_HOST_DEVICE static float value(float z) { return derivative(z) * z; }
+  TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : 0.01F; }
 };
 
 template <>
 struct Formula<Activation::relu2> {
   TENURE_HOST_DEVICE static float value(float z) { return z < 0 ? 0 : z * z; }
-  TENURE_HOST_DEVICE static float slope(float z) { return z > 0 ? 2 * z : 0; }
+  TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 2 * z : 0; }
 };
 
 template <>
 struct Formula<Activation::sigmoid> {
   TENURE_HOST_DEVICE static float value(float z) { return reciprocal(1 + quick_exp(-z)); }
-  TENURE_HOST_DEVICE static float slope(float z) {
+  TENURE_HOST_DEVICE static float derivative(float z) {
     const float lesser = value(-std::fabs(z));  // Near 1, s (1 - s) would lose its digits.
     return lesser * (1 - lesser);
   }
@@ -50,14 +50,14 @@ using Sigmoid = Formula<Activation::sigmoid>;
 template <>
 struct Formula<Activation::tanh> {
   TENURE_HOST_DEVICE static float value(float z) { return std::tanh(z); }
-  TENURE_HOST_DEVICE static float slope(float z) { return 4 * Sigmoid::slope(2 * z); }
+  TENURE_HOST_DEVICE static float derivative(float z) { return 4 * Sigmoid::derivative(2 * z); }
 };
 
 template <>
 struct Formula<Activation::silu> {
   TENURE_HOST_DEVICE static float value(float z) { return z * Sigmoid::value(z); }
-  TENURE_HOST_DEVICE static float slope(float z) {
-    return Sigmoid::value(z) + (z * Sigmoid::slope(z));
+  TENURE_HOST_DEVICE static float derivative(float z) {
+    return Sigmoid::value(z) + (z * Sigmoid::derivative(z));
   }
 };
 
@@ -69,8 +69,8 @@ struct Formula<Activation::gelu> {
 
   TENURE_HOST_DEVICE static float gate(float z) { return z * (kLinear + (kCubic * z * z)); }
   TENURE_HOST_DEVICE static float value(float z) { return z * Sigmoid::value(gate(z)); }
-  TENURE_HOST_DEVICE static float slope(float z) {
-    const float bend = z * Sigmoid::slope(gate(z));
+  TENURE_HOST_DEVICE static float derivative(float z) {
+    const float bend = z * Sigmoid::derivative(gate(z));
     // `bend` comes first in each product: it is 0 long before z * z overflows.
     return Sigmoid::value(gate(z)) + (bend * kLinear) + (bend * z * z * 3 * kCubic);
   }

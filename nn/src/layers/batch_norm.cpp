@@ -16,9 +16,9 @@ JointSums add_statistics(Recorder& recorder, StatisticsJob job) {
     return {};
   }
   const auto sums = program.allocate<double>({job.inputs.columns + 1, 2});
-  job.joint = {sums.get(), recorder.share.counts ? 1.0 : 0.0};
+  job.joint = {sums.get(), recorder.shard.counts ? 1.0 : 0.0};
   add_column_sums(program, job.inputs.grid(), job);
-  program.add_sum_over_ranks(sums);
+  program.add_all_reduce(sums);
   program.add_kernel(JointStatisticsKernel{job});
   return job.joint;
 }
@@ -28,7 +28,7 @@ void add_joint_corrections(Program& program, NormGradientJob job, JointSums stat
   const auto sums = program.allocate<double>({job.inputs.columns, 2});
   job.joint = {sums.get(), weight};
   add_column_sums(program, job.inputs.grid(), job);
-  program.add_sum_over_ranks(sums);
+  program.add_all_reduce(sums);
   program.add_kernel(JointCorrectionsKernel{job, statistics});
 }
 
@@ -37,17 +37,17 @@ void add_joint_corrections(Program& program, NormGradientJob job, JointSums stat
 Trace record(Recorder& recorder, const BatchNorm& norm, const Call& call) {
   Program& program = recorder.program;
   const Matrix& inputs = call.inputs.matrix;
-  const Mounted scale = recorder.weights.mounted(inside(call.place, kWeight));
-  const Mounted bias = recorder.weights.mounted(inside(call.place, kBias));
-  const Mounted mean = recorder.weights.mounted(inside(call.place, kRunningMean));
-  const Mounted variance = recorder.weights.mounted(inside(call.place, kRunningVariance));
+  const DeviceParameter scale = recorder.weights.find(inside(call.place, kWeight));
+  const DeviceParameter bias = recorder.weights.find(inside(call.place, kBias));
+  const DeviceParameter mean = recorder.weights.find(inside(call.place, kRunningMean));
+  const DeviceParameter variance = recorder.weights.find(inside(call.place, kRunningVariance));
   Normalise normalise{mean.values.floats(), variance.values.floats(), norm.epsilon,
                       scale.values.floats(), bias.values.floats()};
 
   const bool measures = recorder.trains && mean.pending;
   JointSums joint;
   if (measures) {
-    if (recorder.share.in_all(inputs.rows) < 2) {
+    if (recorder.shard.in_all(inputs.rows) < 2) {
       fail("Session", "layer ", call.place, " is a BatchNorm, which cannot train on a single row");
     }
     const Matrix statistics = program.allocate_matrix({2, inputs.columns});
@@ -59,7 +59,7 @@ Trace record(Recorder& recorder, const BatchNorm& norm, const Call& call) {
   }
 
   const Matrix outputs = program.allocate_matrix(inputs.grid(), call.output_type);
-  const Matrix kept = recorder.trains && needs_sums(norm.activation)
+  const Matrix kept = recorder.trains && needs_preactivations(norm.activation)
                           ? program.allocate_matrix(inputs.grid())
                           : Matrix{};
   program.add_kernel(
@@ -67,14 +67,15 @@ Trace record(Recorder& recorder, const BatchNorm& norm, const Call& call) {
 
   const auto backward = [=, given = call.inputs, activation = norm.activation](
                             const BackwardPass& pass, const Matrix& of_outputs) {
-    const NormGradientJob job{.inputs = inputs,
-                              .gradient = add_slope(pass.program, activation, kept ? kept : outputs,
-                                                    of_outputs, of_outputs.type),
-                              .normalise = normalise,
-                              .scale = {scale.gradient.floats(), pass.accumulates},
-                              .bias = {bias.gradient.floats(), pass.accumulates},
-                              .corrections = pass.program.allocate_matrix({2, inputs.columns}),
-                              .share = measures ? 1 / static_cast<double>(inputs.rows) : 0};
+    const NormGradientJob job{
+        .inputs = inputs,
+        .gradient = add_activation_backward(pass.program, activation, kept ? kept : outputs,
+                                            of_outputs, of_outputs.type),
+        .normalise = normalise,
+        .scale = {scale.gradient.floats(), pass.accumulates},
+        .bias = {bias.gradient.floats(), pass.accumulates},
+        .corrections = pass.program.allocate_matrix({2, inputs.columns}),
+        .share = measures ? 1 / static_cast<double>(inputs.rows) : 0};
     if (joint.data != nullptr && pass.needs_gradient_of(given)) {
       add_joint_corrections(pass.program, job, joint, pass.weight);
     } else {

@@ -122,8 +122,8 @@ struct NormGradientJob {
 
   [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
     return [this, column, mean = normalise.means[column]](std::int64_t row) {
-      const double slope = gradient.row(row)[column];
-      return Sums{slope, slope * (inputs.row(row)[column] - mean)};
+      const double derivative = gradient.row(row)[column];
+      return Sums{derivative, derivative * (inputs.row(row)[column] - mean)};
     };
   }
 

@@ -52,11 +52,11 @@ struct SoftmaxBackwardKernel {
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     return [count = shares.columns, share = shares.floats(row),
-            slope = gradient.floats(row)](std::int64_t /*column*/) {
+            derivative = gradient.floats(row)](std::int64_t /*column*/) {
       float mean = 0;
-      for (std::int64_t index = 0; index < count; ++index) mean += share[index] * slope[index];
+      for (std::int64_t index = 0; index < count; ++index) mean += share[index] * derivative[index];
       for (std::int64_t index = 0; index < count; ++index) {
-        slope[index] = share[index] * (slope[index] - mean);
+        derivative[index] = share[index] * (derivative[index] - mean);
       }
     };
   }

@@ -60,7 +60,7 @@ struct ActivateKernel {
 };
 
 /// From the gradient of an activation's outputs, that of its `sums`.
-struct SlopeKernel {
+struct ActivationBackwardKernel {
   struct Operands {
     Matrix sums;
     Matrix from;
@@ -77,7 +77,7 @@ struct SlopeKernel {
         const Chunk own = z.chunk(index);
         Chunk chunk = dy.chunk(index);
         TENURE_AS_VECTOR
-        for (int i = 0; i < Chunk::kSize; ++i) chunk.at[i] *= F::slope(own.at[i]);
+        for (int i = 0; i < Chunk::kSize; ++i) chunk.at[i] *= F::derivative(own.at[i]);
         dz.set_chunk(index, chunk);
       };
     }

@@ -39,14 +39,14 @@ Trace record(Recorder& recorder, const Dropout& dropout, const Call& call) {
   const std::int64_t cells = grid.rows * grid.columns;
   const DropoutKernel kernel{.probability = dropout.probability,
                              .key = recorder.key,
-                             .first_draw = recorder.draws + recorder.share.before(cells)};
-  recorder.draws += recorder.share.in_all(cells);
+                             .first_draw = recorder.draws + recorder.shard.before(cells)};
+  recorder.draws += recorder.shard.in_all(cells);
   return record_kernels(recorder, call, grid, kernel, kernel);
 }
 
 Trace record(Recorder& recorder, const Scaling& /*scaling*/, const Call& call) {
   const auto values = [&](std::string_view name) {
-    return recorder.weights.mounted(inside(call.place, name)).values.floats();
+    return recorder.weights.find(inside(call.place, name)).values.floats();
   };
   return record_kernels(
       recorder, call, call.inputs.matrix.grid(),
@@ -61,21 +61,21 @@ Trace record(Recorder& recorder, const View& view, const Call& call) {
   return record_kernels(recorder, call, grid, ReshapeKernel{}, ReshapeKernel{});
 }
 
-DType input_type(const Layer& layer, DType output_type, DType factor_type) {
+DType input_type(const Layer& layer, DType output_type, DType operand_type) {
   if (const auto* stack = std::get_if<Stack>(&layer)) {
-    return detail::input_type(*stack, output_type, factor_type);
+    return detail::input_type(*stack, output_type, operand_type);
   }
   if (std::holds_alternative<Dropout>(layer) || std::holds_alternative<View>(layer)) {
     return output_type;
   }
-  return std::holds_alternative<Dense>(layer) ? factor_type : DType::float32;
+  return std::holds_alternative<Dense>(layer) ? operand_type : DType::float32;
 }
 
 }  // namespace
 
-DType input_type(const Stack& stack, DType output_type, DType factor_type) {
+DType input_type(const Stack& stack, DType output_type, DType operand_type) {
   for (const Layer& child : std::views::reverse(stack.children)) {
-    output_type = input_type(child, output_type, factor_type);
+    output_type = input_type(child, output_type, operand_type);
   }
   return output_type;
 }
@@ -88,7 +88,7 @@ Trace record(Recorder& recorder, const Stack& stack, const Call& call) {
   const std::vector<Layer>& children = stack.children;
   std::vector<DType> types(children.size(), call.output_type);
   for (std::size_t index = children.size() - 1; index > 0; --index) {
-    types[index - 1] = input_type(children[index], types[index], recorder.program.factor_type());
+    types[index - 1] = input_type(children[index], types[index], recorder.program.operand_type());
   }
 
   std::vector<Trace> traces;
@@ -110,17 +110,17 @@ Trace record(Recorder& recorder, const Stack& stack, const Call& call) {
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type) {
   if (matrix.type == type) return matrix;
   const Matrix copy = program.allocate_matrix(matrix.grid(), type);
-  program.add_kernel(SlopeKernel{Activation::linear, {matrix, matrix, copy}});
+  program.add_kernel(ActivationBackwardKernel{Activation::linear, {matrix, matrix, copy}});
   return copy;
 }
 
-Matrix add_slope(Program& program, Activation activation, const Matrix& sums,
-                 const Matrix& gradient, DType type) {
+Matrix add_activation_backward(Program& program, Activation activation, const Matrix& sums,
+                               const Matrix& gradient, DType type) {
   if (activation == Activation::linear) {
     return add_conversion(program, gradient, type);
   }
   const Matrix result = program.allocate_matrix(sums.grid(), type);
-  program.add_kernel(SlopeKernel{activation, {sums, gradient, result}});
+  program.add_kernel(ActivationBackwardKernel{activation, {sums, gradient, result}});
   return result;
 }
 

@@ -1,5 +1,5 @@
 // Layers add their forward launches to a program, and give back a function that adds the backward
-// ones. Those never write what the forward pass left, so they may run many times, on two lanes.
+// ones. Those never write what the forward pass left, so they may run many times, on two streams.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +42,7 @@ struct Trace {
 struct Recorder {
   Program& program;
   const DeviceWeights& weights;
-  Share share;
+  Shard shard;
   bool trains = false;
   /// cuBLASLt's ReLU may turn NaN into 0. A whole step can afford that, as it skips such inputs
   /// and shows nobody its outputs.
@@ -68,18 +68,18 @@ Trace record(Recorder& recorder, const Stack& stack, const Call& call);
 Trace record(Recorder& recorder, const Parallel& parallel, const Call& call);
 
 /// The type in which a stack would like its inputs, if its outputs are to have `output_type`.
-DType input_type(const Stack& stack, DType output_type, DType factor_type);
+DType input_type(const Stack& stack, DType output_type, DType operand_type);
 
 /// The matrix itself, or a copy if its type is another.
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type);
 
 /// Whether the backward pass needs what went into an activation, and not just what came out.
-constexpr bool needs_sums(Activation activation) {
+constexpr bool needs_preactivations(Activation activation) {
   return activation != Activation::linear && activation != Activation::relu;
 }
 
 /// From the gradient of an activation's outputs, that of its `sums`, in the given type.
-Matrix add_slope(Program& program, Activation activation, const Matrix& sums,
-                 const Matrix& gradient, DType type);
+Matrix add_activation_backward(Program& program, Activation activation, const Matrix& sums,
+                               const Matrix& gradient, DType type);
 
 }  // namespace tenure::detail

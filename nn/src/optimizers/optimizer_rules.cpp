@@ -77,7 +77,7 @@ double learning_rate_of(const Optimizer& optimizer) {
   return std::visit([](const auto& own) { return own.learning_rate; }, optimizer);
 }
 
-Pace pace_of(const Optimizer& optimizer) {
+StepHyperparameters hyperparameters_of(const Optimizer& optimizer) {
   if (const auto* adam = std::get_if<Adam>(&optimizer)) return {adam->beta1, adam->beta2};
   if (const auto* adam = std::get_if<AdamW>(&optimizer)) {
     return {adam->beta1, adam->beta2, adam->weight_decay};

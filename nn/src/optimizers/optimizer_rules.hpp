@@ -17,7 +17,7 @@ void validate(const Optimizer& optimizer);
 
 [[nodiscard]] double learning_rate_of(const Optimizer& optimizer);
 [[nodiscard]] Rule rule_of(const Optimizer& optimizer);
-[[nodiscard]] Pace pace_of(const Optimizer& optimizer);
+[[nodiscard]] StepHyperparameters hyperparameters_of(const Optimizer& optimizer);
 /// The arrays that it keeps beside each parameter, as PyTorch names them.
 [[nodiscard]] std::vector<std::string_view> moment_names(const Optimizer& optimizer);
 

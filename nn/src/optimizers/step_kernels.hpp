@@ -23,29 +23,29 @@ struct StepState {
   /// Of the narrow kernel. It is 0 between launches.
   unsigned finished_blocks = 0;
 
-  // What `DecideKernel` tells the update.
+  // What `FinalizeStepKernel` tells the update.
   bool applies = false;
   float gradient_scale = 1;
 };
 
 /// The part of an optimizer that is the same for every weight.
-struct Pace {
+struct StepHyperparameters {
   /// 0 for an optimizer with no bias corrections, which makes those 1.
   double beta1 = 0;
   double beta2 = 0;
   double decoupled_decay = 0;
 
-  // What `DecideKernel` tells the update.
+  // What `FinalizeStepKernel` tells the update.
   float step_size = 0;
   float root_correction = 1;
   float kept_share = 1;
 };
 
 /// One thread that decides whether a step counts, and does the books if so.
-struct DecideKernel {
+struct FinalizeStepKernel {
   StepState* state;
   /// One of each for every group.
-  Pace* paces;
+  StepHyperparameters* hypers;
   const double* learning_rates;
   std::int64_t groups;
 
@@ -97,11 +97,11 @@ struct DecideKernel {
             : static_cast<float>(std::fmin(1.0, max_norm / (std::sqrt(sum) + kNormGuard)));
 
     for (std::int64_t group = 0; group < groups; ++group) {
-      Pace& pace = paces[group];
+      StepHyperparameters& hyper = hypers[group];
       const double rate = learning_rates[group];
-      pace.step_size = static_cast<float>(rate / (1 - power(pace.beta1, steps)));
-      pace.root_correction = static_cast<float>(1 / std::sqrt(1 - power(pace.beta2, steps)));
-      pace.kept_share = static_cast<float>(1 - (rate * pace.decoupled_decay));
+      hyper.step_size = static_cast<float>(rate / (1 - power(hyper.beta1, steps)));
+      hyper.root_correction = static_cast<float>(1 / std::sqrt(1 - power(hyper.beta2, steps)));
+      hyper.kept_share = static_cast<float>(1 - (rate * hyper.decoupled_decay));
     }
   }
 
@@ -112,10 +112,10 @@ struct DecideKernel {
 };
 
 /// One thread that gives a forward pass its key for dropout.
-struct DrawKeyKernel {
+struct DropoutKeyKernel {
   StepState* state;
   std::uint64_t* key;
-  /// That of the `Share`.
+  /// That of the `Shard`.
   std::int64_t salt;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
@@ -128,7 +128,7 @@ struct DrawKeyKernel {
 };
 
 /// Readies the gradients for a backward pass of a split step.
-struct OpenGradientsKernel {
+struct PrepareGradientsKernel {
   StepState* state;
   /// What the pass adds to, or none. Those that an update has used start again from zero.
   Matrix sums;
@@ -154,7 +154,7 @@ struct OpenGradientsKernel {
 };
 
 /// Takes on the pending running statistics if the step counts, and forgets them if not.
-struct SettleKernel {
+struct CommitStatisticsKernel {
   const StepState* state;
   Matrix values;
   Matrix pending;

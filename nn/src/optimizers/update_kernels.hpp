@@ -37,7 +37,8 @@ struct Rule {
 
   /// `gradient` is clipped already.
   template <RuleKind kKind>
-  TENURE_HOST_DEVICE void step(Weight& weight, float gradient, const Pace& pace) const {
+  TENURE_HOST_DEVICE void step(Weight& weight, float gradient,
+                               const StepHyperparameters& hyper) const {
     // NOLINTNEXTLINE(misc-const-correctness): only the plain rule leaves it as it is.
     float direction = gradient + (coupled_decay * weight.value);
     if constexpr (kKind == RuleKind::momentum) {
@@ -46,12 +47,12 @@ struct Rule {
     } else if constexpr (kKind == RuleKind::adam) {
       const float root = root_of(weight.second, direction);
       direction = advance(weight.first, 1, mean_gain * (direction - weight.first)) /
-                  ((root * pace.root_correction) + epsilon);
+                  ((root * hyper.root_correction) + epsilon);
     } else if constexpr (kKind != RuleKind::plain) {
       direction /= root_of(weight.first, direction) + epsilon;
       if constexpr (moments_of(kKind) == 2) direction = advance(weight.second, momentum, direction);
     }
-    weight.value = (pace.kept_share * weight.value) - (pace.step_size * direction);
+    weight.value = (hyper.kept_share * weight.value) - (hyper.step_size * direction);
   }
 
  private:
@@ -67,12 +68,12 @@ struct Rule {
 };
 
 /// Arrays of one layout that one rule trains. What is not there is null.
-struct Trainee {
+struct ParameterSlice {
   Rule rule;
-  const Pace* pace = nullptr;
+  const StepHyperparameters* hyper = nullptr;
   float* values = nullptr;
   /// Takes the new values too.
-  BFloat16* narrow = nullptr;
+  BFloat16* bf16 = nullptr;
   float* gradients = nullptr;
   float* firsts = nullptr;
   float* seconds = nullptr;
@@ -80,33 +81,33 @@ struct Trainee {
 
 struct UpdateKernel {
   const StepState* state;
-  Trainee trainee;
+  ParameterSlice slice;
   std::int64_t count;
 
   template <RuleKind kKind>
   struct Cells {
     const StepState* state;
-    Trainee trainee;
+    ParameterSlice slice;
 
     TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
-      return [all = trainee, applies = state->applies, scale = state->gradient_scale,
-              pace = *trainee.pace](std::int64_t index) {
+      return [all = slice, applies = state->applies, scale = state->gradient_scale,
+              hyper = *slice.hyper](std::int64_t index) {
         if (!applies) return;
         Weight weight{all.values[index]};
         if constexpr (moments_of(kKind) > 0) weight.first = all.firsts[index];
         if constexpr (moments_of(kKind) > 1) weight.second = all.seconds[index];
-        all.rule.template step<kKind>(weight, scale * all.gradients[index], pace);
+        all.rule.template step<kKind>(weight, scale * all.gradients[index], hyper);
         all.values[index] = weight.value;
         if constexpr (moments_of(kKind) > 0) all.firsts[index] = weight.first;
         if constexpr (moments_of(kKind) > 1) all.seconds[index] = weight.second;
-        if (all.narrow != nullptr) all.narrow[index] = BFloat16(weight.value);
+        if (all.bf16 != nullptr) all.bf16[index] = BFloat16(weight.value);
       };
     }
   };
 
   void run(const auto& loop) const {
-    visit_enum<RuleKind::adam>(trainee.rule.kind, [&]<RuleKind kKind>(Constant<kKind> /*kind*/) {
-      loop(Grid{1, count}, Cells<kKind>{state, trainee});
+    visit_enum<RuleKind::adam>(slice.rule.kind, [&]<RuleKind kKind>(Constant<kKind> /*kind*/) {
+      loop(Grid{1, count}, Cells<kKind>{state, slice});
     });
   }
 };

@@ -11,14 +11,15 @@
 
 namespace tenure::detail {
 
-Updater::Updater(const SessionOptions& options, const DeviceWeights& weights, const Venue& venue)
+Updater::Updater(const SessionOptions& options, const DeviceWeights& weights,
+                 const ExecutionContext& context)
     : weights_(weights),
-      stream_(venue.stream),
+      stream_(context.stream),
       max_gradient_norm_(options.max_gradient_norm),
       optimizers_{options.optimizer.value()},
-      state_(PoolPtr<StepState>::from_value(venue.pool, {.seed = options.seed}, stream_)),
-      paces_(venue.pool, options.groups.size() + 1, stream_),
-      learning_rates_(venue.pool, paces_.size(), stream_) {
+      state_(PoolPtr<StepState>::from_value(context.pool, {.seed = options.seed}, stream_)),
+      hypers_(context.pool, options.groups.size() + 1, stream_),
+      learning_rates_(context.pool, hypers_.size(), stream_) {
   if (max_gradient_norm_ && !(*max_gradient_norm_ > 0)) {
     fail("Session", "the largest gradient norm must be positive, not ", *max_gradient_norm_);
   }
@@ -29,19 +30,19 @@ Updater::Updater(const SessionOptions& options, const DeviceWeights& weights, co
     optimizers_.push_back(own);
   }
 
-  std::vector<Pace> paces;
+  std::vector<StepHyperparameters> hypers;
   std::array<std::int64_t, kMaxMoments> sizes{};
   for (std::size_t group = 0; group < optimizers_.size(); ++group) {
     const Optimizer& optimizer = optimizers_[group];
     validate(optimizer);
     set_learning_rate(group, learning_rate_of(optimizer));
-    paces.push_back(pace_of(optimizer));
+    hypers.push_back(hyperparameters_of(optimizer));
     const Segment& segment = weights.layout().groups[group];
     if (segment.size > 0) std::fill_n(sizes.begin(), moment_names(optimizer).size(), segment.end());
   }
-  paces_.memcpy(paces);
+  hypers_.memcpy(hypers);
   for (std::size_t moment = 0; moment < kMaxMoments; ++moment) {
-    moments_[moment] = {venue.pool, {sizes[moment]}, stream_};
+    moments_[moment] = {context.pool, {sizes[moment]}, stream_};
     moments_[moment].flat().fill_async(0, stream_);
     moment_data_[moment] = moments_[moment].view().get();
   }
@@ -52,49 +53,50 @@ void Updater::set_learning_rate(std::size_t group, double rate) {
   learning_rates_.slice(group, 1).fill_async(rate, stream_);
 }
 
-StepState* Updater::lend_to(Program& program) {
+StepState* Updater::declare_in(Program& program) {
   program.uses(region_of(state_), Access::write);
   program.uses(region_of(weights_.pending()), Access::write);
   return state_.get();
 }
 
-DecideKernel Updater::lend_all_to(Program& program, BatchLoss loss) {
-  weights_.lend_to(program, Access::write);
+FinalizeStepKernel Updater::declare_all_in(Program& program, BatchLoss loss) {
+  weights_.declare_in(program, Access::write);
   program.uses(region_of(weights_.gradients()), Access::write);
-  program.uses(region_of(paces_), Access::write);
+  program.uses(region_of(hypers_), Access::write);
   program.uses(region_of(learning_rates_), Access::read);
   for (Tensor<float>& moment : moments_) program.uses(region_of(moment.view()), Access::write);
-  return {lend_to(program),        paces_.get(), learning_rates_.get(),
-          std::ssize(optimizers_), loss.mean,    loss.rows};
+  return {declare_in(program),     hypers_.get(), learning_rates_.get(),
+          std::ssize(optimizers_), loss.mean,     loss.rows};
 }
 
 void Updater::add_step(Program& program, BatchLoss loss,
                        const std::function<void()>& add_backward) {
-  DecideKernel decide = lend_all_to(program, loss);
+  FinalizeStepKernel decide = declare_all_in(program, loss);
   // Without a loss, only the gradients can tell a bad step.
   const bool takes_norm = max_gradient_norm_ || loss.mean == nullptr;
   const bool decides_late = takes_norm || program.has_ranks();
-  if (!decides_late) program.add_kernel(decide, Lane::side);
+  if (!decides_late) program.add_kernel(decide, StreamId::side);
   add_backward();
   program.join();
-  if (program.has_ranks()) add_exchange(program, loss, decide);
+  if (program.has_ranks()) add_gradient_all_reduce(program, loss, decide);
   if (takes_norm) add_squares(program, decide);
   if (decides_late) program.add_kernel(decide);
   add_updates(program);
 }
 
-void Updater::add_exchange(Program& program, BatchLoss loss, DecideKernel& decide) {
-  const TensorView<float>& message = weights_.gradients_and_tally();
-  const Exchanged step{message.get(), weights_.gradients().size(), state_.get(), loss.mean};
+void Updater::add_gradient_all_reduce(Program& program, BatchLoss loss,
+                                      FinalizeStepKernel& decide) {
+  const TensorView<float>& message = weights_.gradients_and_totals();
+  const AllReduceBuffer step{message.get(), weights_.gradients().size(), state_.get(), loss.mean};
   std::int64_t* all_rows = program.allocate<std::int64_t>({1}).get();
   program.uses(region_of(message), Access::write);
-  program.add_kernel(WeighKernel{step, loss.rows});
-  program.add_sum_over_ranks(message);
-  program.add_kernel(AverageKernel{step, all_rows});
+  program.add_kernel(BeforeAllReduceKernel{step, loss.rows});
+  program.add_all_reduce(message);
+  program.add_kernel(AfterAllReduceKernel{step, all_rows});
   decide.all_rows = all_rows;
 }
 
-void Updater::add_squares(Program& program, DecideKernel& decide) const {
+void Updater::add_squares(Program& program, FinalizeStepKernel& decide) const {
   const TensorView<float>& gradients = weights_.gradients();
   if (gradients.size() == 0) return;
   const Matrix rows =
@@ -106,38 +108,38 @@ void Updater::add_squares(Program& program, DecideKernel& decide) const {
   decide.max_norm = max_gradient_norm_.value_or(decide.max_norm);
 }
 
-Trainee Updater::trainee_at(std::int64_t offset) const {
+ParameterSlice Updater::slice_at(std::int64_t offset) const {
   const std::vector<Segment>& groups = weights_.layout().groups;
   const auto group =
       std::ranges::find_if(groups, [offset](const Segment& own) { return own.contains(offset); }) -
       groups.begin();
   const Rule rule = rule_of(optimizers_.at(group));
-  const Mounted first = weights_.mounted(Segment{offset, 1});
+  const DeviceParameter first = weights_.find(Segment{offset, 1});
   const auto moment = [&](int index) {
     return index < moments_of(rule.kind) ? moment_data_.at(index) + offset : nullptr;
   };
   return {rule,
-          paces_.get() + group,
+          hypers_.get() + group,
           first.values.floats(),
-          static_cast<BFloat16*>(first.narrow.data),
+          static_cast<BFloat16*>(first.bf16.data),
           first.gradient.floats(),
           moment(0),
           moment(1)};
 }
 
-Trainee Updater::trainee_of(const std::string& name) const {
-  return trainee_at(weights_.layout().slots.at(name).offset);
+ParameterSlice Updater::slice_of(const std::string& name) const {
+  return slice_at(weights_.layout().slots.at(name).offset);
 }
 
 void Updater::add_updates(Program& program) {
   const WeightsLayout& layout = weights_.layout();
   for (const Segment& group : layout.groups) {
     if (group.size > 0)
-      program.add_kernel(UpdateKernel{state_.get(), trainee_at(group.offset), group.size});
+      program.add_kernel(UpdateKernel{state_.get(), slice_at(group.offset), group.size});
   }
   if (layout.statistics.size > 0) {
-    const Mounted all = weights_.mounted(layout.statistics);
-    program.add_kernel(SettleKernel{state_.get(), all.values, all.pending});
+    const DeviceParameter all = weights_.find(layout.statistics);
+    program.add_kernel(CommitStatisticsKernel{state_.get(), all.values, all.pending});
   }
 }
 

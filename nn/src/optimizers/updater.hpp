@@ -21,19 +21,20 @@ struct BatchLoss {
 class Updater {
  public:
   /// Throws if a setting is out of range. `options` has an optimizer.
-  Updater(const SessionOptions& options, const DeviceWeights& weights, const Venue& venue);
+  Updater(const SessionOptions& options, const DeviceWeights& weights,
+          const ExecutionContext& context);
 
   /// Declares the state, for a program that changes it.
-  StepState* lend_to(Program& program);
+  StepState* declare_in(Program& program);
   [[nodiscard]] Guard<StepState> use_on(const Stream& stream) { return state_.use_on(stream); }
 
   /// Adds the update, around the launches that `add_backward` adds for the gradients.
   void add_step(Program& program, BatchLoss loss, const std::function<void()>& add_backward);
 
   /// For a program that decides and updates in kernels of its own: declares all that those touch.
-  DecideKernel lend_all_to(Program& program, BatchLoss loss);
+  FinalizeStepKernel declare_all_in(Program& program, BatchLoss loss);
   /// Of a parameter that is trained.
-  [[nodiscard]] Trainee trainee_of(const std::string& name) const;
+  [[nodiscard]] ParameterSlice slice_of(const std::string& name) const;
 
   /// Of each group, with the rate that it began with.
   [[nodiscard]] const std::vector<Optimizer>& optimizers() const { return optimizers_; }
@@ -50,17 +51,17 @@ class Updater {
   /// Calls `visit(name, moment, slot)` for each array of the optimizers' state.
   template <class Visit>
   void for_each_moment(const Visit& visit) const;
-  void add_exchange(Program& program, BatchLoss loss, DecideKernel& decide);
-  void add_squares(Program& program, DecideKernel& decide) const;
+  void add_gradient_all_reduce(Program& program, BatchLoss loss, FinalizeStepKernel& decide);
+  void add_squares(Program& program, FinalizeStepKernel& decide) const;
   void add_updates(Program& program);
-  [[nodiscard]] Trainee trainee_at(std::int64_t offset) const;
+  [[nodiscard]] ParameterSlice slice_at(std::int64_t offset) const;
 
   const DeviceWeights& weights_;
   Stream stream_;
   std::optional<double> max_gradient_norm_;
   std::vector<Optimizer> optimizers_;
   PoolPtr<StepState> state_;
-  PoolPtr<Pace> paces_;
+  PoolPtr<StepHyperparameters> hypers_;
   PoolPtr<double> learning_rates_;
   /// Laid out as the weights, as far as some group needs them.
   std::array<Tensor<float>, kMaxMoments> moments_;

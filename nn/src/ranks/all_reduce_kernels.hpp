@@ -11,7 +11,7 @@
 namespace tenure::detail {
 
 /// Follows the gradients in memory, so that one sum over the ranks carries a whole step.
-struct StepTally {
+struct StepTotals {
   /// A float counts exactly only to 2^24, so the rows go as two digits of this base.
   static constexpr std::int64_t kBase = 4096;
 
@@ -25,7 +25,7 @@ struct StepTally {
   }
 };
 
-struct Exchanged {
+struct AllReduceBuffer {
   float* gradients;
   std::int64_t count;
   StepState* state;
@@ -33,14 +33,14 @@ struct Exchanged {
   /// gradients are simply added.
   float* loss;
 
-  [[nodiscard]] TENURE_HOST_DEVICE StepTally& tally() const {
-    return *reinterpret_cast<StepTally*>(gradients + count);
+  [[nodiscard]] TENURE_HOST_DEVICE StepTotals& totals() const {
+    return *reinterpret_cast<StepTotals*>(gradients + count);
   }
 };
 
 /// Turns the means over this rank's rows into sums.
-struct WeighKernel {
-  Exchanged step;
+struct BeforeAllReduceKernel {
+  AllReduceBuffer step;
   std::int64_t rows;
 
   struct Gradients {
@@ -58,10 +58,10 @@ struct WeighKernel {
     return [this](std::int64_t /*column*/) {
       const StepState& now = *step.state;
       const bool is_bad = now.bad_input != 0 || (step.loss == nullptr && !now.has_gradients);
-      const std::int64_t high_rows = rows / StepTally::kBase;
-      step.tally() = {rows == 0 ? 0 : *step.loss * static_cast<float>(rows),
-                      static_cast<float>(high_rows), static_cast<float>(rows % StepTally::kBase),
-                      is_bad ? 1.0F : 0.0F};
+      const std::int64_t high_rows = rows / StepTotals::kBase;
+      step.totals() = {rows == 0 ? 0 : *step.loss * static_cast<float>(rows),
+                       static_cast<float>(high_rows), static_cast<float>(rows % StepTotals::kBase),
+                       is_bad ? 1.0F : 0.0F};
     };
   }
   void run(const auto& loop) const {
@@ -73,22 +73,22 @@ struct WeighKernel {
 };
 
 /// Turns the sums over all ranks into means, and takes on the faults of the others.
-struct AverageKernel {
-  Exchanged step;
+struct AfterAllReduceKernel {
+  AllReduceBuffer step;
   std::int64_t* all_rows;
 
   struct Gradients {
-    Exchanged step;
+    AllReduceBuffer step;
 
     TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
-      return [values = step.gradients, rows = static_cast<float>(step.tally().rows())](
+      return [values = step.gradients, rows = static_cast<float>(step.totals().rows())](
                  std::int64_t index) { values[index] /= rows; };
     }
   };
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
     return [this](std::int64_t /*column*/) {
-      const StepTally& all = step.tally();
+      const StepTotals& all = step.totals();
       *all_rows = all.rows();
       if (step.loss != nullptr) *step.loss = all.loss / static_cast<float>(all.rows());
       if (all.faults != 0) step.state->bad_input = 1;

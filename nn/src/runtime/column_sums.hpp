@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include <tenure/internal/round_up.hpp>
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 
 namespace tenure::detail {
 

@@ -12,22 +12,22 @@ std::optional<Stream> side_stream(Device device, const SessionOptions& options) 
 
 }  // namespace
 
-Mount::Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
-             const SessionOptions& settings)
+DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Stream& stream,
+                         const SessionOptions& settings)
     : model(given),
       inputs(model.inputs()),
       outputs(model.outputs()),
       options(settings),
       objective(options.objective.value_or(CrossEntropy{})),
-      venue{pool,
-            stream,
-            side_stream(stream.device(), options),
-            options.precision,
-            options.use_graphs,
-            options.communicator.get()},
-      weights(model, options, venue),
+      context{pool,
+              stream,
+              side_stream(stream.device(), options),
+              options.precision,
+              options.use_graphs,
+              options.communicator.get()},
+      weights(model, options, context),
       workspace(pool, stream) {
-  if (options.optimizer) updater.emplace(options, weights, venue);
+  if (options.optimizer) updater.emplace(options, weights, context);
   if (options.optimizer && options.communicator) require_ranks_agree(*this);
   if constexpr (kHasCuda) {
     if (options.use_fused_paths && stream.device().is_cuda()) gpu = fused_gpu(stream.device());

@@ -10,9 +10,9 @@
 namespace tenure::detail {
 
 /// What a session keeps for every batch shape alike.
-struct Mount {
-  Mount(const Model& given, const MemoryPool& pool, const Stream& stream,
-        const SessionOptions& settings);
+struct DeviceModel {
+  DeviceModel(const Model& given, const MemoryPool& pool, const Stream& stream,
+              const SessionOptions& settings);
 
   /// With the weights as they were last uploaded.
   Model model;
@@ -20,7 +20,7 @@ struct Mount {
   std::int64_t outputs;
   SessionOptions options;
   Objective objective;
-  Venue venue;
+  ExecutionContext context;
   /// Empty unless the fused paths may be taken.
   FusedGpu gpu;
   DeviceWeights weights;

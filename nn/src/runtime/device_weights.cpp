@@ -7,22 +7,24 @@ namespace tenure::detail {
 namespace {
 
 template <class T>
-TensorView<T> allocate(std::int64_t count, const Venue& venue) {
-  return Tensor<T>(venue.pool, {count}, venue.stream).view();
+TensorView<T> allocate(std::int64_t count, const ExecutionContext& context) {
+  return Tensor<T>(context.pool, {count}, context.stream).view();
 }
 
 }  // namespace
 
-DeviceWeights::DeviceWeights(const Model& model, const SessionOptions& options, const Venue& venue)
+DeviceWeights::DeviceWeights(const Model& model, const SessionOptions& options,
+                             const ExecutionContext& context)
     : layout_(model, options),
-      stream_(venue.stream),
-      memory_(venue.pool, {layout_.size}, stream_),
+      stream_(context.stream),
+      memory_(context.pool, {layout_.size}, stream_),
       values_(memory_.view()),
-      narrow_(allocate<BFloat16>(venue.precision == Precision::bf16 ? layout_.size : 0, venue)),
+      bf16_(allocate<BFloat16>(context.precision == Precision::bf16 ? layout_.size : 0, context)),
       message_(allocate<float>(
-          layout_.trained_size() + (venue.group != nullptr ? kSlotAlignment : 0), venue)),
+          layout_.trained_size() + (context.communicator != nullptr ? kSlotAlignment : 0),
+          context)),
       gradients_(message_.slice(0, 0, layout_.trained_size())),
-      pending_(allocate<float>(layout_.statistics.size, venue)),
+      pending_(allocate<float>(layout_.statistics.size, context)),
       uploaded_(model.weights()) {
   fill(values_, 0.0F, stream_);
   fill(message_, 0.0F, stream_);
@@ -35,26 +37,26 @@ const Slot& DeviceWeights::slot(std::string_view name) const {
   return found->second;
 }
 
-Mounted DeviceWeights::mounted(const Slot& slot) const {
+DeviceParameter DeviceWeights::find(const Slot& slot) const {
   const auto within = [&slot]<class T>(const TensorView<T>& flat, std::int64_t first) {
     const std::int64_t offset = slot.offset - first;
     if (offset < 0 || offset >= flat.size()) return Matrix{};
     return Matrix{flat.get() + offset, slot.rows(), slot.columns(), pitch_for(slot.columns()),
                   flat.dtype()};
   };
-  return {within(values_, 0), within(narrow_, 0), within(gradients_, 0),
+  return {within(values_, 0), within(bf16_, 0), within(gradients_, 0),
           within(pending_, layout_.statistics.offset)};
 }
 
-Mounted DeviceWeights::mounted(std::string_view name) const { return mounted(slot(name)); }
+DeviceParameter DeviceWeights::find(std::string_view name) const { return find(slot(name)); }
 
-Mounted DeviceWeights::mounted(const Segment& segment) const {
-  return mounted(Slot{{segment.size}, segment.offset});
+DeviceParameter DeviceWeights::find(const Segment& segment) const {
+  return find(Slot{{segment.size}, segment.offset});
 }
 
-void DeviceWeights::lend_to(Program& program, Access access) const {
+void DeviceWeights::declare_in(Program& program, Access access) const {
   program.uses(region_of(values_), access);
-  program.uses(region_of(narrow_), access);
+  program.uses(region_of(bf16_), access);
 }
 
 TensorView<float> DeviceWeights::value(std::string_view name) const {
@@ -70,7 +72,7 @@ void DeviceWeights::upload(const Weights& weights) {
   require_matching("Session::set_weights", weights, uploaded_);
   Weights kept = weights;
   for (const auto& [name, slot] : layout_.slots) slot.write(memory_, weights.at(name));
-  if (narrow_.size() > 0) cast(values_, narrow_, stream_);
+  if (bf16_.size() > 0) cast(values_, bf16_, stream_);
   if (pending_.size() > 0) {
     cast(values_.slice(0, layout_.statistics.offset, pending_.size()), pending_, stream_);
   }

@@ -8,16 +8,16 @@
 namespace tenure::detail {
 
 /// One parameter as kernels see it. What it does not have is without data.
-struct Mounted {
+struct DeviceParameter {
   Matrix values;
   /// The values in bfloat16.
-  Matrix narrow;
+  Matrix bf16;
   Matrix gradient;
   /// What a running statistic will become if the step counts.
   Matrix pending;
 
   [[nodiscard]] const Matrix& as(DType type) const {
-    return type == DType::bfloat16 ? narrow : values;
+    return type == DType::bfloat16 ? bf16 : values;
   }
 };
 
@@ -25,18 +25,18 @@ struct Mounted {
 /// zero, and stays so.
 class DeviceWeights {
  public:
-  DeviceWeights(const Model& model, const SessionOptions& options, const Venue& venue);
+  DeviceWeights(const Model& model, const SessionOptions& options, const ExecutionContext& context);
 
   [[nodiscard]] const WeightsLayout& layout() const noexcept { return layout_; }
-  [[nodiscard]] Mounted mounted(std::string_view name) const;
+  [[nodiscard]] DeviceParameter find(std::string_view name) const;
   /// A whole segment as one row.
-  [[nodiscard]] Mounted mounted(const Segment& segment) const;
+  [[nodiscard]] DeviceParameter find(const Segment& segment) const;
 
   /// Declares the buffers, with the access that the program needs to the values.
-  void lend_to(Program& program, Access access) const;
+  void declare_in(Program& program, Access access) const;
   [[nodiscard]] const TensorView<float>& gradients() const noexcept { return gradients_; }
-  /// In a group of ranks, `kSlotAlignment` more floats follow them, for a `StepTally`.
-  [[nodiscard]] const TensorView<float>& gradients_and_tally() const noexcept { return message_; }
+  /// In a group of ranks, `kSlotAlignment` more floats follow them, for a `StepTotals`.
+  [[nodiscard]] const TensorView<float>& gradients_and_totals() const noexcept { return message_; }
   [[nodiscard]] const TensorView<float>& pending() const noexcept { return pending_; }
 
   [[nodiscard]] TensorView<float> value(std::string_view name) const;
@@ -50,14 +50,14 @@ class DeviceWeights {
 
  private:
   [[nodiscard]] const Slot& slot(std::string_view name) const;
-  [[nodiscard]] Mounted mounted(const Slot& slot) const;
+  [[nodiscard]] DeviceParameter find(const Slot& slot) const;
 
   WeightsLayout layout_;
   Stream stream_;
   Tensor<float> memory_;
   TensorView<float> values_;
   /// Empty unless the precision is bf16.
-  TensorView<BFloat16> narrow_;
+  TensorView<BFloat16> bf16_;
   TensorView<float> message_;
   /// As long as the trained part of the values.
   TensorView<float> gradients_;

@@ -14,7 +14,7 @@ template void launch_on_cuda(const ScoreKernel&, const Stream&);
 
 template void launch_on_cuda(const ActivateKernel<Shift>&, const Stream&);
 template void launch_on_cuda(const ActivateKernel<Normalise>&, const Stream&);
-template void launch_on_cuda(const SlopeKernel&, const Stream&);
+template void launch_on_cuda(const ActivationBackwardKernel&, const Stream&);
 template void launch_on_cuda(const BlendKernel&, const Stream&);
 template void launch_on_cuda(const ReshapeKernel&, const Stream&);
 template void launch_on_cuda(const ScalingKernel&, const Stream&);
@@ -29,14 +29,14 @@ template void launch_on_cuda(const ColumnSumsKernel<SquaresJob>&, const Stream&)
 template void launch_on_cuda(const ColumnSumsKernel<StatisticsJob>&, const Stream&);
 template void launch_on_cuda(const ColumnSumsKernel<NormGradientJob>&, const Stream&);
 
-template void launch_on_cuda(const DecideKernel&, const Stream&);
-template void launch_on_cuda(const DrawKeyKernel&, const Stream&);
-template void launch_on_cuda(const OpenGradientsKernel&, const Stream&);
-template void launch_on_cuda(const SettleKernel&, const Stream&);
+template void launch_on_cuda(const FinalizeStepKernel&, const Stream&);
+template void launch_on_cuda(const DropoutKeyKernel&, const Stream&);
+template void launch_on_cuda(const PrepareGradientsKernel&, const Stream&);
+template void launch_on_cuda(const CommitStatisticsKernel&, const Stream&);
 template void launch_on_cuda(const UpdateKernel&, const Stream&);
 
-template void launch_on_cuda(const WeighKernel&, const Stream&);
-template void launch_on_cuda(const AverageKernel&, const Stream&);
+template void launch_on_cuda(const BeforeAllReduceKernel&, const Stream&);
+template void launch_on_cuda(const AfterAllReduceKernel&, const Stream&);
 template void launch_on_cuda(const JointStatisticsKernel&, const Stream&);
 template void launch_on_cuda(const JointCorrectionsKernel&, const Stream&);
 

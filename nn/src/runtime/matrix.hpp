@@ -5,7 +5,7 @@
 
 #include <tenure/internal/gemm.hpp>
 #include <tenure/internal/round_up.hpp>
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 #include <tenure/tensor/view.hpp>
 
 // For a loop over a chunk. GCC would otherwise unroll it first, and leave it scalar.
@@ -40,14 +40,14 @@ struct Matrix {
   /// Reads and writes floats, whatever the type.
   struct Row {
     void* data;
-    bool is_narrow;
+    bool is_bf16;
 
     TENURE_HOST_DEVICE float operator[](std::int64_t column) const {
-      return is_narrow ? static_cast<const BFloat16*>(data)[column]
-                       : static_cast<const float*>(data)[column];
+      return is_bf16 ? static_cast<const BFloat16*>(data)[column]
+                     : static_cast<const float*>(data)[column];
     }
     TENURE_HOST_DEVICE void set(std::int64_t column, float value) const {
-      if (is_narrow) {
+      if (is_bf16) {
         static_cast<BFloat16*>(data)[column] = BFloat16(value);
       } else {
         static_cast<float*>(data)[column] = value;
@@ -56,22 +56,22 @@ struct Matrix {
 
     // These two are not for `some_columns`. The last chunk takes in the padding.
     [[nodiscard]] TENURE_HOST_DEVICE Chunk chunk(std::int64_t index) const {
-      if (!is_narrow) return static_cast<const Chunk*>(data)[index];
-      const auto narrow = static_cast<const ChunkOf<BFloat16>*>(data)[index];
+      if (!is_bf16) return static_cast<const Chunk*>(data)[index];
+      const auto rounded = static_cast<const ChunkOf<BFloat16>*>(data)[index];
       Chunk wide;
       TENURE_AS_VECTOR
-      for (int i = 0; i < Chunk::kSize; ++i) wide.at[i] = narrow.at[i];
+      for (int i = 0; i < Chunk::kSize; ++i) wide.at[i] = rounded.at[i];
       return wide;
     }
     TENURE_HOST_DEVICE void set_chunk(std::int64_t index, const Chunk& wide) const {
-      if (!is_narrow) {
+      if (!is_bf16) {
         static_cast<Chunk*>(data)[index] = wide;
         return;
       }
-      ChunkOf<BFloat16> narrow;
+      ChunkOf<BFloat16> rounded;
       TENURE_AS_VECTOR
-      for (int i = 0; i < Chunk::kSize; ++i) narrow.at[i] = BFloat16(wide.at[i]);
-      static_cast<ChunkOf<BFloat16>*>(data)[index] = narrow;
+      for (int i = 0; i < Chunk::kSize; ++i) rounded.at[i] = BFloat16(wide.at[i]);
+      static_cast<ChunkOf<BFloat16>*>(data)[index] = rounded;
     }
   };
 
@@ -92,8 +92,8 @@ struct Matrix {
   [[nodiscard]] TENURE_HOST_DEVICE Grid chunks() const {
     return {rows, divide_up(columns, Chunk::kSize), Chunk::kSize};
   }
-  [[nodiscard]] Factor factor() const { return {data, pitch, false}; }
-  [[nodiscard]] Factor transposed() const { return {data, pitch, true}; }
+  [[nodiscard]] GemmOperand operand() const { return {data, pitch, false}; }
+  [[nodiscard]] GemmOperand transposed() const { return {data, pitch, true}; }
 
  private:
   [[nodiscard]] TENURE_HOST_DEVICE void* at(std::int64_t offset) const {

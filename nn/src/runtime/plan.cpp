@@ -21,10 +21,11 @@ bool has_dropout(const Stack& root) {
 
 }  // namespace
 
-Plan::Plan(Mount& mount, const PlanKey& key) : mount_(mount), key_(key), program_(mount.venue) {
+Plan::Plan(DeviceModel& device_model, const PlanKey& key)
+    : device_model_(device_model), key_(key), program_(device_model.context) {
   if (key.purpose == Purpose::predict || key.purpose == Purpose::step) {
-    if (const auto choice = choose_fused(mount, key.share.rows, trains())) {
-      fused_.emplace(mount, *choice, trains(), key.share.counts);
+    if (const auto choice = choose_fused(device_model, key.shard.rows, trains())) {
+      fused_.emplace(device_model, *choice, trains(), key.shard.counts);
       return;
     }
   }
@@ -34,17 +35,18 @@ Plan::Plan(Mount& mount, const PlanKey& key) : mount_(mount), key_(key), program
 }
 
 void Plan::add_forward() {
-  const Stack& root = mount_.model.root;
-  inputs_ = program_.allocate_matrix({key_.share.rows, key_.features},
-                                     input_type(root, DType::float32, program_.factor_type()));
-  Recorder recorder{program_, mount_.weights, key_.share, trains(), key_.purpose == Purpose::step};
-  if (key_.purpose != Purpose::step) mount_.weights.lend_to(program_, Access::read);
+  const Stack& root = device_model_.model.root;
+  inputs_ = program_.allocate_matrix({key_.shard.rows, key_.features},
+                                     input_type(root, DType::float32, program_.operand_type()));
+  Recorder recorder{program_, device_model_.weights, key_.shard, trains(),
+                    key_.purpose == Purpose::step};
+  if (key_.purpose != Purpose::step) device_model_.weights.declare_in(program_, Access::read);
   if (trains()) {
-    StepState* state = mount_.updater.value().lend_to(program_);
+    StepState* state = device_model_.updater.value().declare_in(program_);
     recorder.bad_input = &state->bad_input;
     if (has_dropout(root)) {
       auto* key = reinterpret_cast<std::uint64_t*>(program_.allocate<std::int64_t>({1}).get());
-      program_.add_kernel(DrawKeyKernel{state, key, key_.share.salt});
+      program_.add_kernel(DropoutKeyKernel{state, key, key_.shard.salt});
       recorder.key = key;
     }
   }
@@ -66,22 +68,23 @@ LossOperands Plan::allocate_loss() {
 }
 
 void Plan::add_evaluation(const LossOperands& operands) {
-  program_.add(Lane::main, [&mount = mount_, operands](const Stream& stream) {
-    queue_evaluation_loss(mount.objective, operands, mount.workspace, stream);
+  program_.add(StreamId::main, [&device_model = device_model_, operands](const Stream& stream) {
+    queue_evaluation_loss(device_model.objective, operands, device_model.workspace, stream);
   });
   const auto& hits = hits_.emplace(program_.allocate<std::uint8_t>({staged_.count}));
-  const float threshold = std::holds_alternative<Mse>(mount_.objective) ? 0.5F : 0;
+  const float threshold = std::holds_alternative<Mse>(device_model_.objective) ? 0.5F : 0;
   program_.add_kernel(ScoreKernel{trace_.outputs.matrix, threshold, staged_, hits.get()});
 }
 
 void Plan::add_training(const LossOperands& operands) {
   const Matrix gradient = program_.allocate_matrix(trace_.outputs.matrix.grid());
-  program_.add(Lane::main, [&mount = mount_, operands,
-                            slopes = program_.view_of(gradient)](const Stream& stream) {
-    queue_training_loss(mount.objective, operands, slopes, mount.workspace, stream);
+  program_.add(StreamId::main, [&device_model = device_model_, operands,
+                                derivatives = program_.view_of(gradient)](const Stream& stream) {
+    queue_training_loss(device_model.objective, operands, derivatives, device_model.workspace,
+                        stream);
   });
-  const std::int64_t rows = key_.share.counts ? gradient.rows : 0;
-  mount_.updater.value().add_step(program_, {loss_.value().get(), rows}, [&] {
+  const std::int64_t rows = key_.shard.counts ? gradient.rows : 0;
+  device_model_.updater.value().add_step(program_, {loss_.value().get(), rows}, [&] {
     trace_.backward({.program = program_, .weight = static_cast<double>(rows)}, gradient);
   });
 }
@@ -90,13 +93,13 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
   const std::pair key{reaches_inputs, accumulates};
   if (const auto known = backwards_.find(key); known != backwards_.end()) return known->second;
 
-  Program program(mount_.venue);
+  Program program(device_model_.context);
   program.reads_memory_of(program_);
-  program.uses(region_of(mount_.weights.gradients()), Access::write);
+  program.uses(region_of(device_model_.weights.gradients()), Access::write);
   program.add_kernel(
-      OpenGradientsKernel{mount_.updater.value().lend_to(program),
-                          accumulates ? matrix_of(mount_.weights.gradients()) : Matrix{}},
-      accumulates ? Lane::main : Lane::side);
+      PrepareGradientsKernel{device_model_.updater.value().declare_in(program),
+                             accumulates ? matrix_of(device_model_.weights.gradients()) : Matrix{}},
+      accumulates ? StreamId::main : StreamId::side);
   const Matrix gradient = program.allocate_matrix(trace_.outputs.matrix.grid());
   const Matrix earliest = trace_.backward({program, reaches_inputs, accumulates}, gradient);
   program.join();
@@ -106,10 +109,10 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
 template <class Queue>
 void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const RowRange& range,
                        const Queue& queue) {
-  const Stream& stream = mount_.venue.stream;
+  const Stream& stream = device_model_.context.stream;
   BatchSource source{.order = RowOrder(range),
-                     .inputs = walk_of(inputs, false),
-                     .classes = classes_for(mount_.outputs)};
+                     .inputs = strided_rows_of(inputs, false),
+                     .classes = classes_for(device_model_.outputs)};
   TensorLeases leases(kSession, stream);
   leases.read(inputs);
   if (targets == nullptr) {
@@ -120,22 +123,23 @@ void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const Ro
   if (is_index(targets->dtype())) {
     source.labels = indices_of(*targets);
   } else {
-    source.targets = walk_of(*targets, false);
+    source.targets = strided_rows_of(*targets, false);
   }
   leases.read(*targets);
-  const auto bad_label = state_of(mount_.workspace).use_on(stream);
+  const auto bad_label = state_of(device_model_.workspace).use_on(stream);
   source.bad_label = bad_label.data();
   queue(source);
 }
 
 void Plan::stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
                  const RowRange& range) {
-  const Stream& stream = mount_.venue.stream;
+  const Stream& stream = device_model_.context.stream;
   TensorLeases leases(kSession, stream, destination);
   if (targets_) leases.add(region_of(*targets_), Access::write);
   std::optional<Guard<StepState>> state;
   int* bad_input =
-      trains() ? &state.emplace(mount_.updater.value().use_on(stream)).data()->bad_input : nullptr;
+      trains() ? &state.emplace(device_model_.updater.value().use_on(stream)).data()->bad_input
+               : nullptr;
   with_source(source, targets, range, [&](const BatchSource& batch) {
     launch(StageKernel{batch, matrix_of(destination), staged_, bad_input}, stream);
   });
@@ -152,15 +156,16 @@ void Plan::run(const TensorIn& inputs, const TensorIn* targets, const RowRange& 
 }
 
 void Plan::predict(const TensorIn& inputs, const RowRange& range, const TensorOut& outputs) {
-  const Stream& stream = mount_.venue.stream;
+  const Stream& stream = device_model_.context.stream;
   if (!fused_) {
     run(inputs, nullptr, range);
     cast(this->outputs(), outputs, stream);
     return;
   }
   const TensorLeases leases(kSession, stream, outputs);
-  with_source(inputs, nullptr, range,
-              [&](const BatchSource& batch) { fused_->run(batch, walk_of(outputs, false)); });
+  with_source(inputs, nullptr, range, [&](const BatchSource& batch) {
+    fused_->run(batch, strided_rows_of(outputs, false));
+  });
 }
 
 void Plan::run_backward(const TensorIn& gradient, const BackwardOptions& options) {
@@ -170,7 +175,7 @@ void Plan::run_backward(const TensorIn& gradient, const BackwardOptions& options
   stage(gradient, program.view_of(staged), nullptr, {0, staged.rows, staged.rows});
   program.run();
   if (options.input_gradient) {
-    cast(program.view_of(input_gradient), *options.input_gradient, mount_.venue.stream);
+    cast(program.view_of(input_gradient), *options.input_gradient, device_model_.context.stream);
   }
 }
 
@@ -178,7 +183,8 @@ float Plan::read_loss() const { return loss_.value().read_to_vec().front(); }
 
 std::int64_t Plan::read_hits() const { return std::ranges::count(hits_.value().read_to_vec(), 1); }
 
-const std::shared_ptr<Plan>& PlanCache::find_or_make(Mount& mount, const PlanKey& key) {
+const std::shared_ptr<Plan>& PlanCache::find_or_make(DeviceModel& device_model,
+                                                     const PlanKey& key) {
   const auto is_free = [](const std::shared_ptr<Plan>& plan) { return plan.use_count() == 1; };
   const auto known = std::ranges::find_if(plans_, [&](const std::shared_ptr<Plan>& plan) {
     return plan->key() == key && is_free(plan);
@@ -192,7 +198,7 @@ const std::shared_ptr<Plan>& PlanCache::find_or_make(Mount& mount, const PlanKey
   plans_.remove_if([&](const std::shared_ptr<Plan>& plan) {
     return is_free(plan) && ++free_plans >= kCapacity;
   });
-  return plans_.emplace_front(std::make_shared<Plan>(mount, key));
+  return plans_.emplace_front(std::make_shared<Plan>(device_model, key));
 }
 
 }  // namespace tenure::detail

@@ -27,7 +27,7 @@ enum class Purpose : std::uint8_t {
 
 struct PlanKey {
   Purpose purpose;
-  Share share;
+  Shard shard;
   std::int64_t features;
   /// Whether the loss takes class labels, not float rows.
   bool keeps_labels = false;
@@ -38,7 +38,7 @@ struct PlanKey {
 /// The buffers and launches for one purpose and batch shape.
 class Plan {
  public:
-  Plan(Mount& mount, const PlanKey& key);
+  Plan(DeviceModel& device_model, const PlanKey& key);
 
   [[nodiscard]] const PlanKey& key() const noexcept { return key_; }
 
@@ -78,7 +78,7 @@ class Plan {
   void stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
              const RowRange& range);
 
-  Mount& mount_;
+  DeviceModel& device_model_;
   PlanKey key_;
   /// If there is one, what follows it is unused.
   std::optional<FusedPlan> fused_;
@@ -98,7 +98,7 @@ class PlanCache {
   static constexpr std::size_t kCapacity = 8;
 
   /// Never gives a plan that a `ForwardPass` still holds.
-  const std::shared_ptr<Plan>& find_or_make(Mount& mount, const PlanKey& key);
+  const std::shared_ptr<Plan>& find_or_make(DeviceModel& device_model, const PlanKey& key);
   /// For a split step's plan that a caller's graph uses, which may write to it at any later time.
   void retire(const std::shared_ptr<Plan>& plan) { plans_.remove(plan); }
 

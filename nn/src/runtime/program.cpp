@@ -22,42 +22,43 @@ void Program::reads_memory_of(const Program& other) {
   for (const auto& [region, access] : other.regions_) uses(region, Access::read);
 }
 
-void Program::add(Lane lane, Launch launch) {
-  parts_.back().entries.push_back({lane, std::move(launch), {}});
+void Program::add(StreamId stream_id, Launch launch) {
+  parts_.back().entries.push_back({stream_id, std::move(launch), {}});
 }
 
-bool Program::add_product(const Matrix& c, Gemm gemm, Lane lane) {
-  gemm.type = factor_type();
+bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
+  gemm.type = operand_type();
   gemm.keeps_floats = c.type != gemm.type;
-  gemm.precision = venue_.precision;
+  gemm.precision = context_.precision;
   gemm.m = c.rows;
   gemm.n = c.columns;
   gemm.c = c.data;
   gemm.c_pitch = c.pitch;
   gemm.may_use_scratch = true;
-  auto product = plan_gemm(gemm, venue_.stream.device());
+  auto product = plan_gemm(gemm, context_.stream.device());
   if (!product) return false;
 
-  PoolPtr<std::byte>& scratch = scratch_[static_cast<std::size_t>(lane)];
+  PoolPtr<std::byte>& scratch = scratch_[static_cast<std::size_t>(stream_id)];
   if (scratch.size() < product->scratch_bytes()) {
-    scratch = {venue_.pool, product->scratch_bytes(), venue_.stream};
+    scratch = {context_.pool, product->scratch_bytes(), context_.stream};
   }
-  parts_.back().entries.push_back({lane, {}, std::move(product)});
+  parts_.back().entries.push_back({stream_id, {}, std::move(product)});
   return true;
 }
 
-void Program::join() { parts_.back().entries.push_back({Lane::main, {}, {}}); }
+void Program::join() { parts_.back().entries.push_back({StreamId::main, {}, {}}); }
 
 bool Program::replays() const {
-  const Stream& stream = venue_.stream;
-  return venue_.use_graphs && can_capture(stream) && !stream.capturing();
+  const Stream& stream = context_.stream;
+  return context_.use_graphs && can_capture(stream) && !stream.capturing();
 }
 
 void Program::prepare() {
-  if (parts_.size() > 1 && venue_.stream.capturing())
+  if (parts_.size() > 1 && context_.stream.capturing())
     fail("Session", "training across ranks cannot be captured");
   for (Part& part : parts_) {
-    if (!part.graph && replays()) part.graph = Graph::capture(venue_.stream, [&] { queue(part); });
+    if (!part.graph && replays())
+      part.graph = Graph::capture(context_.stream, [&] { queue(part); });
   }
 }
 
@@ -65,32 +66,33 @@ void Program::run() {
   prepare();
   for (Part& part : parts_) {
     if (part.graph && replays()) {
-      part.graph->launch(venue_.stream);
+      part.graph->launch(context_.stream);
     } else {
       queue(part);
     }
-    if (part.sum) part.sum(venue_.stream);
+    if (part.sum) part.sum(context_.stream);
   }
 }
 
 void Program::queue(const Part& part) const {
-  const Stream& main = venue_.stream;
+  const Stream& main = context_.stream;
   LeaseSet leases("Session", main);
   for (const auto& [region, access] : regions_) leases.add(region, access);
   for (const auto& scratch : scratch_) leases.add(region_of(scratch), Access::write);
 
-  const Stream* const beside = venue_.side && main.capturing() ? &*venue_.side : nullptr;
+  const Stream* const beside = context_.side && main.capturing() ? &*context_.side : nullptr;
   bool side_is_behind = true;
   bool side_is_open = false;
   for (const Entry& entry : part.entries) {
-    const bool aside = beside != nullptr && entry.lane == Lane::side;
+    const bool aside = beside != nullptr && entry.stream_id == StreamId::side;
     if (aside && side_is_behind) wait_untracked(*beside, main);
     side_is_behind = !aside;
     side_is_open = side_is_open || aside;
 
     const Stream& stream = aside ? *beside : main;
     if (entry.product) {
-      entry.product->launch(region_of(scratch_[static_cast<std::size_t>(entry.lane)]).data, stream);
+      entry.product->launch(region_of(scratch_[static_cast<std::size_t>(entry.stream_id)]).data,
+                            stream);
     } else if (entry.launch) {
       entry.launch(stream);
     } else if (beside != nullptr && std::exchange(side_is_open, false)) {

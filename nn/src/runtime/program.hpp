@@ -16,21 +16,22 @@
 
 namespace tenure::detail {
 
-/// Work on the *side* lane follows all that was added before it, but the main lane does not wait
-/// for it until `Program::join`. Small kernels leave most of a GPU idle, so this shortens a step.
-enum class Lane : std::uint8_t { main, side };
+/// Work on the *side* stream_id follows all that was added before it, but the main stream_id does
+/// not wait for it until `Program::join`. Small kernels leave most of a GPU idle, so this shortens
+/// a step.
+enum class StreamId : std::uint8_t { main, side };
 
 /// Where and how a session's programs run.
-struct Venue {
+struct ExecutionContext {
   MemoryPool pool;
   Stream stream;
-  /// The lanes part only in a capture, and only given this: outside a graph, the events between
+  /// The streams part only in a capture, and only given this: outside a graph, the events between
   /// them would cost more than they save.
   std::optional<Stream> side;
   Precision precision;
   bool use_graphs;
   /// Null for a session that trains alone.
-  Communicator* group;
+  Communicator* communicator;
 };
 
 /// A list of launches on fixed addresses, with the memory that they use and their graph.
@@ -38,17 +39,17 @@ class Program {
  public:
   using Launch = std::function<void(const Stream&)>;
 
-  explicit Program(Venue venue) : venue_(std::move(venue)), parts_(1) {}
+  explicit Program(ExecutionContext context) : context_(std::move(context)), parts_(1) {}
 
   /// The type of the factors of products.
-  [[nodiscard]] DType factor_type() const noexcept {
-    return venue_.precision == Precision::bf16 ? DType::bfloat16 : DType::float32;
+  [[nodiscard]] DType operand_type() const noexcept {
+    return context_.precision == Precision::bf16 ? DType::bfloat16 : DType::float32;
   }
 
   /// Uninitialised memory that lives as long as the program.
   template <Element T>
   TensorView<T> allocate(const Shape& shape) {
-    const TensorView<T> view = Tensor<T>(venue_.pool, shape, venue_.stream).view();
+    const TensorView<T> view = Tensor<T>(context_.pool, shape, context_.stream).view();
     uses(region_of(view), Access::write);
     return view;
   }
@@ -60,24 +61,24 @@ class Program {
   void uses(const Region& region, Access access);
   void reads_memory_of(const Program& other);
 
-  void add(Lane lane, Launch launch);
+  void add(StreamId stream_id, Launch launch);
   template <class Kernel>
-  void add_kernel(const Kernel& kernel, Lane lane = Lane::main) {
-    add(lane, [kernel](const Stream& stream) { launch(kernel, stream); });
+  void add_kernel(const Kernel& kernel, StreamId stream_id = StreamId::main) {
+    add(stream_id, [kernel](const Stream& stream) { launch(kernel, stream); });
   }
   /// Adds `c = a b`, where `gemm` gives the factors, their shared length and the epilogue.
   /// False, with nothing added, if the back end cannot fuse that epilogue.
-  bool add_product(const Matrix& c, Gemm gemm, Lane lane = Lane::main);
+  bool add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id = StreamId::main);
   void join();
 
-  [[nodiscard]] bool has_ranks() const noexcept { return venue_.group != nullptr; }
+  [[nodiscard]] bool has_ranks() const noexcept { return context_.communicator != nullptr; }
   /// Adds a sum over the ranks, which parts the graph in two. MPI's sums cannot be captured, and
   /// NCCL's only if every rank captures at the same step.
   template <class T>
-  void add_sum_over_ranks(const TensorView<T>& values) {
+  void add_all_reduce(const TensorView<T>& values) {
     join();
-    parts_.back().sum = [group = venue_.group, values](const Stream& stream) {
-      group->sum(values, stream);
+    parts_.back().sum = [communicator = context_.communicator, values](const Stream& stream) {
+      communicator->sum(values, stream);
     };
     parts_.emplace_back();
   }
@@ -89,7 +90,7 @@ class Program {
 
  private:
   struct Entry {
-    Lane lane;
+    StreamId stream_id;
     /// Both are empty for a join.
     Launch launch;
     std::unique_ptr<GemmPlan> product;
@@ -105,11 +106,11 @@ class Program {
   [[nodiscard]] bool replays() const;
   void queue(const Part& part) const;
 
-  Venue venue_;
+  ExecutionContext context_;
   std::vector<Part> parts_;
   std::vector<std::pair<Region, Access>> regions_;
   std::map<const void*, TensorOut> matrices_;
-  /// One for each lane, which its products share.
+  /// One for each stream_id, which its products share.
   std::array<PoolPtr<std::byte>, 2> scratch_;
 };
 

@@ -41,9 +41,9 @@ Session::State& Session::state() const {
   return *state_;
 }
 
-const MemoryPool& Session::pool() const { return state().mount.venue.pool; }
+const MemoryPool& Session::pool() const { return state().device_model.context.pool; }
 
-const Stream& Session::stream() const { return state().mount.venue.stream; }
+const Stream& Session::stream() const { return state().device_model.context.stream; }
 
 Tensor<float> Session::forward(const TensorIn& inputs) {
   Tensor<float> outputs(pool(), state().check_inputs("Session::forward", inputs), stream());
@@ -64,13 +64,14 @@ void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
   for (std::int64_t first = 0; first < rows; first += part) {
     const RowRange range{first, std::min(part, rows - first), rows};
     self.plans
-        .find_or_make(self.mount, {Purpose::predict, Share::whole(range.count), inputs.shape()[1]})
+        .find_or_make(self.device_model,
+                      {Purpose::predict, Shard::whole(range.count), inputs.shape()[1]})
         ->predict(inputs, range, is_whole ? outputs : outputs.slice(0, first, range.count));
   }
 }
 
 Path Session::forward_path(std::int64_t rows) const {
-  const auto choice = choose_fused(state().mount, rows, false);
+  const auto choice = choose_fused(state().device_model, rows, false);
   return choice ? choice->path : Path::general;
 }
 
@@ -79,7 +80,8 @@ Evaluation Session::evaluate(const Dataset& data) {
   require_may_block(kOperation);
   State& self = state();
   const std::int64_t targets = data.targets().shape()[0];
-  const bool can_split = targets == data.rows() && data.inputs().shape()[1] == self.mount.inputs;
+  const bool can_split =
+      targets == data.rows() && data.inputs().shape()[1] == self.device_model.inputs;
   const std::int64_t part =
       can_split ? self.fixed_batch_size.value_or(self.inference_rows) : data.rows();
 
@@ -91,13 +93,13 @@ Evaluation Session::evaluate(const Dataset& data) {
   for (std::int64_t index = 0; index < parts.batch_count(in_order); ++index) {
     const Batch batch = parts.batch(index, in_order);
     Plan& plan = *self.plans.find_or_make(
-        self.mount,
-        self.check_batch(kOperation, Purpose::evaluate, data, Share::whole(batch.rows())));
+        self.device_model,
+        self.check_batch(kOperation, Purpose::evaluate, data, Shard::whole(batch.rows())));
     self.run(plan, batch);
     loss_sum += static_cast<double>(plan.outputs().shape()[0]) * plan.read_loss();
     hits += plan.read_hits();
   }
-  self.mount.workspace.check();
+  self.device_model.workspace.check();
 
   Evaluation result{.loss = loss_sum / static_cast<double>(targets)};
   if (is_index(data.targets().dtype()) || self.uses_cross_entropy()) {
@@ -107,25 +109,25 @@ Evaluation Session::evaluate(const Dataset& data) {
 }
 
 Weights Session::weights() const {
-  const DeviceWeights& weights = state().mount.weights;
+  const DeviceWeights& weights = state().device_model.weights;
   return weights.download(weights.uploaded());
 }
 
 void Session::set_weights(const Weights& replacements) {
   require_may_block("Session::set_weights");
   State& self = state();
-  self.mount.weights.upload(replacements);
-  self.mount.model.set_weights(replacements);
+  self.device_model.weights.upload(replacements);
+  self.device_model.model.set_weights(replacements);
   self.note_new_weights();
 }
 
 void Session::sync_to(Model& model) const {
-  model.set_weights(state().mount.weights.download(model.weights()));
+  model.set_weights(state().device_model.weights.download(model.weights()));
 }
 
 Checkpoint Session::checkpoint() const {
   State& self = state();
-  Checkpoint checkpoint{.model = self.mount.model, .position = self.position};
+  Checkpoint checkpoint{.model = self.device_model.model, .position = self.position};
   self.updater("Session::checkpoint").save_to(checkpoint);
   sync_to(checkpoint.model);
   return checkpoint;
@@ -137,8 +139,8 @@ void Session::restore(const Checkpoint& checkpoint) {
   State& self = state();
   Updater& updater = self.updater(kOperation);
   const Weights weights = checkpoint.model.weights();
-  require_matching(kOperation, weights, self.mount.weights.uploaded());
-  Model alike = self.mount.model;
+  require_matching(kOperation, weights, self.device_model.weights.uploaded());
+  Model alike = self.device_model.model;
   alike.set_weights(weights);
   if (alike.root != checkpoint.model.root) {
     fail(kOperation,
@@ -150,15 +152,15 @@ void Session::restore(const Checkpoint& checkpoint) {
   set_weights(weights);
   updater.restore(checkpoint);
   self.position = checkpoint.position;
-  self.mount.model.metadata = checkpoint.model.metadata;
+  self.device_model.model.metadata = checkpoint.model.metadata;
 }
 
 TensorView<const float> Session::parameter(std::string_view name) const {
-  return state().mount.weights.value(name);
+  return state().device_model.weights.value(name);
 }
 
 TensorView<const float> Session::gradient(std::string_view name) const {
-  return state().mount.weights.gradient(name);
+  return state().device_model.weights.gradient(name);
 }
 
 }  // namespace tenure

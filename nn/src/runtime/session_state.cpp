@@ -23,15 +23,15 @@ std::int64_t inference_rows_for(const Model& model) {
 
 Session::State::State(const Model& model, const MemoryPool& pool, const Stream& stream,
                       const SessionOptions& options)
-    : mount(model, pool, stream, options),
+    : device_model(model, pool, stream, options),
       fixed_batch_size(model.fixed_batch_size()),
       inference_rows(inference_rows_for(model)) {
   note_new_weights();
 }
 
 Updater& Session::State::updater(const char* operation) {
-  if (!mount.updater) fail(operation, "the session was made without an optimizer");
-  return *mount.updater;
+  if (!device_model.updater) fail(operation, "the session was made without an optimizer");
+  return *device_model.updater;
 }
 
 void Session::State::note_new_weights() noexcept {
@@ -40,12 +40,12 @@ void Session::State::note_new_weights() noexcept {
 }
 
 bool Session::State::uses_cross_entropy() const {
-  return std::holds_alternative<CrossEntropy>(mount.objective);
+  return std::holds_alternative<CrossEntropy>(device_model.objective);
 }
 
 void Session::State::check_device(const char* operation, const char* name,
                                   const TensorIn& view) const {
-  const Device device = mount.venue.stream.device();
+  const Device device = device_model.context.stream.device();
   if (view.size() > 0 && view.device() != device) {
     fail(operation, name, " are on ", view.device(), " but the session is on ", device);
   }
@@ -59,11 +59,12 @@ Shape Session::State::check_inputs(const char* operation, const TensorIn& inputs
 }
 
 Shape Session::State::outputs_for(const char* operation, const Shape& batch) const {
-  if (fixed_batch_size) return mount.model.output_shape(batch);
-  if (batch[1] != mount.inputs) {
-    fail(operation, "the inputs have ", batch[1], " features but the model takes ", mount.inputs);
+  if (fixed_batch_size) return device_model.model.output_shape(batch);
+  if (batch[1] != device_model.inputs) {
+    fail(operation, "the inputs have ", batch[1], " features but the model takes ",
+         device_model.inputs);
   }
-  return {batch[0], mount.outputs};
+  return {batch[0], device_model.outputs};
 }
 
 void Session::State::check_floats(const char* operation, const char* name, const TensorIn& view,
@@ -74,8 +75,8 @@ void Session::State::check_floats(const char* operation, const char* name, const
 }
 
 PlanKey Session::State::check_batch(const char* operation, Purpose purpose, const Dataset& data,
-                                    const Share& share) const {
-  const std::int64_t rows = share.rows;
+                                    const Shard& shard) const {
+  const std::int64_t rows = shard.rows;
   const TensorIn& targets = data.targets();
   const bool has_labels = is_index(targets.dtype());
   if (!data.is_streamed()) {
@@ -96,33 +97,36 @@ PlanKey Session::State::check_batch(const char* operation, Purpose purpose, cons
     fail(operation, "the targets have ", targets.shape()[1], " columns but the model gives ",
          outputs[1]);
   }
-  if (!has_labels && !mount.options.objective) {
+  if (!has_labels && !device_model.options.objective) {
     fail(operation, "float targets need an objective in the session's options, such as Mse{}");
   }
   if (uses_cross_entropy() && outputs[1] < 2) {
     fail(operation, "cross-entropy needs two outputs or more, and the model has one");
   }
-  return {purpose, share, data.inputs().shape()[1], has_labels && uses_cross_entropy()};
+  return {purpose, shard, data.inputs().shape()[1], has_labels && uses_cross_entropy()};
 }
 
-Share Session::State::share_of(const char* operation, const Batch& batch) const {
-  const Communicator* group = mount.venue.group;
-  if (batch.data_.is_one_batch_) return Share::own(batch.rows(), group);
-  if (fixed_batch_size && group != nullptr && group->size() > 1) {
-    fail(operation, "the model's View takes whole batches, which ranks cannot share");
+Shard Session::State::shard_of(const char* operation, const Batch& batch) const {
+  const Communicator* communicator = device_model.context.communicator;
+  if (batch.data_.is_one_batch_) return Shard::own(batch.rows(), communicator);
+  if (fixed_batch_size && communicator != nullptr && communicator->size() > 1) {
+    fail(operation, "the model's View takes whole batches, which ranks cannot shard");
   }
-  return Share::split(batch.rows(), group);
+  return Shard::split(batch.rows(), communicator);
 }
 
 void Session::State::run(Plan& plan, const Batch& batch) {
   const Dataset& data = batch.data_;
   if (!data.is_streamed()) {
-    plan.run(data.inputs(), &data.targets(), batch.rows_of(plan.key().share));
+    plan.run(data.inputs(), &data.targets(), batch.rows_of(plan.key().shard));
     return;
   }
-  if (!feeder) feeder.emplace(mount.venue, state_of(mount.workspace), classes_for(mount.outputs));
+  if (!prefetcher)
+    prefetcher.emplace(device_model.context, state_of(device_model.workspace),
+                       classes_for(device_model.outputs));
   const bool is_shared = plan.key().purpose == Purpose::step;
-  const PlacedRows rows = feeder->take(batch, is_shared ? mount.venue.group : nullptr);
+  const PlacedRows rows =
+      prefetcher->take(batch, is_shared ? device_model.context.communicator : nullptr);
   plan.run(rows.inputs, &rows.targets, rows.range);
 }
 

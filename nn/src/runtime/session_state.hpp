@@ -8,7 +8,7 @@
 
 namespace tenure {
 
-/// What the files of `Session` share: its state, and the checks on its arguments.
+/// What the files of `Session` shard: its state, and the checks on its arguments.
 struct [[gnu::visibility("hidden")]] Session::State {
   State(const Model& model, const MemoryPool& pool, const Stream& stream,
         const SessionOptions& options);
@@ -25,20 +25,20 @@ struct [[gnu::visibility("hidden")]] Session::State {
                     const Shape& shape) const;
   /// The key of the plan for some rows of the data. Throws if they do not suit the model.
   [[nodiscard]] detail::PlanKey check_batch(const char* operation, detail::Purpose purpose,
-                                            const Dataset& data, const detail::Share& share) const;
+                                            const Dataset& data, const detail::Shard& shard) const;
   /// This rank's rows in a step. Throws if the batch cannot be shared.
-  [[nodiscard]] detail::Share share_of(const char* operation, const Batch& batch) const;
-  /// Runs the plan on its share of a batch, which it first streams if that is on the host.
+  [[nodiscard]] detail::Shard shard_of(const char* operation, const Batch& batch) const;
+  /// Runs the plan on its shard of a batch, which it first streams if that is on the host.
   void run(detail::Plan& plan, const Batch& batch);
 
-  detail::Mount mount;
+  detail::DeviceModel device_model;
   std::optional<std::int64_t> fixed_batch_size;
   /// The general path takes so many at a time, which bounds its memory.
   std::int64_t inference_rows;
   detail::PlanCache plans;
   /// For `Session::update`.
   std::optional<detail::Program> update;
-  std::optional<detail::Feeder> feeder;
+  std::optional<detail::Prefetcher> prefetcher;
   DataPosition position;
   /// No two sets of weights in a process have the same.
   std::uint64_t weights_stamp = 0;

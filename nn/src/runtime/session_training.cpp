@@ -21,8 +21,8 @@ void Session::step(const Batch& batch) {
   State& self = state();
   self.updater(kOperation);
   const PlanKey key =
-      self.check_batch(kOperation, Purpose::step, batch.data_, self.share_of(kOperation, batch));
-  self.run(*self.plans.find_or_make(self.mount, key), batch);
+      self.check_batch(kOperation, Purpose::step, batch.data_, self.shard_of(kOperation, batch));
+  self.run(*self.plans.find_or_make(self.device_model, key), batch);
   if (!stream().capturing()) self.position = batch.next_;
   self.note_new_weights();
 }
@@ -37,19 +37,19 @@ void Session::train_epoch(const Dataset& data, const EpochOptions& options) {
     fail(kOperation, "there is no batch ", first_batch, " among ", batches);
   }
   // Only the last batch can differ, and it must not fail after the others have trained.
-  const Share last = state().share_of(kOperation, data.batch(batches - 1, epoch));
+  const Shard last = state().shard_of(kOperation, data.batch(batches - 1, epoch));
   std::ignore = state().check_batch(kOperation, Purpose::step, data, last);
   for (std::int64_t index = first_batch; index < batches; ++index) step(data.batch(index, epoch));
 }
 
 Path Session::step_path(std::int64_t rows) const {
   state().updater("Session::step_path");
-  const auto choice = choose_fused(state().mount, rows, true);
+  const auto choice = choose_fused(state().device_model, rows, true);
   return choice ? choice->path : Path::general;
 }
 
 bool Session::normalises_batches() const {
-  return state().mount.weights.layout().statistics.size > 0;
+  return state().device_model.weights.layout().statistics.size > 0;
 }
 
 DataPosition Session::position() const { return state().position; }
@@ -63,7 +63,8 @@ ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& o
   if (rows == 0) fail(kOperation, "there are no rows");
 
   const auto plan = self.plans.find_or_make(
-      self.mount, {Purpose::split, Share::own(rows, self.mount.venue.group), inputs.shape()[1]});
+      self.device_model, {Purpose::split, Shard::own(rows, self.device_model.context.communicator),
+                          inputs.shape()[1]});
   if (stream().capturing()) self.plans.retire(plan);
   plan->run(inputs, nullptr, {0, rows, rows});
   cast(plan->outputs(), outputs, stream());
@@ -82,7 +83,7 @@ void Session::backward(const ForwardPass& pass, const TensorIn& gradient,
   self.check_floats(kOperation, "the gradients", gradient, plan.outputs().shape());
   if (options.input_gradient) {
     self.check_floats(kOperation, "the input gradients", *options.input_gradient,
-                      {plan.key().share.rows, plan.key().features});
+                      {plan.key().shard.rows, plan.key().features});
   }
   if (stream().capturing()) self.plans.retire(pass.plan_);
   plan.run_backward(gradient, options);
@@ -92,7 +93,7 @@ void Session::update() {
   State& self = state();
   Updater& updater = self.updater("Session::update");
   if (!self.update) {
-    Program program(self.mount.venue);
+    Program program(self.device_model.context);
     updater.add_step(program, {}, [] {});
     self.update = std::move(program);
   }
@@ -107,7 +108,7 @@ void Session::set_learning_rate(double rate) {
 void Session::set_group_learning_rate(std::size_t group, double rate) {
   constexpr const char* kOperation = "Session::set_group_learning_rate";
   Updater& updater = state().updater(kOperation);
-  const std::vector<ParameterGroup>& groups = state().mount.options.groups;
+  const std::vector<ParameterGroup>& groups = state().device_model.options.groups;
   if (group >= groups.size())
     fail(kOperation, "there is no group ", group, " among ", groups.size());
   if (!has_own_rate(groups[group])) {
@@ -118,7 +119,7 @@ void Session::set_group_learning_rate(std::size_t group, double rate) {
 
 Progress Session::progress() {
   const Updater& updater = state().updater("Session::progress");
-  state().mount.workspace.check();
+  state().device_model.workspace.check();
   return updater.progress();
 }
 

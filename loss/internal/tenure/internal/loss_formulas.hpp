@@ -8,16 +8,16 @@
 namespace tenure::detail {
 
 template <class Real>
-struct LossAndSlope {
+struct LossAndDerivative {
   Real loss;
-  Real slope;
+  Real derivative;
 };
 
 struct SquaredError {
   static constexpr int kInputs = 2;
 
   template <class Real>
-  TENURE_INLINE static LossAndSlope<Real> at(Real guess, Real truth, Real /*parameter*/) {
+  TENURE_INLINE static LossAndDerivative<Real> at(Real guess, Real truth, Real /*parameter*/) {
     const Real error = guess - truth;
     return {error * error, 2 * error};
   }
@@ -27,10 +27,10 @@ struct HuberError {
   static constexpr int kInputs = 2;
 
   template <class Real>
-  TENURE_INLINE static LossAndSlope<Real> at(Real guess, Real truth, Real delta) {
+  TENURE_INLINE static LossAndDerivative<Real> at(Real guess, Real truth, Real delta) {
     const Real error = guess - truth;
-    const Real slope = std::fabs(error) > delta ? std::copysign(delta, error) : error;
-    return {slope * (error - (slope / 2)), slope};
+    const Real derivative = std::fabs(error) > delta ? std::copysign(delta, error) : error;
+    return {derivative * (error - (derivative / 2)), derivative};
   }
 };
 
@@ -39,7 +39,7 @@ struct BinaryCrossEntropy {
   static constexpr int kInputs = 2;
 
   template <class Real>
-  TENURE_INLINE static LossAndSlope<Real> at(Real logit, Real truth, Real positive_weight) {
+  TENURE_INLINE static LossAndDerivative<Real> at(Real logit, Real truth, Real positive_weight) {
     const Real odds = quick_exp(-std::fabs(logit));
     const Real mass = (1 - truth) + (positive_weight * truth);
     // The share of the target on the side that the logit is not.
@@ -56,7 +56,7 @@ struct Identity {
   static constexpr int kInputs = kReads;
 
   template <class Real>
-  TENURE_INLINE static LossAndSlope<Real> at(Real value, Real /*truth*/, Real /*parameter*/) {
+  TENURE_INLINE static LossAndDerivative<Real> at(Real value, Real /*truth*/, Real /*parameter*/) {
     return {value, 1};
   }
 };

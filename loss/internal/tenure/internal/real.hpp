@@ -110,7 +110,8 @@ TENURE_INLINE Real weighted(Real weight, Real value) {
 /// The gradient of cross-entropy for one class, in the terms of cross_entropy/rows.hpp. `power` is
 /// exp(logit - max).
 template <class Real>
-TENURE_INLINE Real entropy_slope(Real power, Real target, Real mass, Real rest, Real scale) {
+TENURE_INLINE Real cross_entropy_derivative(Real power, Real target, Real mass, Real rest,
+                                            Real scale) {
   return scale * (((mass * power) - target) - (target * rest));
 }
 

@@ -11,8 +11,8 @@
 #include <tenure/tensor/view.hpp>
 
 namespace tenure::detail {
-class Feeder;
-struct Share;
+class Prefetcher;
+struct Shard;
 }  // namespace tenure::detail
 
 #pragma GCC visibility push(default)
@@ -78,7 +78,7 @@ class Dataset {
  private:
   friend class Batch;
   friend class Session;
-  friend class detail::Feeder;
+  friend class detail::Prefetcher;
   Dataset(const TensorIn& inputs, const TensorIn& targets, bool is_one_batch);
 
   TensorIn inputs_;
@@ -111,10 +111,10 @@ class Batch {
  private:
   friend class Dataset;
   friend class Session;
-  friend class detail::Feeder;
+  friend class detail::Prefetcher;
   Batch(Dataset data, const EpochOptions& options, std::int64_t index);
 
-  [[nodiscard]] detail::RowRange rows_of(const detail::Share& share) const;
+  [[nodiscard]] detail::RowRange rows_of(const detail::Shard& shard) const;
   /// For streamed data.
   [[nodiscard]] bool is_same(const Batch& other) const;
 

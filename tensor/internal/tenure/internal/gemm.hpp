@@ -24,7 +24,7 @@ enum class Epilogue : std::uint8_t {
 };
 
 /// Row-major in memory, with `pitch` elements from row to row; used as is, or transposed.
-struct Factor {
+struct GemmOperand {
   const void* data = nullptr;
   std::int64_t pitch = 0;
   bool transposed = false;
@@ -39,8 +39,8 @@ struct Gemm {
   std::int64_t m = 0;
   std::int64_t n = 0;
   std::int64_t k = 0;
-  Factor a;
-  Factor b;
+  GemmOperand a;
+  GemmOperand b;
   void* c = nullptr;
   std::int64_t c_pitch = 0;
   double alpha = 1;

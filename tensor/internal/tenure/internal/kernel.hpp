@@ -10,7 +10,7 @@
 #include <cstdint>
 
 #include <tenure/internal/round_up.hpp>
-#include <tenure/internal/walk.hpp>
+#include <tenure/internal/strided_rows.hpp>
 #include <tenure/memory/stream.hpp>
 
 namespace tenure::detail {

@@ -26,7 +26,7 @@ struct Row {
 };
 
 /// A view whose last axis is the columns, and whose other axes together are the rows.
-struct Walk {
+struct StridedRows {
   static constexpr int kMaxAxes = Shape::kMaxRank - 1;
 
   void* data = nullptr;
@@ -71,8 +71,8 @@ inline Grid grid_of(const Shape& shape, bool flat) {
   return {shape.elements() / columns, columns};
 }
 
-inline Walk walk_of(const TensorIn& view, bool flat) {
-  Walk walk{region_of(view).data};
+inline StridedRows strided_rows_of(const TensorIn& view, bool flat) {
+  StridedRows walk{region_of(view).data};
   const int last = view.shape().rank() - 1;
   if (flat || last < 0) return walk;
   walk.step = view.stride(last);
