@@ -2,8 +2,8 @@
 
 namespace tenure::detail {
 
-/// Whether OpenBLAS had picked its slowest kernels for a recent processor, and now has better ones.
-/// It sets a variable of the environment meanwhile, so call it as the program is loaded.
+/// Switches OpenBLAS to better kernels if it picked its slowest for a recent processor, and returns
+/// whether it did. It briefly sets an environment variable, so call it as the program is loaded.
 bool correct_blas_kernels() noexcept;
 
 }  // namespace tenure::detail

@@ -1,4 +1,4 @@
-// Matrix products on OpenBLAS. It fuses no epilogue.
+// GEMMs on OpenBLAS, which fuses no epilogue.
 #include <algorithm>
 #include <vector>
 
@@ -19,13 +19,13 @@ namespace {
 
 template <class Real>
 void call_blas(const Gemm& gemm) {
-  const auto how = [](const GemmOperand& factor) {
-    return factor.transposed ? CblasTrans : CblasNoTrans;
+  const auto transpose_of = [](const GemmOperand& operand) {
+    return operand.transposed ? CblasTrans : CblasNoTrans;
   };
   const auto size = [](std::int64_t count) { return static_cast<int>(count); };
   const auto call = [&](auto routine) {
-    routine(CblasRowMajor, how(gemm.a), how(gemm.b), size(gemm.m), size(gemm.n), size(gemm.k),
-            static_cast<Real>(gemm.alpha), static_cast<const Real*>(gemm.a.data),
+    routine(CblasRowMajor, transpose_of(gemm.a), transpose_of(gemm.b), size(gemm.m), size(gemm.n),
+            size(gemm.k), static_cast<Real>(gemm.alpha), static_cast<const Real*>(gemm.a.data),
             size(gemm.a.pitch), static_cast<const Real*>(gemm.b.data), size(gemm.b.pitch),
             static_cast<Real>(gemm.beta), static_cast<Real*>(gemm.c), size(gemm.c_pitch));
   };
@@ -36,25 +36,25 @@ void call_blas(const Gemm& gemm) {
   }
 }
 
-/// The size of the parts that C is cut into, for at most so many threads.
-Grid best_part(const Gemm& gemm, std::int64_t threads) {
+/// The cheapest tile size that splits C among at most `threads` threads.
+Grid best_tile(const Gemm& gemm, std::int64_t threads) {
   constexpr std::int64_t kVector = 16;
-  // For each term, a thread packs a row and a column of the factors, and multiplies them.
-  const auto cost = [](Grid part) {
-    return (part.rows * part.columns) + (kVector * (part.rows + part.columns));
+  // At each step along k, a thread packs a column of A and a row of B, and multiplies them.
+  const auto cost = [](Grid tile) {
+    return (tile.rows * tile.columns) + (kVector * (tile.rows + tile.columns));
   };
   Grid best{gemm.m, gemm.n};
   for (std::int64_t down = 1; down <= threads; ++down) {
-    const Grid part{std::min(gemm.m, round_up(divide_up(gemm.m, down), kVector)),
+    const Grid tile{std::min(gemm.m, round_up(divide_up(gemm.m, down), kVector)),
                     std::min(gemm.n, round_up(divide_up(gemm.n, threads / down), kVector))};
-    if (cost(part) < cost(best)) best = part;
+    if (cost(tile) < cost(best)) best = tile;
   }
   return best;
 }
 
-/// The product for the part of C that starts at `row` and `column`.
+/// The GEMM for the tile of C that starts at `row` and `column`.
 template <class Real>
-Gemm part_of(Gemm gemm, Grid size, std::int64_t row, std::int64_t column) {
+Gemm tile_of(Gemm gemm, Grid size, std::int64_t row, std::int64_t column) {
   gemm.m = std::min(size.rows, gemm.m - row);
   gemm.n = std::min(size.columns, gemm.n - column);
   gemm.a.data =
@@ -65,42 +65,42 @@ Gemm part_of(Gemm gemm, Grid size, std::int64_t row, std::int64_t column) {
   return gemm;
 }
 
-/// OpenBLAS's threads wait for each other within a product, which costs a small one most of its
-/// time. Here each has a part of C to itself. The OpenMP build starts no further threads inside
-/// that.
+/// OpenBLAS's threads synchronize within a GEMM, which takes most of a small one's time. So each
+/// thread here computes a tile of C on its own. Inside this parallel region, the OpenMP build of
+/// OpenBLAS starts no further threads.
 template <class Real>
 void multiply(const Gemm& gemm) {
-  constexpr double kProductsForThread = 1 << 16;
-  constexpr double kLargeProduct = 1 << 28;
-  const double products = static_cast<double>(gemm.m * gemm.n) * static_cast<double>(gemm.k);
-  if (products < 2 * kProductsForThread || products >= kLargeProduct ||
+  constexpr double kMinFmasPerThread = 1 << 16;
+  constexpr double kFmasOfLargeGemm = 1 << 28;
+  const double fmas = static_cast<double>(gemm.m * gemm.n) * static_cast<double>(gemm.k);
+  if (fmas < 2 * kMinFmasPerThread || fmas >= kFmasOfLargeGemm ||
       openblas_get_parallel() != OPENBLAS_OPENMP) {
     call_blas<Real>(gemm);
     return;
   }
 
-  constexpr int kMostCalls = 64;  // That OpenBLAS has buffers for, as it is usually built.
-  const Grid size = best_part(gemm, std::min({omp_get_max_threads(), kMostCalls,
-                                              static_cast<int>(products / kProductsForThread)}));
+  constexpr int kMaxConcurrentCalls = 64;  // A usual OpenBLAS build has buffers for so many.
+  const Grid size = best_tile(gemm, std::min({omp_get_max_threads(), kMaxConcurrentCalls,
+                                              static_cast<int>(fmas / kMinFmasPerThread)}));
   const std::int64_t across = divide_up(gemm.n, size.columns);
-  const std::int64_t parts = divide_up(gemm.m, size.rows) * across;
-#pragma omp parallel for schedule(static) if (parts > 1)
-  for (std::int64_t part = 0; part < parts; ++part) {
+  const std::int64_t tiles = divide_up(gemm.m, size.rows) * across;
+#pragma omp parallel for schedule(static) if (tiles > 1)
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
     call_blas<Real>(
-        part_of<Real>(gemm, size, part / across * size.rows, part % across * size.columns));
+        tile_of<Real>(gemm, size, tile / across * size.rows, tile % across * size.columns));
   }
 }
 
-/// Copies a `rows` by `columns` factor into `floats`, and describes the copy.
+/// Copies a `rows` by `columns` operand into `floats`, and returns the copy as an operand.
 template <class T>
-GemmOperand widen(const GemmOperand& factor, std::int64_t rows, std::int64_t columns,
+GemmOperand widen(const GemmOperand& operand, std::int64_t rows, std::int64_t columns,
                   float* floats) {
-  if (factor.transposed) std::swap(rows, columns);
+  if (operand.transposed) std::swap(rows, columns);
   for (std::int64_t row = 0; row < rows; ++row) {
-    const T* from = static_cast<const T*>(factor.data) + (row * factor.pitch);
+    const T* from = static_cast<const T*>(operand.data) + (row * operand.pitch);
     std::copy_n(from, columns, floats + (row * columns));
   }
-  return {floats, columns, factor.transposed};
+  return {floats, columns, operand.transposed};
 }
 
 /// BLAS has no 16-bit types, so those go through float and are rounded once, at the end.

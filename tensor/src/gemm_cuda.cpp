@@ -1,5 +1,5 @@
-// Matrix products on cuBLASLt. That is column-major, and reads a row-major matrix as its transpose,
-// so C = A B is asked for as C' = B' A': our B is its "A", and our A is its "B".
+// GEMMs on cuBLASLt. It is column-major, and reads a row-major matrix as its transpose, so C = A B
+// is computed as C' = B' A': our B is its "A", and our A is its "B".
 #include <array>
 #include <map>
 #include <mutex>
@@ -15,12 +15,12 @@
 namespace tenure::detail {
 namespace {
 
-/// What NVIDIA recommends for Hopper. A plan takes only what its algorithm needs.
+/// NVIDIA's recommended workspace size for Hopper. A plan takes only what its algorithm needs.
 constexpr std::uint64_t kMaxScratchBytes = 32 << 20;
 
-/// The heuristic often splits a short sum into more parts than it has terms. That costs a second
-/// kernel, and up to ten times the time, so a split must leave each part at least this many.
-constexpr std::int64_t kMinTermsPerSplit = 64;
+/// The heuristic often picks split-K with more splits than k has terms. That costs a second kernel,
+/// and up to ten times the time, so each split must get at least this much of k.
+constexpr std::int64_t kMinKPerSplit = 64;
 
 void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -30,7 +30,7 @@ void check(cublasStatus_t status) {
   throw DeviceError(message, status);
 }
 
-/// One for each GPU, and never destroyed: that would wait for the whole device.
+/// Each GPU has one handle. It is never destroyed, since that would synchronize the device.
 cublasLtHandle_t handle_of(Device device) {
   static std::mutex mutex;
   static auto* const handles = new std::map<int, cublasLtHandle_t>;
@@ -90,10 +90,10 @@ class CudaGemmPlan final : public GemmPlan {
     describe_matrix(c_, gemm.c_type(), {gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n);
   }
 
-  /// False if cuBLASLt has no algorithm for this product.
+  /// False if cuBLASLt has no algorithm for this GEMM.
   bool choose_algorithm() {
-    auto choice = gemm_.may_use_scratch ? first_sensible(kMaxScratchBytes) : std::nullopt;
-    if (!choice) choice = first_sensible(0);
+    auto choice = gemm_.may_use_scratch ? first_usable_algorithm(kMaxScratchBytes) : std::nullopt;
+    if (!choice) choice = first_usable_algorithm(0);
     if (choice) choice_ = *choice;
     return choice.has_value();
   }
@@ -141,14 +141,15 @@ class CudaGemmPlan final : public GemmPlan {
     check(cublasLtMatrixLayoutInit(&layout, cuda_type(type), inner, outer, matrix.pitch));
   }
 
-  std::optional<cublasLtMatmulHeuristicResult_t> first_sensible(std::uint64_t scratch_limit) {
+  std::optional<cublasLtMatmulHeuristicResult_t> first_usable_algorithm(
+      std::uint64_t scratch_limit) {
     cublasLtMatmulPreferenceOpaque_t preference{};
     check(cublasLtMatmulPreferenceInit(&preference));
     const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
       check(cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof(value)));
     };
     set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, scratch_limit);
-    // Partial sums are added in float and in a fixed order, never rounded to 16 bits in place.
+    // Split-K partial sums are reduced in float and in a fixed order, never in 16 bits in place.
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     const std::uint32_t c_alignment = alignment_of(gemm_.c, gemm_.c_pitch, gemm_.c_type());
@@ -169,7 +170,7 @@ class CudaGemmPlan final : public GemmPlan {
     for (const auto& result : std::span(results).first(count)) {
       if (result.state != CUBLAS_STATUS_SUCCESS) continue;
       const std::int64_t splits = splits_of(result.algo);
-      if (splits <= 1 || gemm_.k / splits >= kMinTermsPerSplit) return result;
+      if (splits <= 1 || gemm_.k / splits >= kMinKPerSplit) return result;
     }
     return std::nullopt;
   }

@@ -22,7 +22,7 @@ TENURE_HOST_DEVICE To convert(From from) {
   } else if constexpr (FloatElement<To>) {
     return To(static_cast<Wide<To>>(value));
   } else {
-    // Either of these holds the value exactly.
+    // A type that holds every value of `From` exactly.
     using Exact = std::conditional_t<FloatElement<From>, double, std::int64_t>;
     constexpr To kLowest = std::numeric_limits<To>::lowest();
     constexpr To kHighest = std::numeric_limits<To>::max();
@@ -101,12 +101,12 @@ struct RandomKernel {
 
     TENURE_HOST_DEVICE Real operator()(std::int64_t position) const {
       Real draw = random_unit<Real>(seed, 2 * position);
-      if (is_normal) {  // Box and Muller's transform
+      if (is_normal) {  // The Box-Muller transform
         const Real angle =
             2 * std::numbers::pi_v<Real> * random_unit<Real>(seed, (2 * position) + 1);
         draw = std::sqrt(-2 * std::log(1 - draw)) * std::cos(angle);
       }
-      return std::fma(spread, draw, offset);  // Spelt out, so that both back ends round alike.
+      return std::fma(spread, draw, offset);  // An explicit FMA rounds alike on both back ends.
     }
   };
 

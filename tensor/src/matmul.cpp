@@ -15,10 +15,10 @@ namespace {
 
 constexpr const char* kMatmul = "matmul";
 
-GemmOperand factor_of(const TensorIn& matrix) {
+GemmOperand operand_of(const TensorIn& matrix) {
   const std::int64_t rows = matrix.shape()[0];
   const std::int64_t columns = matrix.shape()[1];
-  // An axis of one entry is never stepped along, so its stride says nothing.
+  // The stride of an axis of extent 1 is meaningless.
   if (columns == 1 || matrix.stride(1) == 1) {
     return {region_of(matrix).data, rows == 1 ? columns : matrix.stride(0), false};
   }
@@ -29,9 +29,9 @@ GemmOperand factor_of(const TensorIn& matrix) {
   return {region_of(matrix).data, matrix.stride(1), true};
 }
 
-GemmOperand transposed(GemmOperand factor) {
-  factor.transposed = !factor.transposed;
-  return factor;
+GemmOperand transposed(GemmOperand operand) {
+  operand.transposed = !operand.transposed;
+  return operand;
 }
 
 }  // namespace
@@ -68,14 +68,14 @@ void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out, const St
     return;
   }
 
-  const GemmOperand c = factor_of(out);
+  const GemmOperand c = operand_of(out);
   Gemm gemm{.type = out.dtype(),
             .precision = options.precision,
             .m = left.shape()[0],
             .n = right.shape()[1],
             .k = left.shape()[1],
-            .a = factor_of(left),
-            .b = factor_of(right),
+            .a = operand_of(left),
+            .b = operand_of(right),
             .c = region_of(out).data,
             .c_pitch = c.pitch,
             .alpha = options.alpha,

@@ -10,7 +10,7 @@ std::int64_t address_of(const TensorIn& view) {
   return reinterpret_cast<std::intptr_t>(region_of(view).data);
 }
 
-/// If the view is made of short runs that start `period` bytes apart, a bound on their length.
+/// Treats the view as runs that start `period` bytes apart, and bounds the length of a run.
 std::int64_t run_bytes(const TensorIn& view, std::int64_t period) {
   const auto element = static_cast<std::int64_t>(size_of(view.dtype()));
   std::int64_t run = element;

@@ -26,7 +26,7 @@ class Elementwise {
   }
 
   [[nodiscard]] Grid grid() const { return grid_; }
-  [[nodiscard]] StridedRows walk(const TensorIn& view) const {
+  [[nodiscard]] StridedRows rows_of(const TensorIn& view) const {
     return strided_rows_of(view, flat_);
   }
 
@@ -39,12 +39,12 @@ class Elementwise {
 void draw(const TensorOut& out, bool is_normal, double offset, double spread, std::uint64_t seed,
           const Stream& stream) {
   const Elementwise job("fill_random", stream, out);
-  launch(RandomKernel{job.grid(), out.dtype(), job.walk(out), is_normal, offset, spread, seed},
+  launch(RandomKernel{job.grid(), out.dtype(), job.rows_of(out), is_normal, offset, spread, seed},
          stream);
 }
 
-/// A vector's entries are single elements, so it is walked as a column.
-StridedRows walk_by_entry(const TensorIn& view) {
+/// `gather` selects whole rows, so it treats a vector as one column.
+StridedRows gather_rows_of(const TensorIn& view) {
   if (view.shape().rank() > 1) return strided_rows_of(view, false);
   return {detail::region_of(view).data, 1, 1, {view.shape()[0]}, {view.stride(0)}};
 }
@@ -53,7 +53,7 @@ StridedRows walk_by_entry(const TensorIn& view) {
 
 void fill(const TensorOut& out, const void* value, const Stream& stream) {
   const Elementwise job("fill", stream, out);
-  FillKernel kernel{job.grid(), out.dtype(), job.walk(out), {}};
+  FillKernel kernel{job.grid(), out.dtype(), job.rows_of(out), {}};
   std::memcpy(kernel.value, value, size_of(out.dtype()));
   launch(kernel, stream);
 }
@@ -78,14 +78,14 @@ void combine(Arithmetic arithmetic, const TensorIn& a, const TensorIn& b, const 
              const Stream& stream) {
   constexpr std::array kNames{"add", "subtract", "multiply"};
   const Elementwise job(kNames.at(static_cast<std::size_t>(arithmetic)), stream, out, a, b);
-  launch(ArithmeticKernel{job.grid(), out.dtype(), arithmetic, job.walk(a), job.walk(b),
-                          job.walk(out)},
+  launch(ArithmeticKernel{job.grid(), out.dtype(), arithmetic, job.rows_of(a), job.rows_of(b),
+                          job.rows_of(out)},
          stream);
 }
 
 void scale(const TensorIn& in, double factor, const TensorOut& out, const Stream& stream) {
   const Elementwise job("scale", stream, out, in);
-  launch(ScaleKernel{job.grid(), out.dtype(), factor, job.walk(in), job.walk(out)}, stream);
+  launch(ScaleKernel{job.grid(), out.dtype(), factor, job.rows_of(in), job.rows_of(out)}, stream);
 }
 
 void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& out,
@@ -103,8 +103,8 @@ void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& ou
   const Grid grid = out.shape().rank() > 1 ? grid_of(out.shape(), false) : Grid{out.size(), 1};
   launch(GatherKernel{grid,
                       out.dtype(),
-                      {grid.rows / indices.size(), source.shape()[0], walk_by_entry(source),
-                       indices_of(indices), walk_by_entry(out), flag.data()}},
+                      {grid.rows / indices.size(), source.shape()[0], gather_rows_of(source),
+                       indices_of(indices), gather_rows_of(out), flag.data()}},
          stream);
 }
 
@@ -113,7 +113,8 @@ void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& ou
 void cast(const TensorIn& in, const TensorOut& out, const Stream& stream) {
   const detail::Elementwise job("cast", stream, out, in);
   detail::launch(
-      detail::CastKernel{job.grid(), in.dtype(), out.dtype(), job.walk(in), job.walk(out)}, stream);
+      detail::CastKernel{job.grid(), in.dtype(), out.dtype(), job.rows_of(in), job.rows_of(out)},
+      stream);
 }
 
 }  // namespace tenure

@@ -15,7 +15,7 @@ Shape::Shape(std::span<const std::int64_t> extents) {
   rank_ = static_cast<int>(extents.size());
   std::ranges::copy(extents, extents_.begin());
 
-  // Zeros are left out of this product, so that the strides of an empty shape cannot wrap either.
+  // Zeros are left out of this product, so that the strides of an empty shape cannot overflow.
   std::int64_t span = 1;
   for (const std::int64_t extent : extents) {
     if (extent < 0) detail::fail("Shape", *this, " has a negative extent");

@@ -54,15 +54,15 @@ TensorIn::TensorIn(detail::Region region, DType dtype, const Shape& shape,
   }
   std::int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    // A stride that is never stepped along may be anything, so it is not taken over.
+    // The given stride is ignored where it is meaningless: for an extent of 1, or an empty view.
     strides_[axis] = !strides.empty() && size() > 0 && shape[axis] > 1 ? strides[axis] : stride;
     stride *= std::max<std::int64_t>(shape[axis], 1);
   }
   region_.stripes = find_stripes();
 }
 
-// Each axis in turn is taken as the fastest of those that step from stripe to stripe. The choice
-// that covers the least is kept.
+// Finds the pitch and width of evenly spaced stripes that cover the view. It tries each axis as the
+// fastest one that steps between stripes, and keeps the choice that covers the least memory.
 detail::Stripes TensorIn::find_stripes() const noexcept {
   detail::Stripes best;
   if (is_contiguous()) return best;
@@ -155,12 +155,12 @@ void TensorIn::read_into(void* host) const {
   download(spanned.data());
   const std::size_t bytes = size_of(dtype_);
   const detail::Grid grid = detail::grid_of(shape_, false);
-  const detail::StridedRows walk = detail::strided_rows_of(*this, false);
+  const detail::StridedRows rows = detail::strided_rows_of(*this, false);
   auto* next = static_cast<std::byte*>(host);
   for (std::int64_t row = 0; row < grid.rows; ++row) {
-    const std::int64_t start = walk.offset_of(row);
+    const std::int64_t start = rows.offset_of(row);
     for (std::int64_t column = 0; column < grid.columns; ++column, next += bytes) {
-      std::memcpy(next, &spanned[(start + (column * walk.step)) * bytes], bytes);
+      std::memcpy(next, &spanned[(start + (column * rows.step)) * bytes], bytes);
     }
   }
 }

@@ -32,9 +32,10 @@ constexpr DLDataType dlpack_type() {
 
 }  // namespace detail
 
-/// Lends a tensor to a consumer that works on `stream`. Until it calls the deleter, the memory
-/// stays alive, and its work on that stream is tracked as a write. The stream must last that long.
-/// On the CPU, where DLPack has no streams, it blocks until the work on the tensor has finished.
+/// Exports a tensor to a consumer that works on `stream`. Until the consumer calls the deleter, the
+/// memory stays alive, the consumer's work on that stream is tracked as a write, and the stream
+/// must exist. DLPack has no streams on the CPU, so there this blocks until the tensor's queued
+/// work has finished.
 template <WritableTensor X>
 [[nodiscard]] DLManagedTensor* to_dlpack(X&& tensor, const Stream& stream) {
   using T = ValueOf<X>;
@@ -65,10 +66,10 @@ template <WritableTensor X>
                       [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }});
 }
 
-/// Takes over a tensor that its producer has made ready for `stream`. The deleter runs once every
-/// view of it is gone and their work has ended. If this throws, the tensor is still yours.
-/// It throws `InvalidArgument` unless the tensor holds `T`, is on the stream's device, and has
-/// strides that a `TensorView` takes.
+/// Imports a tensor that its producer has made ready for `stream`. The deleter runs once every view
+/// of it is gone and their work has ended. Throws `InvalidArgument` unless the tensor holds `T`, is
+/// on the stream's device, and has strides that a `TensorView` takes. If this throws, the tensor is
+/// still yours.
 template <Element T>
 [[nodiscard]] TensorView<T> from_dlpack(DLManagedTensor* managed, const Stream& stream) {
   if (managed == nullptr) detail::fail_dlpack("the tensor is null");

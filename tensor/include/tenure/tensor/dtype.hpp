@@ -38,7 +38,7 @@ inline constexpr DType dtype_of = std::same_as<T, float>          ? DType::float
   return type == DType::int32 || type == DType::int64;
 }
 
-/// Of one element, in bytes.
+/// The size of one element, in bytes.
 [[nodiscard]] std::size_t size_of(DType type) noexcept;
 
 /// The enumerator's name, such as "float32", which `<<` prints too.

@@ -61,7 +61,7 @@ struct Half {
   }
 };
 
-/// The upper half of a float, laid out as CUDA's `__nv_bfloat16`. Conversion rounds as `Half`'s.
+/// A float's upper 16 bits, laid out as CUDA's `__nv_bfloat16`. Rounds to nearest, ties to even.
 struct BFloat16 {
   std::uint16_t bits;
 

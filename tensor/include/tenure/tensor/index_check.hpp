@@ -20,15 +20,15 @@ struct BadIndex {
 
 }  // namespace detail
 
-/// Where queued work reports an index that is out of range. Kernels cannot throw, and a device
-/// assert would ruin the process, so they set this flag instead. Copies share the flag.
+/// The error flag that queued work sets for an out-of-range index. Kernels cannot throw, and a
+/// device assert would leave the process's CUDA context unusable. Copies share the flag.
 class IndexCheck {
  public:
   /// `noun` is what messages call an index, such as "label". The flag comes from `pool`.
   IndexCheck(const MemoryPool& pool, const Stream& stream, std::string noun = "index");
 
-  /// Blocks for the work that uses the flag. If that found a bad index, clears the flag and throws
-  /// `InvalidArgument` naming one such index and its row.
+  /// Blocks until the work that uses the flag has finished. If it found a bad index, clears the
+  /// flag and throws `InvalidArgument` naming one such index and its row.
   void check();
 
  private:

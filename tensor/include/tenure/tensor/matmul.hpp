@@ -11,11 +11,11 @@ namespace tenure {
 
 /// How float matrices are multiplied.
 enum class Precision : std::uint8_t {
-  /// With the factors as they are.
+  /// Does not round the operands.
   fp32,
-  /// Allows tensor cores to round the factors to 10 bits of mantissa. The same as fp32 on the CPU.
+  /// Lets tensor cores round the operands to 10 bits of mantissa. The same as fp32 on the CPU.
   tf32,
-  /// Allows them to round the factors to bfloat16. To `matmul` on the CPU, the same as fp32.
+  /// Lets tensor cores round the operands to bfloat16. In `matmul` on the CPU, the same as fp32.
   bf16,
 };
 
@@ -25,12 +25,12 @@ enum class Precision : std::uint8_t {
 struct MatmulOptions {
   bool transpose_a = false;
   bool transpose_b = false;
-  /// The factor on the product.
+  /// Scales the product.
   double alpha = 1;
-  /// The factor on what `out` held. With 0, `out` is not read.
+  /// Scales the old contents of `out`. With 0, `out` is not read.
   double beta = 0;
   Precision precision = Precision::fp32;
-  /// Lends scratch memory, with which a GPU is faster at long sums into a small output.
+  /// A pool for scratch memory. On a GPU it speeds up a small output with a long inner dimension.
   std::optional<MemoryPool> scratch;
 };
 
@@ -39,10 +39,10 @@ void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out, const St
             const MatmulOptions& options);
 }
 
-/// Queues `out = alpha a b + beta out` on cuBLASLt or OpenBLAS, summing in float or better.
-/// The matrices may be sliced or transposed, but `out` must not overlap `a` or `b`. Throws
-/// `InvalidArgument` if it does, if the shapes do not fit, if a matrix has neither contiguous rows
-/// nor contiguous columns, or if a side or stride is 2^31 or more.
+/// Queues the GEMM `out = alpha a b + beta out` on cuBLASLt or OpenBLAS, accumulating in float or
+/// better. The matrices may be sliced or transposed. Throws `InvalidArgument` if `out` overlaps `a`
+/// or `b`, if the shapes do not fit, if a matrix has neither contiguous rows nor contiguous
+/// columns, or if a dimension or stride is 2^31 or more.
 template <TensorLike A, TensorOf<ValueOf<A>> B, WritableTensorOf<ValueOf<A>> Out>
   requires FloatElement<ValueOf<A>>
 void matmul(const A& a, const B& b, Out&& out, const Stream& stream,

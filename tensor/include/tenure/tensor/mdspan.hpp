@@ -22,7 +22,7 @@ using Mdspan =
 template <class T, std::size_t Rank>
 class [[nodiscard]] MdspanGuard {
  public:
-  /// Pass it to kernels that you queue while the guard lives.
+  /// The mdspan to pass to kernels that you queue while the guard lives.
   [[nodiscard]] Mdspan<T, Rank> get() const {
     using Span = Mdspan<T, Rank>;
     return {guard_.data(),
@@ -44,7 +44,8 @@ class [[nodiscard]] MdspanGuard {
   cuda::std::array<std::int64_t, Rank> strides_{};
 };
 
-/// As `use_on` and `read_on`. They throw `InvalidArgument` unless the tensor has `Rank` axes.
+/// `use_on` and `read_on` for an mdspan. They throw `InvalidArgument` unless the tensor has `Rank`
+/// axes.
 template <std::size_t Rank, WritableTensor X>
 MdspanGuard<ValueOf<X>, Rank> use_as_mdspan(X&& tensor, const Stream& stream) {
   return detail::Inside::make<MdspanGuard<ValueOf<X>, Rank>>(tensor.view().use_on(stream),

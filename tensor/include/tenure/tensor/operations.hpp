@@ -12,10 +12,11 @@
 #pragma GCC visibility push(default)
 namespace tenure {
 
-/// Random values depend on these and on the element's position, and on nothing else.
+/// The distributions of `fill_random`. A value depends only on these fields and on the element's
+/// position.
 struct Uniform {
   double low = 0;
-  double high = 1;  ///< Excluded, but for rounding to the element type.
+  double high = 1;  ///< Exclusive, though rounding to the element type may reach it.
   std::uint64_t seed = 0;
 };
 struct Normal {
@@ -46,24 +47,26 @@ void fill(Out&& out, ValueOf<Out> value, const Stream& stream) {
   detail::fill(out, &value, stream);
 }
 
-/// Draws every element. Throws `InvalidArgument` unless the range is finite and `low <= high`.
+/// Fills `out` with uniform random values. Throws `InvalidArgument` unless the range is finite and
+/// `low <= high`.
 template <WritableTensor Out>
   requires FloatElement<ValueOf<Out>>
 void fill_random(Out&& out, const Uniform& distribution, const Stream& stream) {
   detail::fill_random(out, distribution, stream);
 }
-/// Likewise. The mean and the deviation must be finite, and the deviation not negative.
+/// Fills `out` with normal random values. Throws `InvalidArgument` unless the mean and the standard
+/// deviation are finite, and the deviation is not negative.
 template <WritableTensor Out>
   requires FloatElement<ValueOf<Out>>
 void fill_random(Out&& out, const Normal& distribution, const Stream& stream) {
   detail::fill_random(out, distribution, stream);
 }
 
-/// Copies between any two element types, or between two layouts of one. To an integer type, values
-/// are cut toward zero and clamped to its range, and NaN becomes 0.
+/// Copies `in` to `out`, converting between any element types and layouts. For an integer output,
+/// values are truncated toward zero and clamped to its range, and NaN becomes 0.
 void cast(const TensorIn& in, const TensorOut& out, const Stream& stream);
 
-/// `out = a + b`. Integers wrap around, here and in the next two.
+/// `out = a + b`. Integers wrap around, as they do in `subtract` and `multiply`.
 template <TensorLike A, TensorOf<ValueOf<A>> B, WritableTensorOf<ValueOf<A>> Out>
 void add(const A& a, const B& b, Out&& out, const Stream& stream) {
   detail::combine(detail::Arithmetic::add, a, b, out, stream);

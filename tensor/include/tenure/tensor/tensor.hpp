@@ -11,8 +11,8 @@
 #pragma GCC visibility push(default)
 namespace tenure {
 
-/// A move-only, row-major array on a `PoolPtr`. One that is default-made or moved from has the
-/// shape [0].
+/// A move-only, row-major array, stored in a `PoolPtr`. A default-constructed or moved-from tensor
+/// has the shape [0].
 template <Element T>
 class Tensor {
  public:
@@ -59,7 +59,7 @@ class Tensor {
   /// The elements in row-major order. Blocks.
   [[nodiscard]] std::vector<T> read_to_vec() const { return memory_.read_to_vec(); }
 
-  /// As on a view.
+  /// The raw pointer and the guards, as in `TensorView`.
   [[nodiscard]] T* get() noexcept { return memory_.get(); }
   [[nodiscard]] const T* get() const noexcept { return memory_.get(); }
   Guard<T> use_on(const Stream& stream) { return memory_.use_on(stream); }
@@ -70,7 +70,7 @@ class Tensor {
   [[nodiscard]] TensorView<const T> view() const { return {memory_, shape_}; }
   operator TensorIn() const { return view(); }
 
-  /// Views, as `TensorIn` makes them.
+  /// These return views. `TensorIn` describes each of them.
   [[nodiscard]] auto slice(int axis, std::int64_t offset, std::int64_t count) {
     return view().slice(axis, offset, count);
   }

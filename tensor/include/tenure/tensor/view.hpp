@@ -16,12 +16,13 @@
 namespace tenure {
 
 namespace detail {
-/// How many elements lie from a layout's first to its last. Throws as `TensorView` does.
+/// The number of elements from a layout's first to its last, gaps included. Throws for the strides
+/// that `TensorView` refuses.
 std::size_t spanned_elements(const Shape& shape, std::span<const std::int64_t> strides);
 void require_axes(const char* operation, const Shape& shape, std::size_t rank);
 void require_element(const char* operation, DType held, DType wanted);
 
-/// CUDA's type for the elements `T`, and no more const than those.
+/// `U` is CUDA's name for the element type `T`, and is const only if `T` is.
 template <class U, class T>
 concept CudaNameOf =
     !std::same_as<const U, const T> && std::same_as<const OwnElement<U>, const T> &&
@@ -50,7 +51,7 @@ class TensorIn {
   /// `count` entries from `offset` along an axis. Throws `InvalidArgument` unless they fit.
   [[nodiscard]] TensorIn slice(int axis, std::int64_t offset, std::int64_t count) const;
   /// The same elements in another shape. Throws `InvalidArgument` unless the view is contiguous and
-  /// the shape has as many.
+  /// the shape has as many elements.
   [[nodiscard]] TensorIn reshape(const Shape& shape) const;
   /// The axes in reverse order.
   [[nodiscard]] TensorIn transposed() const;
@@ -82,8 +83,8 @@ class TensorView : public TensorIn {
   using element_type = T;
   using value_type = std::remove_const_t<T>;
 
-  /// Sees an owner, a slice or a `DeviceSpan` as an array that spans exactly its size. Strides are
-  /// in elements, and row-major if there are none. Throws `InvalidArgument` unless they are
+  /// Views an owner, a slice or a `DeviceSpan` as a tensor, which must span exactly its size.
+  /// Strides are in elements, and default to row-major. Throws `InvalidArgument` unless they are
   /// positive and each axis steps over all of the faster ones, as in any slice or permutation of an
   /// array.
   template <class Memory>
@@ -93,12 +94,12 @@ class TensorView : public TensorIn {
   TensorView(Memory&& memory, const Shape& shape, std::span<const std::int64_t> strides = {})
       : TensorIn(detail::region_of(on_device(memory)), dtype_of<value_type>, shape, strides) {}
 
-  /// An untracked view of memory that stays yours, on `device`. It throws as the one above does.
+  /// An untracked view of your own memory on `device`. It checks the strides in the same way.
   TensorView(Device device, T* data, const Shape& shape, std::span<const std::int64_t> strides = {})
       : TensorView(DeviceSpan<T>(device, data, detail::spanned_elements(shape, strides)), shape,
                    strides) {}
 
-  /// The same for CUDA's `__half` and `__nv_bfloat16`, and for owners and views of those.
+  /// Views of pointers, owners and slices of CUDA's `__half` and `__nv_bfloat16`.
   template <detail::CudaNameOf<T> U>
   TensorView(Device device, U* data, const Shape& shape, std::span<const std::int64_t> strides = {})
       : TensorView(device, reinterpret_cast<T*>(data), shape, strides) {}
@@ -112,7 +113,7 @@ class TensorView : public TensorIn {
     requires std::same_as<const U, T>
   TensorView(const TensorView<U>& other) : TensorIn(other) {}
 
-  /// Gives a `TensorIn` its type back. Throws `InvalidArgument` unless it holds `T`.
+  /// Converts a `TensorIn` to a typed view. Throws `InvalidArgument` unless it holds `T`.
   [[nodiscard]] static TensorView checked(const TensorIn& erased)
     requires std::is_const_v<T>
   {
@@ -122,7 +123,7 @@ class TensorView : public TensorIn {
 
   /// Itself, so that generic code can treat tensors and views alike.
   [[nodiscard]] TensorView view() const { return *this; }
-  /// As `TensorIn`'s, but they keep the type.
+  /// As in `TensorIn`, but the results keep the element type.
   [[nodiscard]] TensorView slice(int axis, std::int64_t offset, std::int64_t count) const {
     return TensorView(TensorIn::slice(axis, offset, count));
   }
@@ -131,10 +132,11 @@ class TensorView : public TensorIn {
   }
   [[nodiscard]] TensorView transposed() const { return TensorView(TensorIn::transposed()); }
 
-  /// The first element. Work queued through it is not tracked; `use_on` and `read_on` track it.
+  /// A raw pointer to the first element. Work queued through it is not tracked; `use_on` and
+  /// `read_on` track it.
   [[nodiscard]] T* get() const noexcept { return reinterpret_cast<T*>(region().data); }
-  /// As on a buffer. The guard's size runs from the first element to the last, but it covers only
-  /// the view's own.
+  /// Guards, as on a buffer. A guard's size spans from the first element to the last, but it tracks
+  /// only the view's own elements, not the gaps between them.
   Guard<T> use_on(const Stream& stream) const
     requires(!std::is_const_v<T>)
   {
@@ -166,7 +168,7 @@ concept TensorLike = requires(X& tensor) {
   { tensor.view() } -> std::convertible_to<TensorIn>;
 };
 
-/// Its element type, without const.
+/// The element type of a tensor or view, without const.
 template <TensorLike X>
 using ValueOf = typename std::remove_cvref_t<X>::value_type;
 

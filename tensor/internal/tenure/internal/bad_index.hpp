@@ -8,7 +8,7 @@
 
 namespace tenure::detail {
 
-/// Sets a flag that many threads may set at once. True for the one that was first.
+/// Sets a flag atomically. Returns true for the first thread to do so.
 TENURE_HOST_DEVICE inline bool raise_flag(int& flag) {
 #ifdef __CUDA_ARCH__
   return atomicExch(&flag, 1) == 0;
@@ -17,7 +17,7 @@ TENURE_HOST_DEVICE inline bool raise_flag(int& flag) {
 #endif
 }
 
-/// Whether `value` is in [0, limit). If not, and if it is the first such, `flag` records it.
+/// Whether `value` is in [0, limit). `flag` records the first value that is not.
 TENURE_HOST_DEVICE inline bool check_index(std::int64_t value, std::int64_t limit,
                                            std::int64_t position, BadIndex* flag) {
   if (value >= 0 && value < limit) return true;

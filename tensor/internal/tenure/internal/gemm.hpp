@@ -1,4 +1,4 @@
-// Matrix products planned once and launched many times. Under both matmul and the layers.
+// GEMMs that are planned once and launched many times. Both matmul and the layers use them.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace tenure::detail {
 
-/// Work that a back end may do in the same call as the product.
+/// Work that a back end may fuse into a GEMM.
 ///
 /// ReLU's gradient is not among them: on Hopper, cuBLASLt does that in a second kernel, and slowly.
 enum class Epilogue : std::uint8_t {
@@ -19,21 +19,21 @@ enum class Epilogue : std::uint8_t {
   /// Applies ReLU, which may turn NaN into 0 here.
   relu,
   bias_relu,
-  /// Writes the sums of A's rows, m of them, to `vector`.
+  /// Writes the m row sums of A to `vector`: the bias gradient.
   sum_a,
 };
 
-/// Row-major in memory, with `pitch` elements from row to row; used as is, or transposed.
+/// A row-major matrix whose leading dimension is `pitch` elements, used as is or transposed.
 struct GemmOperand {
   const void* data = nullptr;
   std::int64_t pitch = 0;
   bool transposed = false;
 };
 
-/// C = alpha A B + beta C, where A is m by k and B is k by n, and none of the three is 0.
+/// C = alpha A B + beta C, where A is m by k and B is k by n, and none of m, n and k is 0.
 struct Gemm {
   DType type = DType::float32;
-  /// Makes C float32 whatever the 16-bit type of the factors. `vector` has the type of C.
+  /// Makes C float32 although A and B have a 16-bit type. `vector` has the type of C.
   bool keeps_floats = false;
   Precision precision = Precision::fp32;
   std::int64_t m = 0;
@@ -52,16 +52,17 @@ struct Gemm {
   [[nodiscard]] DType c_type() const { return keeps_floats ? DType::float32 : type; }
 };
 
-/// A product on fixed addresses, with its algorithm chosen by rule so that results repeat.
+/// A GEMM on fixed addresses. Its algorithm is chosen by heuristic, never by timing, so that
+/// results are reproducible.
 class GemmPlan {
  public:
   virtual ~GemmPlan() = default;
   [[nodiscard]] virtual std::size_t scratch_bytes() const noexcept = 0;
-  /// The caller holds the leases. The plan may be dropped as soon as this returns.
+  /// The caller holds the operands' leases. The plan may be destroyed as soon as this returns.
   virtual void launch(void* scratch, const Stream& stream) const = 0;
 };
 
-/// Null if the back end cannot fuse that epilogue for these sizes; never null without one.
+/// Returns null only if the back end cannot fuse the epilogue at these sizes.
 std::unique_ptr<GemmPlan> plan_gemm(const Gemm& gemm, Device device);
 
 std::unique_ptr<GemmPlan> plan_gemm_on_cpu(const Gemm& gemm);

@@ -1,9 +1,8 @@
-// Sends a kernel to its back end.
+// Launches a kernel on either back end.
 //
-// A *kernel* is a small struct of raw pointers and sizes, whose `run(loop)` calls
-// `loop(grid, cells)`. There `cells(row)(column)` does the work of one cell, on the host or the
-// device; what is the same along a row is worked out in the first call. The caller holds the
-// leases.
+// A *kernel* is a small struct of raw pointers and sizes, whose `run(loop)` calls `loop(grid,
+// cells)`. On the host or the device, `cells(row)` does the setup that a row shares, and
+// `cells(row)(column)` does the work of one cell. The caller holds the operands' leases.
 #pragma once
 
 #include <algorithm>

@@ -28,7 +28,7 @@ struct CellAtIndex {
 struct CudaLoop {
   cudaStream_t stream;
 
-  // for_each needs no scratch memory, and with par_nosync it never waits, so graphs can record it.
+  // for_each needs no scratch memory, and with par_nosync it never waits, so graphs can capture it.
   template <class Cells>
   void operator()(Grid grid, const Cells& cells) const {
     thrust::for_each_n(thrust::cuda::par_nosync.on(stream),

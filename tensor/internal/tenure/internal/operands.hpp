@@ -27,11 +27,12 @@ void require_rank(const char* operation, const char* name, const TensorIn& view,
 void require_dtype(const char* operation, const char* name, const TensorIn& view, DType dtype);
 
 [[nodiscard]] bool may_overlap(const TensorIn& a, const TensorIn& b);
-/// Whether both have the same elements at the same places.
+/// Whether two views have the same address, type, shape and strides.
 [[nodiscard]] bool are_same(const TensorIn& a, const TensorIn& b);
 
+/// Throws if `out` may overlap `in`.
 void require_apart(const char* operation, const TensorIn& in, const TensorOut& out);
-/// Also allows `out` to be exactly `in`.
+/// As `require_apart`, but allows in-place work, where `out` is exactly `in`.
 void require_same_or_apart(const char* operation, const TensorIn& in, const TensorOut& out);
 
 }  // namespace tenure::detail

@@ -21,7 +21,7 @@ TENURE_HOST_DEVICE constexpr std::uint64_t random_bits(std::uint64_t seed, std::
   return scramble(scramble(seed + kGoldenRatio) + ((counter + 1) * kGoldenRatio));
 }
 
-/// A draw from [0, 1) that a float holds exactly, or a double if `Real` is one.
+/// A uniform draw from [0, 1) that `Real` represents exactly.
 template <class Real>
 TENURE_HOST_DEVICE Real random_unit(std::uint64_t seed, std::uint64_t counter) {
   constexpr int kDigits = sizeof(Real) == sizeof(double) ? 53 : 24;

@@ -13,7 +13,7 @@ inline constexpr int kWarpSize = 32;
 struct Grid {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
-  /// The numbers that a cell works on.
+  /// The number of elements that one cell works on, as a measure of its cost.
   std::int64_t cell_size = 1;
 };
 
@@ -64,7 +64,8 @@ struct Indices {
   }
 };
 
-/// With `flat`, which only contiguous views allow, all elements are one row.
+/// The rows and columns of a shape. `flat` puts all elements in one row, and needs contiguous
+/// views.
 inline Grid grid_of(const Shape& shape, bool flat) {
   if (flat || shape.rank() == 0 || shape.elements() == 0) return {1, shape.elements()};
   const std::int64_t columns = shape.extents().back();

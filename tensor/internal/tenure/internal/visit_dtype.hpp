@@ -28,7 +28,7 @@ decltype(auto) visit_dtype(DType type, const Visitor& visitor) {
   return visitor(std::uint8_t{});
 }
 
-/// The same, for a `type` known to be a float.
+/// `visit_dtype` for a `type` that is known to be floating-point.
 template <class Visitor>
 void visit_float(DType type, const Visitor& visitor) {
   visit_dtype(type, [&](auto zero) {
@@ -36,7 +36,7 @@ void visit_float(DType type, const Visitor& visitor) {
   });
 }
 
-/// The type in which arithmetic on `T` is done.
+/// The compute type of `T`: float for the 16-bit floats, and otherwise `T`.
 template <class T>
 using Wide = std::conditional_t<FloatElement<T> && sizeof(T) == 2, float, T>;
 
