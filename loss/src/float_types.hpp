@@ -5,7 +5,7 @@
 
 namespace tenure::detail {
 
-/// `Wide`, for run-time types.
+/// The type that a loss computes in: the run-time counterpart of `Wide`.
 constexpr DType working_type(DType predictions) {
   return predictions == DType::float64 ? DType::float64 : DType::float32;
 }

@@ -8,15 +8,15 @@
 namespace tenure::detail {
 
 LossCall::LossCall(const LossRequest& request, Reduction reduction, const Shape& items)
-    : request_(request), working_type_(working_type(request.model().dtype())) {
+    : request_(request), working_type_(working_type(request.prototype().dtype())) {
   const char* operation = request.operation;
-  const TensorIn& model = request.model();
-  if (is_index(model.dtype()) || model.dtype() == DType::uint8) {
-    fail(operation, "it takes float32, float64, float16 or bfloat16, not ", model.dtype());
+  const TensorIn& prototype = request.prototype();
+  if (is_index(prototype.dtype()) || prototype.dtype() == DType::uint8) {
+    fail(operation, "it takes float32, float64, float16 or bfloat16, not ", prototype.dtype());
   }
   if (reduction == Reduction::mean) {
     if (items.elements() == 0) {
-      fail(operation, "the shape ", model.shape(), " has nothing to take the mean of");
+      fail(operation, "the shape ", prototype.shape(), " has nothing to take the mean of");
     }
     totals_.divisor = Divisor::of(static_cast<double>(items.elements()));
   }
@@ -39,7 +39,7 @@ LossCall::LossCall(const LossRequest& request, Reduction reduction, const Shape&
 }
 
 void LossCall::require_float_targets() const {
-  const DType own = request_.model().dtype();
+  const DType own = request_.prototype().dtype();
   const DType given = request_.targets->dtype();
   if (given == own || given == working_type_) return;
   fail(request_.operation, "float targets must be ", own,
@@ -67,8 +67,8 @@ void LossCall::writes_one(const char* name, const TensorIn& output, DType dtype)
 }
 
 void LossCall::writes_like_predictions(const char* name, const TensorIn& output) {
-  require_dtype(request_.operation, name, output, request_.model().dtype());
-  require_shape(request_.operation, name, output, request_.model().shape());
+  require_dtype(request_.operation, name, output, request_.prototype().dtype());
+  require_shape(request_.operation, name, output, request_.prototype().shape());
   add({name, &output, Access::write, true});
 }
 

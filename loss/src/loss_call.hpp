@@ -21,8 +21,8 @@ struct LossRequest {
   const Upstream* upstream = nullptr;
   const TensorOut* gradient = nullptr;
 
-  /// What gives the call its shape and type.
-  [[nodiscard]] const TensorIn& model() const {
+  /// The tensor that gives the call its shape and type.
+  [[nodiscard]] const TensorIn& prototype() const {
     return predictions != nullptr ? *predictions : *gradient;
   }
 };
@@ -31,10 +31,10 @@ struct LossRequest {
 /// nouns for messages, and the tensors must outlive the call.
 class LossCall {
  public:
-  /// `items` is the shape of the unreduced loss. The shape of the targets is the caller's to check.
+  /// `items` is the shape of the unreduced loss. The caller checks the shape of the targets.
   LossCall(const LossRequest& request, Reduction reduction, const Shape& items);
 
-  /// Throws unless the targets have a type that float targets may have.
+  /// Throws unless the targets have the predictions' type or the working type.
   void require_float_targets() const;
 
   /// Adds an input of the working type.
@@ -61,7 +61,7 @@ class LossCall {
     const char* name;
     const TensorIn* view;
     Access access;
-    /// True of the predictions, and of the outputs that may take their place.
+    /// True for the predictions, and for the outputs that may overwrite them.
     bool allows_in_place = false;
   };
 

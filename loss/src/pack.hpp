@@ -1,5 +1,5 @@
-// The losses work on *packs*: a few neighbouring elements, held in the working type. A GPU moves an
-// aligned pack as 16-byte vectors, which is what lets it reach the speed of its memory.
+// The losses work on *packs*: a few adjacent elements, held in registers in the working type. A GPU
+// loads and stores an aligned pack as 16-byte vectors, which it needs to reach full bandwidth.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ template <class Real, int N>
 struct Pack {
   Real values[N];
 
-  /// The pack of `element(k)`.
+  /// Makes the pack whose value k is `element(k)`.
   template <class Element>
   TENURE_INLINE static Pack of(const Element& element) {
     Pack pack;
@@ -56,7 +56,7 @@ struct Pack {
   }
 };
 
-/// How many elements `data` lies past a vector boundary.
+/// The *phase* of a pointer: how many elements it lies past a 16-byte boundary.
 template <class T>
 TENURE_INLINE int phase_of(const T* data) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(data) % kVectorBytes / sizeof(T));
@@ -139,7 +139,7 @@ TENURE_INLINE T narrow(Wide<T> value) {
 
 #endif
 
-/// Elements at even steps, read and written in packs.
+/// A strided 1-D view, which is loaded and stored in packs.
 template <class T>
 struct Strip {
   using Element = std::remove_const_t<T>;
@@ -147,7 +147,7 @@ struct Strip {
 
   T* data = nullptr;
   std::int64_t step = 1;
-  /// A promise that the step is 1, and that packs of whole vectors start on vector boundaries.
+  /// Allows vectorized access: the step is 1, and packs of whole vectors are 16-byte aligned.
   bool is_packed = false;
 
   TENURE_INLINE explicit operator bool() const { return data != nullptr; }
@@ -156,7 +156,7 @@ struct Strip {
   [[nodiscard]] TENURE_INLINE Strip from(std::int64_t first) const {
     return {data == nullptr ? nullptr : data + (first * step), step};
   }
-  /// This strip, packed if it can be for packs that start at `head`.
+  /// This strip, with `is_packed` set if it is contiguous and its element `head` is aligned.
   [[nodiscard]] TENURE_INLINE Strip packed_at(int head) const {
     return {data, step, step == 1 && (phase_of(data) + head) % kPackSize<T> == 0};
   }
@@ -188,9 +188,9 @@ struct Strip {
   }
 };
 
-/// How the `lanes` threads of a team share `count` elements: `head` single ones, then packs of `N`,
-/// then the single ones that remain. With `kInPairs`, a thread works on two packs at once, which
-/// hides its waits where there are few other threads to do so.
+/// How a *team* of `lanes` threads splits `count` elements: a scalar head of `head` elements, then
+/// packs of `N`, then a scalar tail. With `kInPairs`, a thread works on two packs at once, which
+/// hides latency where occupancy is low.
 template <int N, bool kInPairs = false>
 struct Split {
   int count;
@@ -220,8 +220,8 @@ struct Split {
   }
 };
 
-/// One thread's walk over `count` elements, in packs of `N` and then of ever fewer. It is longer
-/// code than a `Split`, and quicker where there are few packs.
+/// One thread's loop over `count` elements, in packs of `N` and then of N/2, N/4 and so on. It
+/// makes more code than a `Split`, but is faster where there are few packs.
 template <int N>
 struct Halving {
   static constexpr int head = 0;
@@ -244,7 +244,7 @@ struct Halving {
   }
 };
 
-/// The split whose packs lie on vector boundaries, for elements that start `phase` past one.
+/// The split with aligned packs, for data that starts `phase` elements past a 16-byte boundary.
 template <class T>
 TENURE_INLINE Split<kPackSize<T>> split_at(int phase, int count, int lane = 0, int lanes = 1) {
   const int head = -phase & (kPackSize<T> - 1);

@@ -1,17 +1,17 @@
-// Fused losses. Each has three forms: the loss, its gradient from an upstream one (`_backward`),
-// and both in one pass (`_with_gradient`). All of them queue their work and return, so a graph can
-// capture them, and the same call gives the same bits. They throw `InvalidArgument`, before they
-// queue anything, for a wrong shape, type or option.
+// Fused losses. Each has three forms: the forward pass, the backward pass (`_backward`), and both
+// in one pass (`_with_gradient`). All of them queue their work and return, so a graph can capture
+// them, and the same call gives the same bits. They throw `InvalidArgument`, before they queue
+// anything, for a wrong shape, type or option.
 //
-// Predictions are float32, float64, float16 or bfloat16, in any view. Their *working type* is
-// float64 for float64, and otherwise float32. Losses, weights and upstream gradients have that
-// type; float targets have it or the predictions' own.
+// Predictions are float32, float64, float16 or bfloat16, with any strides. Their *working type*, in
+// which the loss is computed, is float64 for float64, and otherwise float32. Losses, weights and
+// upstream gradients have that type; float targets have it or the predictions' own.
 //
 // A gradient has the shape and type of the predictions; pass the predictions themselves to have it
 // written in place. Any other overlap of an output with an argument is an error.
 //
-// The gradient is with respect to the predictions, and is overwritten, never added to. The forms
-// that take no `Upstream` use 1.
+// The gradient is with respect to the predictions, and is overwritten, never accumulated. The forms
+// that take no `Upstream` use an upstream gradient of 1.
 //
 // The rules on blocking and errors are at the top of <tenure/memory.hpp>.
 #pragma once

@@ -1,4 +1,4 @@
-// A checked call of cross-entropy, as both back ends take it. Operands with no data are absent.
+// The validated arguments of a cross-entropy, for both back ends. An absent operand has null data.
 #pragma once
 
 #include <cstdint>
@@ -36,8 +36,8 @@ struct StridedMatrix {
   }
 };
 
-/// A number in both working types. A kernel would convert it anew wherever it is short of
-/// registers.
+/// A constant as both double and float. Given only the double, a kernel would repeat the conversion
+/// wherever it is short of registers.
 struct DualReal {
   double wide;
   float narrow = static_cast<float>(wide);
@@ -54,7 +54,7 @@ struct DualReal {
 
 struct CrossEntropyJob {
   DType logit_type;
-  DType probability_type;  ///< `logit_type` if there are none.
+  DType probability_type;  ///< `logit_type` if the targets are labels.
   std::int64_t rows;
   std::int64_t classes;
 
@@ -64,7 +64,7 @@ struct CrossEntropyJob {
   StridedVector class_weights;
   bool ignores = false;
   std::int64_t ignore_index = 0;
-  /// A target is `kept` times the given one, plus `spread`.
+  /// Label smoothing makes each target `kept * target + spread`.
   DualReal kept{1};
   DualReal spread{0};
   CommonUpstream common_upstream;
@@ -77,7 +77,7 @@ struct CrossEntropyJob {
   Totals totals;
   BadIndex* bad_label = nullptr;
 
-  /// 0 if there are no labels.
+  /// A row's label, or 0 if the targets are probabilities.
   [[nodiscard]] TENURE_INLINE std::int64_t label(std::int64_t row) const {
     return labels.data != nullptr ? labels[row] : 0;
   }
@@ -88,14 +88,14 @@ struct CrossEntropyJob {
     return static_cast<std::uint64_t>(label) < static_cast<std::uint64_t>(classes);
   }
 
-  /// What a row adds to the divisor of the mean. A bad label adds 1, and spoils no other row.
+  /// What a row adds to the divisor of the mean. A bad label adds 1, and affects no other row.
   [[nodiscard]] TENURE_INLINE double weight_in_mean(std::int64_t label) const {
     if (is_ignored(label)) return 0;
     if (!class_weights || !is_class(label)) return 1;
     return logit_type == DType::float64 ? class_weights.as<const double>()[label]
                                         : class_weights.as<const float>()[label];
   }
-  /// The totals of the pass over the labels that goes first if `totals` has a counted divisor.
+  /// The outputs of the pre-pass over the labels, which computes `totals.counted_divisor`.
   [[nodiscard]] Totals divisor_totals() const {
     return {.scratch = totals.scratch, .as_divisor = &totals.scratch->divisor};
   }

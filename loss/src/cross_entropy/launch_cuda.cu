@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(kThreads)
       if (first + (k * kThreads) < job.rows) tally.loss += job.weight_in_mean(labels[k]);
     }
   }
-  leave_block_tally<kThreads>(tally, totals);
+  reduce_and_store_partial<kThreads>(tally, totals);
 }
 
 struct KnownLimits {
@@ -62,8 +62,8 @@ void run_on_cuda(const CrossEntropyJob& job, const Stream& stream) {
   const GpuLimits gpu = limits_of(stream.device());
   if (job.totals.counted_divisor != nullptr) {
     const Totals totals = job.divisor_totals();
-    launch_tallying(divisor_kernel, {blocks_for(divide_up(job.rows, kTile)), kThreads}, totals,
-                    stream.native(), job, totals);
+    launch_and_finalize(divisor_kernel, {blocks_for(divide_up(job.rows, kTile)), kThreads}, totals,
+                        stream.native(), job, totals);
   }
 
   const CrossEntropyPlan plan = plan_for(job, gpu);

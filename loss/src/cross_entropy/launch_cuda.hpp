@@ -8,15 +8,15 @@
 namespace tenure::detail {
 
 [[nodiscard]] GpuLimits limits_of(Device device);
-/// For tests: plans for a smaller GPU from now on, whose every plan is reached with little data.
+/// For tests: makes later calls plan for a smaller GPU, on which little data reaches every plan.
 void assume_limits(Device device, const GpuLimits& gpu);
 
 void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, cudaStream_t stream);
 void launch_long_rows(const CrossEntropyJob& job, const LongRowsPlan& plan, const GpuLimits& gpu,
                       cudaStream_t stream);
 
-/// The most blocks that the current device can run as a cluster on long rows. `gpu.cluster` is not
-/// read.
+/// The largest cluster, in blocks, that the current device can run for long rows. `gpu.cluster` is
+/// not read.
 [[nodiscard]] int largest_cluster(const GpuLimits& gpu);
 
 }  // namespace tenure::detail

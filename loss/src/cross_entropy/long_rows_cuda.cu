@@ -1,5 +1,5 @@
-// Long rows. Each block of a cluster fetches its piece of a row into shared memory, the blocks swap
-// their sums, and each writes its piece of the results straight to device memory.
+// Cross-entropy on long rows. Each block of a cluster loads its piece of a row into shared memory,
+// the blocks all-reduce their softmax sums, and each writes its results straight to global memory.
 #include <algorithm>
 #include <bit>
 
@@ -25,25 +25,25 @@ class LongRow {
         begin_(rank * plan.pieces_per_block * plan.piece_columns),
         limit_(begin_ + (plan.pieces_per_block * plan.piece_columns)) {}
 
-  /// Only the first thread's tally is ever more than 0.
+  /// Only thread 0 returns a nonzero tally.
   __device__ __forceinline__ Tally run() const {
-    const ClusterMerge<Sums> merge(plan_.cluster);
-    const bool leads = threadIdx.x == 0;
-    const std::int64_t label_value = leads ? job_.label(row_) : 0;
+    const ClusterReduce<Sums> reduce(plan_.cluster);
+    const bool is_leader = threadIdx.x == 0;
+    const std::int64_t label_value = is_leader ? job_.label(row_) : 0;
     fetch(begin_);
     typename Rows::Label label;
     bool reports = false;
-    if (leads) {
+    if (is_leader) {
       prefetch_later_row();
       label = rows_.label_of(label_value);
-      // The block that holds the label speaks for the row, so none reads what another overwrites.
+      // The block with the label's column reports the row, so none reads what another overwrites.
       reports = label.is_class ? label.value >= begin_ && label.value < limit_ : begin_ == 0;
       if (reports && label.is_class) label.logit = job_.logits.row<const T>(row_)[label.value];
     }
 
-    const Sums sums = merge(sum_pieces());
+    const Sums sums = reduce(sum_pieces());
     __shared__ Solution solution;
-    if (leads) solution = rows_.solve(row_, label, sums);
+    if (is_leader) solution = rows_.solve(row_, label, sums);
     Tally tally;
     if (reports) rows_.report(row_, label, sums, solution, tally);
     if (!rows_.writes()) return tally;
@@ -62,7 +62,7 @@ class LongRow {
   using Sums = typename Rows::Sums;
   using Solution = typename Rows::Solution;
 
-  /// The first piece is already on its way.
+  /// Reduces this block's pieces. The load of the first is already in flight.
   __device__ __forceinline__ Sums sum_pieces() const {
     Sums sums;
     for (std::int64_t first = begin_;;) {
@@ -75,7 +75,8 @@ class LongRow {
     }
   }
 
-  /// Backwards: the last piece is still here, and those before it are likeliest to be in L2.
+  /// Goes backwards: the last piece is still in shared memory, and those just before it are the
+  /// likeliest to be in L2.
   __device__ __forceinline__ void write_pieces(Solution solution) const {
     for (std::int64_t first = limit_ - plan_.piece_columns;;) {
       write(first, solution);
@@ -87,29 +88,33 @@ class LongRow {
     }
   }
 
-  /// Few threads fit beside so much shared memory.
+  /// So much shared memory keeps occupancy low, so a thread takes two packs at once to hide
+  /// latency.
   __device__ __forceinline__ static auto paired(const Split<kPackSize<T>>& split) {
     return Split<kPackSize<T>, !Rows::kHasAll>{split.count, split.head, split.lane, split.lanes};
   }
 
-  /// Of the piece that starts at a column. The last blocks of a cluster may have none.
+  /// The width of the piece that starts at column `first`. It may be 0 in a cluster's last blocks.
   __device__ __forceinline__ int columns(std::int64_t first) const {
     return static_cast<int>(std::clamp<std::int64_t>(job_.classes - first, 0, plan_.piece_columns));
   }
 
-  /// A piece is held at the phase that it has in device memory, which is that of its whole row.
+  /// A piece keeps its offset from 16-byte alignment in shared memory. A row's pieces all have the
+  /// same offset.
   __device__ __forceinline__ int logit_phase() const {
     return phase_of(job_.logits.row<T>(row_).data);
   }
   __device__ __forceinline__ int probability_phase() const {
     return phase_of(job_.probabilities.row<P>(row_).data);
   }
-  __device__ __forceinline__ T* held_logits() const { return shared_memory<T>(0) + logit_phase(); }
-  __device__ __forceinline__ P* held_probabilities() const {
+  __device__ __forceinline__ T* shared_logits() const {
+    return shared_memory<T>(0) + logit_phase();
+  }
+  __device__ __forceinline__ P* shared_probabilities() const {
     return shared_memory<P>(plan_.shared.probabilities) + probability_phase();
   }
 
-  /// Keeps device memory busy while blocks compute, and shortens the next ones' wait.
+  /// An L2 prefetch keeps global memory busy during compute, and shortens later blocks' loads.
   __device__ __forceinline__ void prefetch_later_row() const {
     const std::int64_t later = row_ + plan_.rows_ahead;
     if (later >= job_.rows) return;
@@ -120,10 +125,10 @@ class LongRow {
   }
 
   __device__ __forceinline__ void fetch(std::int64_t first) const {
-    move_run<Fetch>(job_.logits.row<const T>(row_).from(first), held_logits(), logit_phase(),
+    move_run<Fetch>(job_.logits.row<const T>(row_).from(first), shared_logits(), logit_phase(),
                     columns(first));
     if (rows_.has_probabilities()) {
-      move_run<Fetch>(job_.probabilities.row<const P>(row_).from(first), held_probabilities(),
+      move_run<Fetch>(job_.probabilities.row<const P>(row_).from(first), shared_probabilities(),
                       probability_phase(), columns(first));
     }
   }
@@ -132,23 +137,23 @@ class LongRow {
     const auto split = split_at<T>(logit_phase(), columns(first), static_cast<int>(threadIdx.x),
                                    static_cast<int>(blockDim.x));
     const typename Rows::Piece piece{first,
-                                     {held_logits(), 1, true},
-                                     Strip<const P>{held_probabilities()}.packed_at(split.head),
+                                     {shared_logits(), 1, true},
+                                     Strip<const P>{shared_probabilities()}.packed_at(split.head),
                                      {.is_packed = true}};
     return rows_.specialised(
         piece, [&](const Rows& rows, const auto& same) { return rows.sum(same, paired(split)); });
   }
 
-  /// Packs follow the output: where it is out of step with the logits, reading shared memory by
-  /// elements costs far less than writing device memory so.
+  /// Packs are aligned to the output. If the logits are aligned differently, scalar loads from
+  /// shared memory cost far less than scalar stores to global memory.
   __device__ __forceinline__ void write(std::int64_t first, const Solution& solution) const {
     const Strip<T> gradient = job_.gradient.row<T>(row_).from(first);
     const Strip<T> log_softmax = job_.log_softmax.row<T>(row_).from(first);
     const T* lead = !Rows::kHasAll || gradient ? gradient.data : log_softmax.data;
     const auto split = block_split_for(lead, columns(first));
     const typename Rows::Piece piece{first,
-                                     {held_logits(), 1, phase_of(lead) == logit_phase()},
-                                     Strip<const P>{held_probabilities()}.packed_at(split.head),
+                                     {shared_logits(), 1, phase_of(lead) == logit_phase()},
+                                     Strip<const P>{shared_probabilities()}.packed_at(split.head),
                                      gradient.packed_at(split.head),
                                      log_softmax.packed_at(split.head)};
     rows_.specialised(piece, [&](const Rows& rows, const auto& same) {
@@ -174,11 +179,11 @@ __global__ void __launch_bounds__(LongRowsPlan::kMaxThreads, 3)
   const std::int64_t row = first_row + (blockIdx.x >> (__ffs(plan.cluster) - 1));
   const int rank = static_cast<int>(blockIdx.x) & (plan.cluster - 1);
   const Tally tally = LongRow<Rows>(job, plan, rows, row, rank).run();
-  if (threadIdx.x == 0 && job.totals.are_wanted()) leave_tally(tally, job.totals, first_row > 0);
+  if (threadIdx.x == 0 && job.totals.are_wanted()) store_partial(tally, job.totals, first_row > 0);
 }
 
-/// Lifts CUDA's default limits where a launch may exceed them, and always to the same values, since
-/// threads may do so at once.
+/// Opts in to more shared memory and larger clusters if a launch needs them. It always sets the
+/// same values, since several host threads may do so at once.
 template <class Kernel>
 void raise_limits(Kernel* kernel, const GpuLimits& gpu, int shared_bytes, int cluster) {
   constexpr const char* kAction = "prepare a loss";
@@ -211,12 +216,12 @@ void launch_long_rows(const CrossEntropyJob& job, const LongRowsPlan& plan, cons
                     job, plan, first);
     }
   });
-  add_up_tallies(blocks_from(0), job.totals, stream);
+  launch_finalize(blocks_from(0), job.totals, stream);
 }
 
 int largest_cluster(const GpuLimits& gpu) {
   constexpr const char* kAction = "ask for the size of a cluster";
-  // No other needs more of a multiprocessor.
+  // This instantiation needs the most resources of a multiprocessor.
   const auto kernel = long_rows_kernel<CrossEntropyRows<double, double, RowFeatures::all>>;
   cudaFuncAttributes compiled{};
   check_cuda(cudaFuncGetAttributes(&compiled, kernel), kAction);

@@ -1,4 +1,4 @@
-// Merges the sums of row_sums.hpp across a team, a block or a cluster.
+// Reduces the softmax sums of row_sums.hpp across a team of lanes, a block or a cluster.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +14,10 @@ namespace tenure::detail {
 
 __device__ __forceinline__ int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarpSize); }
 
-/// Across each `lanes` neighbouring threads, a power of two, who all get the result. The whole warp
-/// calls it, since shuffles among a part of one cost several times as much.
+/// A butterfly all-reduce within each team of `lanes` adjacent threads, a power of two. The whole
+/// warp must call it, since shuffles on part of a warp cost several times as much.
 template <class Sums>
-__device__ __forceinline__ Sums merge_in_team(Sums sums, int lanes) {
+__device__ __forceinline__ Sums all_reduce_in_team(Sums sums, int lanes) {
   TENURE_UNROLL
   for (int distance = 1; distance < kWarpSize; distance *= 2) {
     if (distance >= lanes) break;
@@ -26,16 +26,16 @@ __device__ __forceinline__ Sums merge_in_team(Sums sums, int lanes) {
   return sums;
 }
 
-/// Across all threads of a cluster, or of a block that is in none. Every thread makes one as the
-/// kernel starts, and calls it once.
+/// A reduction across a cluster, or across a block that is in none. Every thread constructs one as
+/// the kernel starts, and calls it once.
 template <class Sums>
-class ClusterMerge {
+class ClusterReduce {
  public:
-  __device__ __forceinline__ explicit ClusterMerge(int blocks) : blocks_(blocks) {
+  __device__ __forceinline__ explicit ClusterReduce(int blocks) : blocks_(blocks) {
 #if __CUDA_ARCH__ >= 900
     if (blocks_ == 1) return;
     if (threadIdx.x == 0) {
-      cuda::ptx::mbarrier_init(&mailbox().arrivals, 1);
+      cuda::ptx::mbarrier_init(&storage().arrivals, 1);
       cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
     }
     __cluster_barrier_arrive_relaxed();
@@ -50,44 +50,45 @@ class ClusterMerge {
       first.merge(second);
       return first;
     });
-    Sums* of_warps = mailbox().of_warps.Alias();
+    Sums* of_warps = storage().of_warps.Alias();
     if (lane_in_warp() == 0) of_warps[threadIdx.x / kWarpSize] = of_warp;
     __syncthreads();
 #if __CUDA_ARCH__ >= 900
-    if (blocks_ > 1) __cluster_barrier_wait();  // Until every block's mailbox is ready.
+    if (blocks_ > 1) __cluster_barrier_wait();  // Until every block's mbarrier is ready.
 #endif
     if (threadIdx.x >= kWarpSize) return own;
-    const Sums of_block = merge_slots(of_warps, static_cast<int>(blockDim.x) / kWarpSize);
+    const Sums of_block = all_reduce_slots(of_warps, static_cast<int>(blockDim.x) / kWarpSize);
     if (blocks_ == 1) return of_block;
-    swap_with_cluster(of_block);
-    return merge_slots(mailbox().of_blocks.Alias(), blocks_);
+    all_gather_in_cluster(of_block);
+    return all_reduce_slots(storage().of_blocks.Alias(), blocks_);
   }
 
  private:
-  struct Mailbox {
+  struct SharedStorage {
     cub::Uninitialized<Sums[LongRowsPlan::kMaxThreads / kWarpSize]> of_warps;
     alignas(8) cub::Uninitialized<Sums[LongRowsPlan::kMaxCluster]> of_blocks;
-    std::uint64_t arrivals;  ///< A barrier that counts the bytes which reach `of_blocks`.
+    std::uint64_t arrivals;  ///< An mbarrier that counts the bytes which reach `of_blocks`.
   };
 
-  __device__ __forceinline__ static Mailbox& mailbox() {
-    __shared__ Mailbox only;
+  __device__ __forceinline__ static SharedStorage& storage() {
+    __shared__ SharedStorage only;
     return only;
   }
 
-  /// Every lane of the warp gets the result.
-  __device__ __forceinline__ static Sums merge_slots(const Sums* slots, int count) {
+  /// Reduces `count` slots of shared memory. Every lane of the warp gets the result.
+  __device__ __forceinline__ static Sums all_reduce_slots(const Sums* slots, int count) {
     const int lanes = 1 << (32 - __clz(count - 1));
     const int slot = lane_in_warp() & (lanes - 1);
-    return merge_in_team(slot < count ? slots[slot] : Sums(), lanes);
+    return all_reduce_in_team(slot < count ? slots[slot] : Sums(), lanes);
   }
 
-  /// Each block sends its sums to all, and reads only its own memory, so it may end at any time.
-  /// Unlike a cluster barrier, this needs no fence on device memory.
-  __device__ __forceinline__ void swap_with_cluster([[maybe_unused]] const Sums& of_block) const {
+  /// Each block stores its sums into every block's shared memory and reads only its own, so it may
+  /// exit at any time. Unlike a cluster barrier, this needs no fence on global memory.
+  __device__ __forceinline__ void all_gather_in_cluster(
+      [[maybe_unused]] const Sums& of_block) const {
 #if __CUDA_ARCH__ >= 900
     namespace ptx = cuda::ptx;
-    std::uint64_t* arrivals = &mailbox().arrivals;
+    std::uint64_t* arrivals = &storage().arrivals;
     if (threadIdx.x == 0) {
       ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, arrivals,
                                      blocks_ * sizeof(Sums));
@@ -99,7 +100,7 @@ class ClusterMerge {
       static_assert(sizeof(Sums) % sizeof(std::uint64_t) == 0);
       std::uint64_t words[sizeof(Sums) / sizeof(std::uint64_t)];
       std::memcpy(words, &of_block, sizeof(Sums));
-      std::uint64_t* slot = theirs(&mailbox().of_blocks.Alias()[__clusterRelativeBlockRank()]);
+      std::uint64_t* slot = theirs(&storage().of_blocks.Alias()[__clusterRelativeBlockRank()]);
       for (const std::uint64_t word : words) ptx::st_async(slot++, word, theirs(arrivals));
     }
     while (!ptx::mbarrier_try_wait_parity(ptx::sem_acquire, ptx::scope_cluster, arrivals, 0)) {

@@ -9,14 +9,14 @@
 namespace tenure::detail {
 namespace {
 
-/// A thread's share of a row. With less, merging and solving outweigh the passes; with more, too
-/// few threads fit a multiprocessor to hide each other's waits.
+/// A thread's share of a row. With less, the reduction and the per-row math outweigh the two
+/// passes; with more, occupancy is too low to hide latency.
 constexpr std::int64_t kBytesPerThread = 256;
-/// A thread with a row of its own merges nothing, and so may take a little more.
+/// A thread with a whole row needs no cross-thread reduction, and so may take a little more.
 constexpr std::int64_t kLongestSoloRow = 320;
 /// A tile holds at least a row for each warp, in the 48 KiB that every kernel may have.
 constexpr std::int64_t kLongestShortRow = kWarpSize * kBytesPerThread;
-/// Enough to outweigh what a block does once for each tile.
+/// A tile of this size amortizes a block's overhead for each tile.
 constexpr std::int64_t kTileBytes = 20 << 10;
 
 /// The bytes of one column in each operand that a kernel holds in shared memory.
@@ -28,7 +28,7 @@ struct ColumnBytes {
   [[nodiscard]] std::int64_t total() const { return logits + probabilities + log_softmax; }
 
   [[nodiscard]] SharedLayout layout(std::int64_t elements, std::int64_t label_bytes = 0) const {
-    // Each copy has room to start anywhere in its first vector.
+    // One more vector lets each copy keep the alignment that it has in global memory.
     const auto room = [](std::int64_t bytes) {
       return bytes == 0 ? 0 : static_cast<int>(round_up(bytes, kVectorBytes)) + kVectorBytes;
     };
@@ -51,7 +51,7 @@ std::int64_t lanes_for(const CrossEntropyJob& job, const ColumnBytes& column,
   const std::int64_t row_bytes = job.classes * column.total();
   std::int64_t lanes =
       row_bytes <= kLongestSoloRow ? 1 : parts_of(row_bytes, kBytesPerThread, kWarpSize);
-  // Pairs on rows of odd lengths collide in the banks. Only 16-bit types have the time to spare.
+  // Two lanes on rows of odd lengths cause bank conflicts, which only 16-bit types can afford.
   if (lanes == 2 && column.logits > 2) lanes = 4;
   // Rows too few to fill the GPU finish sooner with more lanes.
   while (lanes < kWarpSize && row_bytes / lanes > kBytesPerThread / 4 &&
@@ -61,8 +61,9 @@ std::int64_t lanes_for(const CrossEntropyJob& job, const ColumnBytes& column,
   return lanes;
 }
 
-/// Packed rows of odd lengths stay packed, to be copied as one run. Other rows start on vectors, an
-/// odd number of a team's vectors apart, so that the teams of a warp use different banks.
+/// The row pitch in shared memory. Contiguous rows that are not whole vectors stay contiguous, to
+/// be copied as one run. Other rows are vector-aligned, and an odd multiple of `lanes` vectors
+/// apart, so that the teams of a warp avoid bank conflicts.
 std::int64_t pitch_for(const CrossEntropyJob& job, const ColumnBytes& column, std::int64_t lanes) {
   const std::int64_t pack = kVectorBytes / column.logits;
   if (job.classes % pack != 0 && job.logits.pitch == job.classes) return job.classes;
@@ -109,14 +110,14 @@ LongRowsPlan plan_long_rows(const CrossEntropyJob& job, const ColumnBytes& colum
       (most_shared_bytes(gpu) - column.layout(1).bytes) / (line * column.total());
   const std::int64_t pieces = divide_up(job.classes, cluster * most_lines * line);
   const std::int64_t columns = round_up(divide_up(job.classes, cluster * pieces), line);
-  // A warp's own work is dear here, so a piece a little over a whole number of warps gets no more.
-  // Probabilities add about half to the work on a column.
+  // Each warp adds much overhead here, so a piece just over a whole number of warps gets no extra
+  // one. Probabilities add about half to the work on a column.
   constexpr std::int64_t kBytesPerWarp = kWarpSize * kBytesPerThread * 9 / 8;
   const std::int64_t warps = std::min<std::int64_t>(
       divide_up(columns * (column.logits + (column.probabilities / 2)), kBytesPerWarp),
       LongRowsPlan::kMaxThreads / kWarpSize);
 
-  // Much further ahead, and L2 drops the data before it is used.
+  // The prefetch distance. Much further ahead, L2 would evict the data before it is used.
   constexpr std::int64_t kBytesAheadPerMultiprocessor = 56 << 10;
   const std::int64_t rows_ahead =
       std::min<std::int64_t>(divide_up(gpu.multiprocessors * kBytesAheadPerMultiprocessor,
@@ -139,7 +140,7 @@ CrossEntropyPlan plan_for(const CrossEntropyJob& job, const GpuLimits& gpu) {
                      bytes_of(job.probabilities, job.probability_type),
                      bytes_of(job.log_softmax, job.logit_type)};
   if (job.classes * column.total() <= kLongestShortRow) return plan_short_rows(job, column, gpu);
-  column.log_softmax = 0;  // Long rows are written straight to device memory.
+  column.log_softmax = 0;  // Long rows are written straight to global memory.
   return plan_long_rows(job, column, gpu);
 }
 

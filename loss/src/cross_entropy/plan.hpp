@@ -1,7 +1,7 @@
 // How a GPU's threads share the rows of a cross-entropy. Every plan holds its rows in shared memory
-// between the two passes over them, as far as they fit, so that device memory is read once.
+// between the two passes over them, as far as they fit, so that global memory is read once.
 //
-// The plan follows from the shape and the GPU, never from a timing, so that results repeat.
+// The plan follows from the shape and the GPU, never from timing, so results are reproducible.
 #pragma once
 
 #include <cstdint>
@@ -11,18 +11,18 @@
 
 namespace tenure::detail {
 
-/// What CUDA and a kernel's own variables take of a block's shared memory, at most.
+/// An upper bound on a block's static shared memory plus what CUDA reserves for it.
 inline constexpr int kBlockOverheadBytes = 2560;
 
 struct GpuLimits {
   int multiprocessors;
-  /// Of one multiprocessor.
+  /// The shared memory of one multiprocessor.
   int shared_bytes;
   /// The most blocks in a cluster: a power of two, and 1 before sm_90.
   int cluster;
 };
 
-/// Where a block's copies of the operands lie in its shared memory, in bytes. The logits are first.
+/// The byte offsets of the operands in a block's shared memory, and its size. The logits are at 0.
 struct SharedLayout {
   int probabilities = 0;
   int log_softmax = 0;
@@ -36,13 +36,13 @@ struct ShortRowsPlan {
 
   int lanes;
   int tile_rows;
-  /// From row to row in shared memory, in elements.
+  /// The row pitch in shared memory, in elements.
   int pitch;
   SharedLayout shared;
 };
 
-/// The blocks of a cluster take one row, in pieces. A block with several holds only one at a time,
-/// and reads the others twice.
+/// The blocks of a cluster split one row into pieces. A block holds one piece in shared memory at a
+/// time, so it reads all but its last piece twice.
 struct LongRowsPlan {
   static constexpr int kMaxThreads = 256;
   static constexpr int kMaxCluster = 16;
@@ -51,7 +51,7 @@ struct LongRowsPlan {
   int cluster;  ///< A power of two.
   std::int64_t pieces_per_block;
   int piece_columns;
-  /// A block asks L2 for its piece of the row so many further on.
+  /// A block prefetches into L2 its piece of the row that is this many rows ahead.
   int rows_ahead;
   SharedLayout shared;
 };

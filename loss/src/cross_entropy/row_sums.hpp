@@ -1,11 +1,11 @@
-// What one pass over a row of logits z gathers. With m the largest logit and t the targets:
+// The running sums of an online softmax over a row's logits z, with the maximum m and targets t:
 //
 //     rest = sum(exp(z_j - m)) - 1        gaps = sum(t_j (m - z_j))        mass = sum(t_j)
 //
-// The largest term of the first sum is exactly 1, and is kept out of it. So the small terms are not
-// lost beside it, and a confident row's tiny loss and gradient keep their digits.
+// The largest term of the first sum is exactly 1, and is left out of it. So the small terms are not
+// rounded away, and a confident row's tiny loss and gradient keep their precision.
 //
-// `add` takes in a pack, and `merge` the sums over other columns. Both rescale when m rises.
+// `add` accumulates a pack, and `merge` the sums over other columns. Both rescale when m rises.
 #pragma once
 
 #include <cstdint>
@@ -26,15 +26,15 @@ struct SoftmaxSums {
     if constexpr (N == 1) {
       merge({logits[0], 0});
     } else {
-      // Each logit meets the largest so far, and the loser is a term of `rest`.
+      // The smaller of each logit and the running maximum is a term of `rest`.
       const Real before = max;
-      Pack<Real, N> losers;
+      Pack<Real, N> non_maxima;
       TENURE_UNROLL
       for (int k = 0; k < N; ++k) {
-        losers.values[k] = smaller(max, logits[k]);
+        non_maxima.values[k] = smaller(max, logits[k]);
         max = larger(max, logits[k]);
       }
-      const auto terms = Pack<Real, N>::of([&](int k) { return quick_exp(losers[k] - max); });
+      const auto terms = Pack<Real, N>::of([&](int k) { return quick_exp(non_maxima[k] - max); });
       rest = (rest * quick_exp(before - max)) + terms.sum();
     }
   }
@@ -47,7 +47,7 @@ struct SoftmaxSums {
   }
 };
 
-/// Also for targets that are spread over the classes, and for telling whether a row is correct.
+/// Adds the sums for soft or smoothed targets, and the argmax that tells if a row is correct.
 template <class Real>
 struct FullSums : SoftmaxSums<Real> {
   static constexpr std::int64_t kNoClass = std::numeric_limits<std::int64_t>::max();
@@ -58,7 +58,7 @@ struct FullSums : SoftmaxSums<Real> {
   std::int64_t predicted = kNoClass;
   Real top_probability = std::numeric_limits<Real>::lowest();
 
-  /// Follows the `add` of the same logits. `before` is what `max` was before that.
+  /// Call this after `add` on the same logits. `before` is the value of `max` before that `add`.
   template <int N>
   TENURE_INLINE void add_targets(const Pack<Real, N>& logits, const Pack<Real, N>& targets,
                                  Real before) {

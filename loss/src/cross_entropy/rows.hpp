@@ -1,11 +1,11 @@
-// Cross-entropy on one row, for every back end and kernel. They differ only in who holds which
-// piece of the row: each calls `sum` on its pieces, merges, calls `solve`, and then `write`.
+// Cross-entropy on one row, for every back end and kernel. They differ only in how threads split
+// the row: each calls `sum` on its pieces, reduces the sums, calls `solve`, and then `write`.
 //
-// In the terms of row_sums.hpp, with e_j = exp(z_j - m):
+// In the notation of row_sums.hpp, with e_j = exp(z_j - m):
 //
 //     loss = gaps + mass log1p(rest)        gradient_j = (mass e_j - t_j - t_j rest) / (1 + rest)
 //
-// A label's own share of the targets stays out of the loops, and is worked in once for the row.
+// A label's one-hot term stays out of the loops, and is applied once for the row.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ namespace tenure::detail {
 /// What a kernel is compiled for. With short rows or 16-bit types, even unused options cost time.
 enum class RowFeatures : std::uint8_t {
   plain,   ///< Labels with an ignore index, a sum or mean, and a common upstream gradient.
-  labels,  ///< All that needs no further array along the row.
+  labels,  ///< Every option that needs no further array along the row.
   all,     ///< Also probabilities, the log-softmax, and class weights with smoothing.
 };
 
@@ -35,7 +35,7 @@ class CrossEntropyRows {
   static constexpr bool kHasAll = kFeatures == RowFeatures::all;
   using Sums = std::conditional_t<kIsPlain, SoftmaxSums<Real>, FullSums<Real>>;
 
-  /// Some neighbouring columns of a row, in any memory. The strips start at the class `first`.
+  /// A range of a row's columns, in any memory space. The strips start at the class `first`.
   struct Piece {
     std::int64_t first;
     Strip<const T> logits;
@@ -47,7 +47,7 @@ class CrossEntropyRows {
   struct Label {
     std::int64_t value = 0;
     bool is_ignored = false;
-    /// If so, the caller sets `logit`, and writes the solution's `label_slope` after `write`.
+    /// If true, the caller sets `logit`, and stores the solution's `label_slope` after `write`.
     bool is_class = false;
     Real logit = 0;
   };
@@ -65,8 +65,8 @@ class CrossEntropyRows {
     [[nodiscard]] TENURE_INLINE Real derivative(Real logit, Real target) const {
       return cross_entropy_derivative(quick_exp(logit - max), target, mass, rest, scale);
     }
-    /// The derivative is also the difference of these: quicker, and as exact unless they nearly
-    /// cancel.
+    /// The derivative is also `share(logit) - offset(target)`. That is faster, and as accurate
+    /// unless the two nearly cancel.
     [[nodiscard]] TENURE_INLINE Real share(Real logit) const {
       return (scale * mass) * quick_exp(logit - max);
     }
@@ -86,10 +86,10 @@ class CrossEntropyRows {
 
   [[nodiscard]] TENURE_INLINE bool has_probabilities() const { return has_probabilities_; }
   [[nodiscard]] TENURE_INLINE bool writes_log_softmax() const { return writes_log_softmax_; }
-  /// Whether there is any need for `write`.
+  /// Whether `write` has anything to store.
   [[nodiscard]] TENURE_INLINE bool writes() const { return job_.gradient || writes_log_softmax(); }
 
-  /// `value` is any number if there are probabilities.
+  /// Classifies a label. If the targets are probabilities, `value` may be any number.
   [[nodiscard]] TENURE_INLINE Label label_of(std::int64_t value) const {
     const bool is_ignored = job_.is_ignored(value);
     return {value, is_ignored, !has_probabilities() && !is_ignored && job_.is_class(value)};
@@ -151,7 +151,7 @@ class CrossEntropyRows {
     return solution;
   }
 
-  /// For one thread of the row: writes what the row has one of, and adds it to a tally.
+  /// Stores the per-row outputs, and adds the row to `tally`. One thread of the row calls it.
   TENURE_INLINE void report(std::int64_t row, const Label& label, const Sums& sums,
                             const Solution& solution, Tally& tally) const {
     if (!label.is_class && !label.is_ignored && !has_probabilities()) {
@@ -187,8 +187,8 @@ class CrossEntropyRows {
     }
   }
 
-  /// Calls `pass(rows, piece)`. For the usual options and a packed piece it hands over copies in
-  /// which those facts are constants, and so gets a loop without branches.
+  /// Calls `pass(rows, piece)`. For the usual options and an aligned piece, it passes copies whose
+  /// flags are constants, so that the compiler makes a loop without branches.
   template <class Pass>
   TENURE_INLINE decltype(auto) specialised(const Piece& piece, const Pass& pass) const {
     const bool is_usual = has_probabilities_ == kHasAll && !weighs_classes_ && !writes_log_softmax_;
@@ -213,13 +213,13 @@ class CrossEntropyRows {
     return job_.class_weights.as<const Real>();
   }
 
-  /// Zeros, if there are none.
+  /// Loads a pack of probabilities, or gives zeros if the targets are labels.
   template <int N>
   [[nodiscard]] TENURE_INLINE Pack<Real, N> probabilities(const Piece& piece, int at) const {
     return has_probabilities() ? piece.probabilities.template load<N>(at) : Pack<Real, N>{};
   }
 
-  /// The targets from the class `first` on, but for a label's own share.
+  /// The smoothed, weighted targets from the class `first` on, without a label's one-hot term.
   template <int N>
   [[nodiscard]] TENURE_INLINE Pack<Real, N> targets(const Pack<Real, N>& given,
                                                     std::int64_t first) const {
@@ -256,7 +256,7 @@ class CrossEntropyRows {
   Real kept_;
   Real spread_;
   Real factor_;
-  // Options that show in the loops.
+  // Options that the inner loops branch on.
   bool has_probabilities_;
   bool weighs_classes_;
   bool writes_log_softmax_;

@@ -38,7 +38,7 @@ class CpuRow {
             job_.gradient.row<T>(index_).from(first), job_.log_softmax.row<T>(index_).from(first)};
   }
 
-  /// By halves, so that rounding errors grow with the logarithm of the length.
+  /// Pairwise summation, so that rounding errors grow with the logarithm of the length.
   [[nodiscard]] typename Rows::Sums sum(std::int64_t first, std::int64_t count) const {
     if (count <= kPiece) return rows_.sum(piece(first), all_of(count));
     auto sums = sum(first, count / 2);

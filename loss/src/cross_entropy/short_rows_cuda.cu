@@ -1,5 +1,5 @@
-// Short rows. A tile of them goes in and out of shared memory as one run of vectors, so odd lengths
-// cost device memory nothing, and a row needs as few threads as its length deserves.
+// Cross-entropy on short rows. A tile of rows moves in and out of shared memory as one run of
+// vectors, so odd lengths cost no bandwidth, and the threads for a row can suit its length.
 #include "launch_cuda.hpp"
 #include "merge_cuda.cuh"
 #include "reduce/totals_cuda.cuh"
@@ -44,7 +44,7 @@ class ShortRows {
   using T = typename Rows::Logit;
   using P = typename Rows::Probability;
 
-  /// A tile that starts at the same place in a vector as its rows of `like` do.
+  /// A tile in shared memory, with the same offset from 16-byte alignment as its rows of `like`.
   template <class Element>
   __device__ __forceinline__ Tile<Element> tile(int offset, const StridedMatrix& like) const {
     const int phase = phase_of(like.row<Element>(first_row_).data);
@@ -64,7 +64,7 @@ class ShortRows {
   }
 
   __device__ __forceinline__ void run_solo(Tally& tally) const {
-    // Rows so short have labels that are a good part of the traffic.
+    // With rows this short, the labels are much of the memory traffic, so they are staged too.
     const Indices labels{
         job_.labels.is_int64 ? fetch_labels<std::int64_t>() : fetch_labels<std::int32_t>(), 1,
         job_.labels.is_int64};
@@ -77,7 +77,7 @@ class ShortRows {
         run_row(row, rows_.has_probabilities() ? 0 : labels[row], split, is_packed, tally);
       }
     };
-    // Rows with heads of different lengths would wait for each other's single elements.
+    // Vector accesses need every row aligned: unaligned heads of different lengths would diverge.
     if (logits_.phase == 0 && plan_.pitch % kPackSize<T> == 0) {
       run_rows(true);
     } else {
@@ -90,13 +90,13 @@ class ShortRows {
     const int teams = kThreads >> lanes_log2;
     const int team = static_cast<int>(threadIdx.x) >> lanes_log2;
     const auto load_label = [&](int row) { return job_.label(first_row_ + min(row, count_ - 1)); };
-    std::int64_t next_label = load_label(team);  // A row ahead, to hide the wait for it.
+    std::int64_t next_label = load_label(team);  // Loaded a row ahead, to hide its latency.
     await_fetches();
     TENURE_NO_UNROLL
     for (int first = 0; first < count_; first += teams) {
       const std::int64_t label = next_label;
       if (first + teams < count_) next_label = load_label(first + teams + team);
-      // A team past the last row gets no columns, but keeps in step with its warp.
+      // A team past the last row gets no columns, but stays converged with its warp.
       const int row = first + team;
       const auto split =
           split_at<T>(logits_.phase + (row * plan_.pitch), row < count_ ? logits_.columns : 0,
@@ -105,7 +105,7 @@ class ShortRows {
     }
   }
 
-  /// The gradient takes the place of the logits.
+  /// The gradient overwrites the logits in shared memory.
   template <class Share>
   __device__ __forceinline__ void run_row(int row, std::int64_t label_value, const Share& split,
                                           bool is_packed, Tally& tally) const {
@@ -123,7 +123,7 @@ class ShortRows {
     const auto label_column = static_cast<int>(label.value);
     if (reports && label.is_class) label.logit = logits[label_column];
     auto sums = rows_.sum(piece, split);
-    if constexpr (!kIsSolo) sums = merge_in_team(sums, split.lanes);
+    if constexpr (!kIsSolo) sums = all_reduce_in_team(sums, split.lanes);
     const auto solution = rows_.solve(first_row_ + row, label, sums);
     if (rows_.writes()) {
       if constexpr (!kIsSolo) __syncwarp();
@@ -157,7 +157,7 @@ __global__ void __launch_bounds__(kThreads)
     ShortRows<Rows, kIsSolo>(job, plan, rows, first).run(tally);
     __syncthreads();
   }
-  leave_block_tally<kThreads>(tally, job.totals);
+  reduce_and_store_partial<kThreads>(tally, job.totals);
 }
 
 }  // namespace
@@ -166,7 +166,7 @@ void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, cu
   const LaunchShape shape{blocks_for(divide_up(job.rows, plan.tile_rows)), kThreads,
                           plan.shared.bytes};
   visit_rows(job, [&]<class Rows>(std::type_identity<Rows>) {
-    launch_tallying(
+    launch_and_finalize(
         plan.lanes == 1 ? short_rows_kernel<Rows, true> : short_rows_kernel<Rows, false>, shape,
         job.totals, stream, job, plan);
   });

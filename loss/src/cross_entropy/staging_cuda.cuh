@@ -1,4 +1,4 @@
-// Copies between device memory and shared memory, by all threads of a block. They move 16-byte
+// Copies between global memory and shared memory, by all threads of a block. They move 16-byte
 // vectors wherever both sides allow it, whatever the length of a row.
 #pragma once
 
@@ -10,15 +10,15 @@
 
 namespace tenure::detail {
 
-/// The block's dynamic shared memory, from a byte on.
+/// The block's dynamic shared memory, from the byte `offset` on.
 template <class T>
 __device__ __forceinline__ T* shared_memory(int offset) {
   extern __shared__ uint4 dynamic_shared[];
   return reinterpret_cast<T*>(reinterpret_cast<char*>(dynamic_shared) + offset);
 }
 
-/// The calling thread's lane in a split among the block, turned so that each warp's vectors from
-/// `first_pack` on fill whole cache lines.
+/// The calling thread's index in its block, rotated so that each warp's vectors from `first_pack`
+/// on fill whole cache lines.
 __device__ __forceinline__ int lane_along_lines(const void* first_pack) {
   constexpr unsigned kVectorsPerLine = kLineBytes / kVectorBytes;
   const auto vector =
@@ -27,7 +27,7 @@ __device__ __forceinline__ int lane_along_lines(const void* first_pack) {
   return lane < 0 ? lane + static_cast<int>(blockDim.x) : lane;
 }
 
-/// A block's split of `count` elements of device memory.
+/// Splits `count` elements of global memory among the threads of a block.
 template <class T>
 __device__ __forceinline__ Split<kPackSize<T>> block_split_for(const T* data, int count) {
   auto split = split_at<T>(phase_of(data), count, 0, static_cast<int>(blockDim.x));
@@ -35,7 +35,7 @@ __device__ __forceinline__ Split<kPackSize<T>> block_split_for(const T* data, in
   return split;
 }
 
-/// Copies `N` elements into shared memory. From sm_80 on it does not wait for them.
+/// Copies `N` elements into shared memory. From sm_80 on it is asynchronous (cp.async).
 struct Fetch {
   template <int N, class T>
   __device__ __forceinline__ static void move(const T* device, T* shared) {
@@ -56,7 +56,7 @@ struct Flush {
   }
 };
 
-/// Starts to bring the whole vectors of a strip into L2, from sm_90 on. One thread is enough.
+/// Prefetches the whole vectors of a strip into L2, from sm_90 on. One thread is enough.
 template <class T>
 __device__ __forceinline__ void prefetch([[maybe_unused]] Strip<const T> strip,
                                          [[maybe_unused]] int count) {
@@ -68,7 +68,7 @@ __device__ __forceinline__ void prefetch([[maybe_unused]] Strip<const T> strip,
 #endif
 }
 
-/// Makes what the block has fetched visible to all of its threads.
+/// Waits for the block's asynchronous copies, and makes them visible to all of its threads.
 __device__ __forceinline__ void await_fetches() {
   __pipeline_commit();
   __pipeline_wait_prior(0);
@@ -93,7 +93,7 @@ __device__ __forceinline__ void move_run(Strip<T> device, std::remove_const_t<T>
   constexpr int kPack = kPackSize<T>;
   const auto split = block_split_for(device.data, count);
   int at = split.head + (split.lane * kPack);
-  // Four at a time, as the loop's own work would otherwise be most of the copy's.
+  // Unrolled by four, as loop overhead would otherwise dominate the copy.
   TENURE_NO_UNROLL
   for (; at + (3 * threads * kPack) + kPack <= count; at += 4 * threads * kPack) {
     TENURE_UNROLL
@@ -114,7 +114,7 @@ __device__ __forceinline__ void move_run(Strip<T> device, std::remove_const_t<T>
 template <class Visit>
 __device__ __forceinline__ void for_each_cell(unsigned rows, unsigned columns, const Visit& visit) {
   if (columns == 0) return;
-  // In that range, a multiplication by this is an exact division.
+  // In that range, a multiply-high by this constant divides exactly by `columns`.
   const unsigned inverse = (0x8000'0000U / columns) + 1;
 #pragma unroll 4
   for (unsigned cell = threadIdx.x; cell < rows * columns; cell += blockDim.x) {

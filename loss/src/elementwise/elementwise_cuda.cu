@@ -8,10 +8,10 @@ namespace tenure::detail {
 namespace {
 
 constexpr int kThreads = 256;
-/// Enough loads on their way to cover the latency of device memory.
+/// Keeps enough loads in flight to hide the latency of global memory.
 constexpr int kPacksPerThread = 2;
 
-/// For one row whose operands all reach a vector boundary after `head` elements.
+/// The fast path, for one row whose operands are all 16-byte aligned after `head` elements.
 template <class Run>
 __global__ void __launch_bounds__(kThreads)
     packed_kernel(const __grid_constant__ ElementwiseJob job, int head) {
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kThreads)
   const auto thread = static_cast<int>(threadIdx.x);
   const std::int64_t single = thread < head ? thread : tail + (thread - head);
   if (blockIdx.x == 0 && single < job.grid.columns) tally.loss += run.template process<1>(single);
-  leave_block_tally<kThreads>(tally, job.totals);
+  reduce_and_store_partial<kThreads>(tally, job.totals);
 }
 
 /// Rows cut into segments, each for a team of neighbouring threads.
@@ -50,12 +50,12 @@ struct Segments {
   std::int64_t per_row;
 };
 
-/// The operand whose vector boundaries packs follow. Stores by elements cost more than loads.
-__host__ __device__ const StridedRows& lead_of(const ElementwiseJob& job) {
+/// The operand that packs are aligned to. Scalar stores cost more than scalar loads.
+__host__ __device__ const StridedRows& aligned_operand(const ElementwiseJob& job) {
   return job.gradient.data != nullptr ? job.gradient : job.predictions;
 }
 
-/// For any layout.
+/// The general path, for any strides and alignment.
 template <class Run>
 __global__ void __launch_bounds__(kThreads, 4)
     strided_kernel(const __grid_constant__ ElementwiseJob job, Segments segments) {
@@ -69,12 +69,12 @@ __global__ void __launch_bounds__(kThreads, 4)
     const std::int64_t first = (segment - (row * segments.per_row)) * segments.columns;
     const auto count = std::min<std::int64_t>(segments.columns, job.grid.columns - first);
     const auto split =
-        split_at<T>(phase_of(&lead_of(job).row<T>(row)[first]), static_cast<int>(count),
+        split_at<T>(phase_of(&aligned_operand(job).row<T>(row)[first]), static_cast<int>(count),
                     static_cast<int>(threadIdx.x % lanes), lanes);
     const Run run(job, row, first, split.head);
     split.for_each([&]<int N>(Width<N>, int at) { tally.loss += run.template process<N>(at); });
   }
-  leave_block_tally<kThreads>(tally, job.totals);
+  reduce_and_store_partial<kThreads>(tally, job.totals);
 }
 
 /// The `head` for `packed_kernel`, if it can take the job.
@@ -83,9 +83,10 @@ std::optional<int> common_head(const ElementwiseJob& job) {
   using T = typename Run::Prediction;
   using Real = typename Run::Real;
   if (job.grid.rows != 1 || job.parameters.data != nullptr) return std::nullopt;
-  const int head = split_at<T>(phase_of(static_cast<T*>(lead_of(job).data)), kPackSize<T>).head;
-  const auto fits = [head]<class Element>(const StridedRows& walk, Element /*zero*/) {
-    const Strip<const Element> strip{static_cast<const Element*>(walk.data), walk.step};
+  const int head =
+      split_at<T>(phase_of(static_cast<T*>(aligned_operand(job).data)), kPackSize<T>).head;
+  const auto fits = [head]<class Element>(const StridedRows& operand, Element /*zero*/) {
+    const Strip<const Element> strip{static_cast<const Element*>(operand.data), operand.step};
     return !strip || strip.packed_at(head).is_packed;
   };
   if (head <= job.grid.columns && fits(job.predictions, T{}) && fits(job.gradient, T{}) &&
@@ -111,15 +112,15 @@ void run_on_cuda(const ElementwiseJob& job, const Stream& stream) {
   visit_run(job, [&]<class Run>(std::type_identity<Run>) {
     if (const std::optional<int> head = common_head<Run>(job)) {
       constexpr int kTile = kThreads * kPacksPerThread * kPackSize<typename Run::Prediction>;
-      launch_tallying(packed_kernel<Run>,
-                      {blocks_for(divide_up(job.grid.columns, kTile)), kThreads}, job.totals,
-                      stream.native(), job, *head);
+      launch_and_finalize(packed_kernel<Run>,
+                          {blocks_for(divide_up(job.grid.columns, kTile)), kThreads}, job.totals,
+                          stream.native(), job, *head);
     } else {
       const Segments segments = segments_for(job.grid, kPackSize<typename Run::Prediction>);
       const std::int64_t tiles =
           divide_up(job.grid.rows * segments.per_row, kThreads / segments.lanes);
-      launch_tallying(strided_kernel<Run>, {blocks_for(tiles), kThreads}, job.totals,
-                      stream.native(), job, segments);
+      launch_and_finalize(strided_kernel<Run>, {blocks_for(tiles), kThreads}, job.totals,
+                          stream.native(), job, segments);
     }
   });
 }

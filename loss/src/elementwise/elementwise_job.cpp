@@ -11,12 +11,12 @@
 namespace tenure::detail {
 
 std::optional<Loss> run_elementwise(const LossRequest& request, const ElementwiseLoss& loss) {
-  const TensorIn& model = request.model();
-  const Shape& shape = model.shape();
+  const TensorIn& prototype = request.prototype();
+  const Shape& shape = prototype.shape();
   LossCall call(request, loss.reduction, shape);
   ElementwiseJob job{.formula = loss.formula,
-                     .prediction_type = model.dtype(),
-                     .target_type = model.dtype(),
+                     .prediction_type = prototype.dtype(),
+                     .target_type = prototype.dtype(),
                      .parameter = loss.parameter,
                      .common_upstream = call.common_upstream(),
                      .totals = call.totals()};
@@ -42,8 +42,8 @@ std::optional<Loss> run_elementwise(const LossRequest& request, const Elementwis
         return operand.second == nullptr || operand.second->is_contiguous();
       });
   job.grid = grid_of(shape, flat);
-  for (const auto& [walk, view] : operands) {
-    if (view != nullptr) *walk = strided_rows_of(*view, flat);
+  for (const auto& [rows, view] : operands) {
+    if (view != nullptr) *rows = strided_rows_of(*view, flat);
   }
   queue(job, request.stream);
   return call.result();

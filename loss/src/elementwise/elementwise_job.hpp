@@ -1,5 +1,5 @@
-// A checked call of an element-wise loss, as both back ends take it. Operands with no data are
-// absent.
+// The validated arguments of an element-wise loss, for both back ends. An absent operand has null
+// data.
 #pragma once
 
 #include <cstdint>
@@ -17,13 +17,13 @@ enum class FormulaKind : std::uint8_t { squared_error, huber, binary_cross_entro
 struct ElementwiseJob {
   FormulaKind formula;
   DType prediction_type;
-  DType target_type;  ///< `prediction_type` if there are none.
+  DType target_type;  ///< `prediction_type` if there are no targets.
   /// One row, if every operand is contiguous.
   Grid grid;
 
   StridedRows predictions;
   StridedRows targets;
-  /// The formula's parameter is the product of these two.
+  /// Huber's delta or BCE's positive weight: the product of a scalar and a per-column vector.
   double parameter = 1;
   StridedRows parameters;
   CommonUpstream common_upstream;
@@ -38,7 +38,7 @@ struct ElementwiseLoss {
   FormulaKind formula;
   Reduction reduction;
   double parameter = 1;
-  /// One for each place along the last axis.
+  /// One weight for each index of the last axis.
   const TensorIn* positive_weights = nullptr;
 };
 

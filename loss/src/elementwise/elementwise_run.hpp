@@ -26,7 +26,7 @@ class ElementRun {
     Pack<Real, N> targets;
   };
 
-  /// All of a job of one row, whose operands have the step 1 and are aligned alike.
+  /// Covers a whole job of one row, whose operands are contiguous and equally aligned.
   TENURE_INLINE explicit ElementRun(const ElementwiseJob& job)
       : ElementRun(job, []<class Element>(const StridedRows& walk, Strip<Element>& strip) {
           strip = {static_cast<Element*>(walk.data), 1, true};
@@ -34,7 +34,7 @@ class ElementRun {
     parameters_ = {};
   }
 
-  /// A row from `column` on. Packs start `head` elements further.
+  /// Covers a row from `column` on. Aligned packs start `head` elements after that.
   TENURE_INLINE ElementRun(const ElementwiseJob& job, std::int64_t row, std::int64_t column,
                            int head)
       : ElementRun(job, [=]<class Element>(const StridedRows& walk, Strip<Element>& strip) {
@@ -42,7 +42,7 @@ class ElementRun {
           strip = Strip<Element>{&walk.row<Element>(row)[column], walk.step}.packed_at(head);
         }) {}
 
-  /// Apart from `finish`, so that a kernel can have several packs on their way at once.
+  /// Loads a pack. It is separate from `finish`, so that a kernel can have several loads in flight.
   template <int N>
   [[nodiscard]] TENURE_INLINE Inputs<N> load(std::int64_t first) const {
     Inputs<N> inputs{};
@@ -93,7 +93,7 @@ class ElementRun {
     place(job.losses, losses_);
   }
 
-  /// `common` times a pack of `each`, if that is there.
+  /// `common` times a pack of `each`, or `common` alone if `each` is absent.
   template <int N>
   TENURE_INLINE static Pack<Real, N> scaled(Strip<const Real> each, std::int64_t first,
                                             Real common) {

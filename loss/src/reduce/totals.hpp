@@ -1,4 +1,4 @@
-// From the losses of the items to one number, and from one number to the items' gradients.
+// Reduces the items' losses to a sum or mean, and scales their gradients to match.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace tenure::detail {
 
-/// The sum over some items. A double counts exactly, up to 2^53.
+/// A partial sum of the loss and of the count of correct rows. A double counts exactly to 2^53.
 struct Tally {
   double loss = 0;
   double correct = 0;
@@ -28,14 +28,14 @@ struct Divisor {
   }
 };
 
-/// A workspace's memory.
+/// The layout of a workspace's scratch memory.
 struct Scratch {
   static constexpr int kPartials = 1 << 16;
   static constexpr int kGroups = 64;
 
-  /// Of the blocks of a kernel.
+  /// One partial sum for each block of a loss kernel.
   Tally partials[kPartials];
-  /// Of groups of partials, and a count of those that are written, which is 0 between launches.
+  /// The sums of groups of partials, and a count of finished groups that is 0 between launches.
   Tally groups[kGroups];
   unsigned groups_written;
   Divisor divisor;
@@ -47,11 +47,11 @@ struct Totals {
   float* float_loss = nullptr;
   double* double_loss = nullptr;
   std::int64_t* correct = nullptr;
-  /// For a pass that adds up the divisor of a later one.
+  /// Where a pre-pass stores its total, as the divisor of the main pass.
   Divisor* as_divisor = nullptr;
 
   Divisor divisor;
-  /// Takes the place of `divisor` if only the device knows it.
+  /// Replaces `divisor` if a pre-pass computes it on the device.
   const Divisor* counted_divisor = nullptr;
 
   [[nodiscard]] TENURE_INLINE bool are_wanted() const {
@@ -75,9 +75,9 @@ struct Totals {
 /// The part of an upstream gradient that is the same for all items.
 struct CommonUpstream {
   double scale = 1;
-  const void* value = nullptr;  ///< Of the working type.
+  const void* value = nullptr;  ///< One device scalar of the working type, or null for 1.
 
-  /// The factor on every item's gradient.
+  /// Scales every item's gradient: the upstream gradient over the mean's divisor.
   template <class Real>
   [[nodiscard]] TENURE_INLINE Real factor(const Totals& totals) const {
     const auto known = static_cast<Real>(scale * totals.current_divisor().reciprocal);

@@ -17,7 +17,7 @@ template <class TallyOf>
 void total_on_cpu(std::int64_t count, std::int64_t width, const Totals& totals,
                   const TallyOf& tally_of) {
   constexpr std::int64_t kChunks = 128;
-  constexpr std::int64_t kCellsForElement = 16;  // It takes an exponential, or sums in double.
+  constexpr std::int64_t kCellsForElement = 16;  // Each costs an exponential or a sum in double.
   const bool is_large = count * width >= kCellsWorthThreads / kCellsForElement;
   const std::int64_t chunk_size = divide_up(count, kChunks);
   std::array<Tally, kChunks> tallies{};

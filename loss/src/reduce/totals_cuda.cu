@@ -8,7 +8,7 @@ constexpr unsigned kGroupSize = Scratch::kPartials / Scratch::kGroups;
 static_assert(Scratch::kGroups <= kThreads);
 
 /// Each block adds up a group of partials, and the one that finishes last adds up the groups.
-__global__ void __launch_bounds__(kThreads) add_up_kernel(unsigned count, Totals totals) {
+__global__ void __launch_bounds__(kThreads) finalize_kernel(unsigned count, Totals totals) {
   Scratch& scratch = *totals.scratch;
   Tally tally;
   TENURE_UNROLL
@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kThreads) add_up_kernel(unsigned count, Totals
     const unsigned index = (blockIdx.x * kGroupSize) + (round * kThreads) + threadIdx.x;
     tally = tally + (index < count ? scratch.partials[index] : Tally());
   }
-  tally = tally_of_block<kThreads>(tally);
+  tally = block_reduce<kThreads>(tally);
 
   if (gridDim.x > 1) {
     bool is_last = false;
@@ -27,17 +27,16 @@ __global__ void __launch_bounds__(kThreads) add_up_kernel(unsigned count, Totals
       __threadfence();
     }
     if (__syncthreads_or(static_cast<int>(is_last)) == 0) return;
-    tally =
-        tally_of_block<kThreads>(threadIdx.x < gridDim.x ? scratch.groups[threadIdx.x] : Tally());
+    tally = block_reduce<kThreads>(threadIdx.x < gridDim.x ? scratch.groups[threadIdx.x] : Tally());
   }
   if (threadIdx.x == 0) totals.write(tally);
 }
 
 }  // namespace
 
-void add_up_tallies(unsigned count, const Totals& totals, cudaStream_t stream) {
+void launch_finalize(unsigned count, const Totals& totals, cudaStream_t stream) {
   if (count == 1 || !totals.are_wanted()) return;
-  launch_kernel(add_up_kernel, {std::max(divide_up(count, kGroupSize), 1U), kThreads}, stream,
+  launch_kernel(finalize_kernel, {std::max(divide_up(count, kGroupSize), 1U), kThreads}, stream,
                 count, totals);
 }
 

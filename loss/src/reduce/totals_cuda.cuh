@@ -1,5 +1,6 @@
-// Each block of a loss kernel leaves the tally of its items, and a second, small kernel adds those
-// up in block order. So no sum depends on which block ran first, and no block waits on a fence.
+// A deterministic two-stage reduction. Each block of a loss kernel stores its partial sum, and a
+// second, small kernel finalizes the loss by adding those in block order. So no sum depends on
+// which block ran first, and no block of a loss kernel waits on a fence.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +14,10 @@
 
 namespace tenure::detail {
 
-/// For one thread of each block. A kernel that `continues` an earlier one, of at least as many
-/// blocks, adds to its tallies.
-__device__ inline void leave_tally(const Tally& tally, const Totals& totals,
-                                   bool continues = false) {
+/// Stores a block's partial sum; one thread of each block calls it. A launch that `continues` an
+/// earlier one, of at least as many blocks, adds to that one's partials.
+__device__ inline void store_partial(const Tally& tally, const Totals& totals,
+                                     bool continues = false) {
   Tally& partial = totals.scratch->partials[blockIdx.x];
   if (continues) {
     partial = partial + tally;
@@ -27,27 +28,27 @@ __device__ inline void leave_tally(const Tally& tally, const Totals& totals,
   }
 }
 
-/// Only the block's first thread gets it. A barrier must lie between two calls.
+/// Sums over a block. Only thread 0 gets the result. A barrier must lie between two calls.
 template <int kThreads>
-__device__ Tally tally_of_block(const Tally& own) {
+__device__ Tally block_reduce(const Tally& own) {
   using Reduce = cub::BlockReduce<Tally, kThreads>;
   __shared__ typename Reduce::TempStorage storage;
   return Reduce(storage).Sum(own);
 }
 
-/// For all threads of a kernel, each with its own tally.
+/// Sums the threads' tallies, and stores the block's partial. Every thread must call it.
 template <int kThreads>
-__device__ void leave_block_tally(const Tally& own, const Totals& totals) {
+__device__ void reduce_and_store_partial(const Tally& own, const Totals& totals) {
   if (!totals.are_wanted()) return;
-  const Tally tally = tally_of_block<kThreads>(own);
-  if (threadIdx.x == 0) leave_tally(tally, totals);
+  const Tally tally = block_reduce<kThreads>(own);
+  if (threadIdx.x == 0) store_partial(tally, totals);
 }
 
-/// Queued after a kernel of `count` blocks.
-void add_up_tallies(unsigned count, const Totals& totals, cudaStream_t stream);
+/// Queues the kernel that finalizes the loss from the partials of `count` blocks.
+void launch_finalize(unsigned count, const Totals& totals, cudaStream_t stream);
 
-/// How many blocks share so many tiles of work, taking them in turn. The more blocks, the shorter
-/// the time at the end in which the GPU is partly idle.
+/// The grid size for a grid-stride loop over `tiles` tiles. More blocks shorten the last wave, in
+/// which the GPU is partly idle.
 inline unsigned blocks_for(std::int64_t tiles) {
   if (tiles <= 1) return 1;
   return static_cast<unsigned>(divide_up(tiles, divide_up(tiles, Scratch::kPartials)));
@@ -74,12 +75,12 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, cuda
   check_cuda(cudaLaunchKernelEx(&launch, kernel, arguments...), "launch a loss");
 }
 
-/// Queues a kernel that leaves tallies, and what adds them up.
+/// Queues a kernel that stores partial sums, and then the one that finalizes the loss.
 template <class Kernel, class... Arguments>
-void launch_tallying(Kernel kernel, const LaunchShape& shape, const Totals& totals,
-                     cudaStream_t stream, const Arguments&... arguments) {
+void launch_and_finalize(Kernel kernel, const LaunchShape& shape, const Totals& totals,
+                         cudaStream_t stream, const Arguments&... arguments) {
   launch_kernel(kernel, shape, stream, arguments...);
-  add_up_tallies(shape.blocks, totals, stream);
+  launch_finalize(shape.blocks, totals, stream);
 }
 
 }  // namespace tenure::detail

@@ -13,32 +13,32 @@
 namespace tenure {
 
 struct CrossEntropyOptions {
-  /// With labels, the mean divides by the total class weight of those that are not ignored, and is
-  /// 0 if that is 0. With probabilities, it divides by the number of rows.
+  /// With labels, the mean divides by the total class weight of the labels that are not ignored,
+  /// and is 0 if that total is 0. With probabilities, it divides by the number of rows.
   Reduction reduction = Reduction::mean;
-  /// In [0, 1]: the share of each target that is spread evenly over all classes.
+  /// The share of each target that is spread evenly over all classes, in [0, 1].
   double label_smoothing = 0;
-  /// A row with this label has the loss 0 and the gradient 0. An error with probabilities.
+  /// A row with this label has zero loss and gradient. Setting it with probabilities is an error.
   std::optional<std::int64_t> ignore_index;
-  /// [classes]: a factor, not negative, on each class's term of the loss.
+  /// A non-negative weight for each class's term of the loss, with the shape [classes].
   std::optional<TensorIn> class_weights;
 };
 
 /// The caller's own memory for results. All that are given are written in the same pass.
 struct CrossEntropyOutputs {
-  /// As in `LossOutputs`.
+  /// Where the loss goes, as in `LossOutputs`.
   std::optional<TensorOut> loss;
-  /// Of the logits' shape and type. It may be the logits themselves.
+  /// Has the logits' shape and type, and may be the logits themselves.
   std::optional<TensorOut> log_softmax;
-  /// [rows], of the working type.
+  /// Has the shape [rows], and the working type.
   std::optional<TensorOut> log_sum_exp;
-  /// One int64: the number of rows whose first largest logit is that of their label, or of a class
-  /// with their largest probability. Rows that are ignored or NaN do not count.
+  /// One int64: the number of rows whose argmax is their label, or a class with their largest
+  /// probability. On a tie, the argmax is the first. Rows that are ignored or NaN do not count.
   std::optional<TensorOut> correct;
 };
 
-/// A row's loss is -log softmax(logits) at its label, or that weighted by its probabilities. Throws
-/// `InvalidArgument` if there are no classes.
+/// A row's loss is -log softmax(logits) at its label, or the sum of that over the classes, weighted
+/// by their probabilities. Throws `InvalidArgument` if there are no classes.
 Loss cross_entropy(const TensorIn& logits, const TensorIn& targets, LossWorkspace& workspace,
                    const Stream& stream, const CrossEntropyOptions& options = {},
                    const CrossEntropyOutputs& outputs = {});

@@ -12,7 +12,7 @@ struct MseOptions {
   Reduction reduction = Reduction::mean;
 };
 
-/// (prediction - target) squared.
+/// The squared error, (prediction - target)^2.
 Loss mse(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
          const Stream& stream, const MseOptions& options = {}, const LossOutputs& outputs = {});
 
@@ -37,7 +37,7 @@ inline Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targe
 
 struct HuberOptions {
   Reduction reduction = Reduction::mean;
-  /// Positive, and in the range of float32.
+  /// The error at which the loss turns from quadratic to linear. Positive, and in float32's range.
   double delta = 1;
 };
 
@@ -67,9 +67,9 @@ inline Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& tar
 
 struct BceOptions {
   Reduction reduction = Reduction::mean;
-  /// A factor on the term of the positive class. Not negative, and in the range of float32.
+  /// The weight of the positive class's term. Not negative, and in float32's range.
   double positive_weight = 1;
-  /// A vector as long as the last axis: a further such factor for each place along it.
+  /// A vector with one weight for each index of the last axis. It multiplies `positive_weight`.
   std::optional<TensorIn> positive_weights;
 };
 

@@ -16,33 +16,33 @@ class LossCall;
 #pragma GCC visibility push(default)
 namespace tenure {
 
-/// What becomes of the losses of the *items*: rows for cross-entropy, elements for the others.
-/// The mean of no items is an error.
+/// How the losses of the *items* are reduced. Items are rows for cross-entropy, and elements for
+/// the other losses. The mean of no items is an error.
 enum class Reduction : std::uint8_t {
-  none,  ///< Each item keeps its own.
+  none,  ///< Gives one loss for each item.
   sum,
   mean
 };
 
 /// The gradient that flows into a loss from later work. It multiplies the gradient, not the loss.
 struct Upstream {
-  /// One value, or one for each item. Without it, 1.
+  /// On the device: one value, or one for each item. The default is 1.
   std::optional<TensorIn> values;
-  /// A further factor, from the host.
+  /// A host scalar that multiplies `values`, as for loss scaling.
   double scale = 1;
 };
 
 /// The caller's own memory for results.
 struct LossOutputs {
-  /// One value or, with `Reduction::none`, one for each item. Without it, the workspace's pool
-  /// gives the memory.
+  /// Where the loss goes: one value or, with `Reduction::none`, one for each item. By default it is
+  /// allocated from the workspace's pool.
   std::optional<TensorOut> loss;
 };
 
 /// The scratch memory and error flag of losses. Calls that share one run one after another.
 class LossWorkspace {
  public:
-  /// Takes its memory from `pool`, and later that of results too. Does not block.
+  /// Allocates its scratch memory from `pool`, and later the results too. Does not block.
   LossWorkspace(const MemoryPool& pool, const Stream& stream);
 
   /// Blocks, and throws `InvalidArgument` if a label has been out of range since the last check.
@@ -60,13 +60,13 @@ class LossWorkspace {
 /// A loss on the device: one value or, with `Reduction::none`, one for each item.
 class Loss {
  public:
-  /// These copy it to the host. They block, and throw as the workspace's `check` does. `read` needs
-  /// a single value.
+  /// These copy the loss to the host. They block, and throw as `LossWorkspace::check` does. `read`
+  /// needs a single value.
   [[nodiscard]] double read();
   [[nodiscard]] std::vector<double> read_to_vec();
 
-  /// For further work on the device. The row of a bad label holds NaN. Throws `InvalidArgument`
-  /// unless `T` is the working type.
+  /// A view of the loss, for further work on the device. The row of a bad label holds NaN. Throws
+  /// `InvalidArgument` unless `T` is the working type.
   template <FloatElement T = float>
   [[nodiscard]] TensorView<const T> view() const {
     return TensorView<const T>::checked(values_);

@@ -34,7 +34,7 @@ struct HuberError {
   }
 };
 
-/// Written in terms of exp(-|z|), which neither overflows nor vanishes beside 1.
+/// Uses exp(-|logit|), which cannot overflow, and log1p, which keeps its digits when it is tiny.
 struct BinaryCrossEntropy {
   static constexpr int kInputs = 2;
 
@@ -42,7 +42,7 @@ struct BinaryCrossEntropy {
   TENURE_INLINE static LossAndDerivative<Real> at(Real logit, Real truth, Real positive_weight) {
     const Real odds = quick_exp(-std::fabs(logit));
     const Real mass = (1 - truth) + (positive_weight * truth);
-    // The share of the target on the side that the logit is not.
+    // The weighted target of the class that the logit does not predict.
     const Real against = logit > 0 ? 1 - truth : positive_weight * truth;
     const Real outward = against - (mass * odds * reciprocal(1 + odds));
     return {weighted(against, std::fabs(logit)) + (mass * small_log1p(odds)),
@@ -50,7 +50,7 @@ struct BinaryCrossEntropy {
   }
 };
 
-/// For sums and means. With no inputs, it gives their gradient alone.
+/// The formula of `sum` and `mean`. With `kReads` = 0, it gives their gradient alone.
 template <int kReads>
 struct Identity {
   static constexpr int kInputs = kReads;

@@ -1,4 +1,4 @@
-// Arithmetic on float and double, with a GPU's single instructions where they are accurate enough.
+// Math on float and double, with a GPU's approximate instructions where they are accurate enough.
 #pragma once
 
 #include <cmath>
@@ -12,7 +12,7 @@
 #define TENURE_INLINE inline
 #endif
 
-// Unrolling keeps the arrays that a loop indexes in registers; other loops only grow by it.
+// Unrolling keeps the arrays that a loop indexes in registers; other loops only gain code size.
 #ifdef __CUDA_ARCH__
 #define TENURE_UNROLL _Pragma("unroll")
 #define TENURE_NO_UNROLL _Pragma("unroll 1")
@@ -23,8 +23,8 @@
 
 namespace tenure::detail {
 
-/// For floats on a GPU, the relative error is about (2 + |x|) * 1e-7, and results below 1e-38 are
-/// 0.
+/// exp(x). For floats on a GPU, the relative error is about (2 + |x|) * 1e-7, and results below
+/// 1e-38 are flushed to zero.
 template <class Real>
 TENURE_INLINE Real quick_exp(Real x) {
 #ifdef __CUDA_ARCH__
@@ -37,7 +37,7 @@ TENURE_INLINE Real quick_exp(Real x) {
   return std::exp(x);
 }
 
-/// Within one unit in the last place.
+/// 1 / x, within one ulp.
 template <class Real>
 TENURE_INLINE Real reciprocal(Real x) {
 #ifdef __CUDA_ARCH__
@@ -64,7 +64,7 @@ TENURE_INLINE Real small_log1p(Real x) {
   return std::log1p(x);
 }
 
-/// The same for any x that is not in (-1, 0).
+/// log(1 + x) for any x that is not in (-1, 0).
 template <class Real>
 TENURE_INLINE Real quick_log1p(Real x) {
 #ifdef __CUDA_ARCH__
@@ -88,7 +88,7 @@ TENURE_INLINE Real larger(Real number, Real other) {
 #endif
 }
 
-/// The one that `larger` does not give.
+/// The smaller of the two, or NaN if `other` is NaN: the one that `larger` does not return.
 template <class Real>
 TENURE_INLINE Real smaller(Real number, Real other) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -101,14 +101,14 @@ TENURE_INLINE Real smaller(Real number, Real other) {
   return other > number ? number : other;
 }
 
-/// `weight * value`, where no weight means no term, even an infinite one.
+/// `weight * value`, but 0 if the weight is 0, even for an infinite value.
 template <class Real>
 TENURE_INLINE Real weighted(Real weight, Real value) {
   return weight == 0 ? 0 : weight * value;
 }
 
-/// The gradient of cross-entropy for one class, in the terms of cross_entropy/rows.hpp. `power` is
-/// exp(logit - max).
+/// The derivative of cross-entropy with respect to one logit, in the notation of
+/// loss/src/cross_entropy/rows.hpp. `power` is exp(logit - max).
 template <class Real>
 TENURE_INLINE Real cross_entropy_derivative(Real power, Real target, Real mass, Real rest,
                                             Real scale) {
