@@ -74,8 +74,8 @@ void write_png(const Image& image, const std::string& path) {
   check(png_image_write_to_file(&png, path.c_str(), 0, image.bytes.data(), 0, nullptr), png, path);
 }
 
-// Fourier features: a block for each pixel, and a thread for each wave. The waves turn by the
-// golden angle, and shorten from the whole image to 1/64 of it.
+// Fourier features: a block for each pixel, and a thread for each wave. Successive waves rotate by
+// the golden angle, and their wavelengths shrink from twice the image's side toward 1/64 of it.
 __global__ void encode(std::int64_t width, float side, float* features) {
   constexpr float kGoldenAngle = 2.399963F;
   const auto wave = static_cast<float>(threadIdx.x);

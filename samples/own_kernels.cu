@@ -1,6 +1,6 @@
 // A network between two kernels of the application's own, on its stream and in its memory.
 //
-// The first kernel looks each item up in a table that is learnt too, from the network's input
+// The first kernel is an embedding lookup, whose table is trained from the network's input
 // gradient. The second is a Poisson loss, which Tenure does not have.
 #include <cmath>
 #include <iostream>

@@ -37,7 +37,7 @@ struct Allocator {
     return pools.try_emplace(device, Device::cuda(device)).first->second;
   }
 
-  /// Frees a block after its other users. False if that must wait until a capture has ended.
+  /// Frees a block after other streams' work on it. False if that must wait for a capture to end.
   bool try_free(const Block& block) {
     const Stream& home = stream(block.device, block.stream);
     if (const auto users = other_users.find(block.data); users != other_users.end()) {
@@ -94,7 +94,7 @@ void tenure_record_stream(void* data, cudaStream_t stream) {
   if (data != nullptr) allocator().other_users[data].insert(stream);
 }
 
-/// As torch.cuda.empty_cache.
+/// The counterpart of torch.cuda.empty_cache.
 void tenure_trim(int device) {
   const std::scoped_lock lock(allocator().mutex);
   allocator().pool(device).trim();

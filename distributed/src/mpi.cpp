@@ -38,31 +38,31 @@ class MpiCommunicator final : public Communicator {
   MpiCommunicator(MPI_Comm ranks, const char* operation) {
     if (!mpi_is_running()) fail(operation, "call this between MPI_Init and MPI_Finalize");
     if (ranks == MPI_COMM_NULL) fail(operation, "the communicator is MPI_COMM_NULL");
-    int has_two_groups = 0;
-    check_mpi(MPI_Comm_test_inter(ranks, &has_two_groups), operation);
-    if (has_two_groups != 0) fail(operation, "this is an intercommunicator");
-    check_mpi(MPI_Comm_dup(ranks, &ranks_), operation);
-    MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(ranks_, &rank_);
-    MPI_Comm_size(ranks_, &size_);
+    int is_intercommunicator = 0;
+    check_mpi(MPI_Comm_test_inter(ranks, &is_intercommunicator), operation);
+    if (is_intercommunicator != 0) fail(operation, "this is an intercommunicator");
+    check_mpi(MPI_Comm_dup(ranks, &comm_), operation);
+    MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(comm_, &rank_);
+    MPI_Comm_size(comm_, &size_);
   }
   ~MpiCommunicator() override {
-    if (mpi_is_running()) MPI_Comm_free(&ranks_);
+    if (mpi_is_running()) MPI_Comm_free(&comm_);
   }
 
-  [[nodiscard]] MPI_Comm native() const { return ranks_; }
+  [[nodiscard]] MPI_Comm native() const { return comm_; }
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
   void sum(const TensorView<float>& values, const Stream& stream) override {
-    sum_by_host(values, stream);
+    all_reduce_on_host(values, stream);
   }
   void sum(const TensorView<double>& values, const Stream& stream) override {
-    sum_by_host(values, stream);
+    all_reduce_on_host(values, stream);
   }
 
  private:
   template <class T>
-  void sum_by_host(const TensorView<T>& values, const Stream& stream) {
+  void all_reduce_on_host(const TensorView<T>& values, const Stream& stream) {
     require_summable(values);
     if (!mpi_is_running()) fail(kSum, "MPI_Finalize has been called");
     const Guard<T> all = values.use_on(stream);
@@ -84,17 +84,17 @@ class MpiCommunicator final : public Communicator {
 
   template <class T>
   void all_reduce(std::span<T> values) {
-    constexpr std::size_t kMostAtOnce = std::size_t{1} << 28;  // MPI counts in int.
+    constexpr std::size_t kMaxCount = std::size_t{1} << 28;  // MPI counts in int.
     while (!values.empty()) {
-      const std::size_t count = std::min(values.size(), kMostAtOnce);
+      const std::size_t count = std::min(values.size(), kMaxCount);
       check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(count),
-                              std::is_same_v<T, float> ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, ranks_),
+                              std::is_same_v<T, float> ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, comm_),
                 kSum);
       values = values.subspan(count);
     }
   }
 
-  MPI_Comm ranks_ = MPI_COMM_NULL;
+  MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 0;
   HostPinnedPtr<std::byte> pinned_;
@@ -110,9 +110,9 @@ std::shared_ptr<Communicator> best_communicator(MPI_Comm ranks, [[maybe_unused]]
   constexpr const char* kOperation = "best_communicator";
   auto mpi = std::make_shared<MpiCommunicator>(ranks, kOperation);
   if constexpr (TENURE_HAS_NCCL != 0) {
-    constexpr GpuIdentity kNoGpu{};
-    const GpuIdentity own = device.is_cuda() ? identity_of(device) : kNoGpu;
-    std::vector<GpuIdentity> all(mpi->size());
+    constexpr GpuUuid kNoGpu{};
+    const GpuUuid own = device.is_cuda() ? uuid_of(device) : kNoGpu;
+    std::vector<GpuUuid> all(mpi->size());
     check_mpi(MPI_Allgather(own.data(), sizeof(own), MPI_BYTE, all.data(), sizeof(own), MPI_BYTE,
                             mpi->native()),
               kOperation);
@@ -120,18 +120,18 @@ std::shared_ptr<Communicator> best_communicator(MPI_Comm ranks, [[maybe_unused]]
     if (distinct.size() < all.size() || distinct.contains(kNoGpu)) return mpi;
 
     // If the first rank fails, the others must not be left waiting for it.
-    NcclInvitation invitation{};
+    NcclUniqueId unique_id{};
     std::exception_ptr failure;
     try {
-      if (mpi->rank() == 0) invitation = make_nccl_invitation();
+      if (mpi->rank() == 0) unique_id = make_nccl_unique_id();
     } catch (const Error&) {
       failure = std::current_exception();
     }
-    check_mpi(MPI_Bcast(invitation.data(), sizeof(invitation), MPI_BYTE, 0, mpi->native()),
+    check_mpi(MPI_Bcast(unique_id.data(), sizeof(unique_id), MPI_BYTE, 0, mpi->native()),
               kOperation);
     if (failure) std::rethrow_exception(failure);
-    if (invitation == NcclInvitation{}) fail<Error>(kOperation, "NCCL did not start on rank 0");
-    return join_nccl(invitation, mpi->rank(), mpi->size(), device);
+    if (unique_id == NcclUniqueId{}) fail<Error>(kOperation, "NCCL did not start on rank 0");
+    return init_nccl_rank(unique_id, mpi->rank(), mpi->size(), device);
   }
   return mpi;
 }

@@ -22,12 +22,12 @@ void check_nccl(ncclResult_t status, const char* operation) {
 
 class NcclCommunicator final : public Communicator {
  public:
-  explicit NcclCommunicator(std::shared_ptr<ncclComm> ranks) : ranks_(std::move(ranks)) {
+  explicit NcclCommunicator(std::shared_ptr<ncclComm> ranks) : comm_(std::move(ranks)) {
     constexpr const char* kOperation = "nccl_communicator";
     int gpu = 0;
-    check_nccl(ncclCommUserRank(ranks_.get(), &rank_), kOperation);
-    check_nccl(ncclCommCount(ranks_.get(), &size_), kOperation);
-    check_nccl(ncclCommCuDevice(ranks_.get(), &gpu), kOperation);
+    check_nccl(ncclCommUserRank(comm_.get(), &rank_), kOperation);
+    check_nccl(ncclCommCount(comm_.get(), &size_), kOperation);
+    check_nccl(ncclCommCuDevice(comm_.get(), &gpu), kOperation);
     device_ = Device::cuda(gpu);
   }
 
@@ -50,24 +50,24 @@ class NcclCommunicator final : public Communicator {
     const Guard<T> all = values.use_on(stream);
     const CurrentDevice current(device_);
     ncclResult_t status = ncclAllReduce(all.data(), all.data(), all.size(), type, ncclSum,
-                                        ranks_.get(), stream.native());
-    // A non-blocking communicator may not have queued the kernel yet, and later work must follow
-    // it.
+                                        comm_.get(), stream.native());
+    // A non-blocking communicator may not have queued its kernel yet, and later work on the stream
+    // must follow that kernel.
     while (status == ncclInProgress) {
       std::this_thread::yield();
-      check_nccl(ncclCommGetAsyncError(ranks_.get(), &status), kSum);
+      check_nccl(ncclCommGetAsyncError(comm_.get(), &status), kSum);
     }
     check_nccl(status, kSum);
   }
 
-  std::shared_ptr<ncclComm> ranks_;
+  std::shared_ptr<ncclComm> comm_;
   int rank_ = 0;
   int size_ = 0;
   Device device_;
 };
 
-/// Destroying waits for the queued sums, which never end if this rank's peers have gone another
-/// way.
+/// Aborts during stack unwinding: `ncclCommDestroy` waits for the queued all-reduces, which never
+/// finish if the other ranks do not make the same calls.
 void close(ncclComm* ranks) {
   if (cuda_is_unloading()) return;
   std::uncaught_exceptions() > 0 ? ncclCommAbort(ranks) : ncclCommDestroy(ranks);
@@ -75,23 +75,23 @@ void close(ncclComm* ranks) {
 
 }  // namespace
 
-GpuIdentity identity_of(Device gpu) {
+GpuUuid uuid_of(Device gpu) {
   cudaDeviceProp properties{};
   check_cuda(cudaGetDeviceProperties(&properties, gpu.index()), "best_communicator");
-  return std::bit_cast<GpuIdentity>(properties.uuid);
+  return std::bit_cast<GpuUuid>(properties.uuid);
 }
 
-NcclInvitation make_nccl_invitation() {
+NcclUniqueId make_nccl_unique_id() {
   ncclUniqueId id{};
   check_nccl(ncclGetUniqueId(&id), "best_communicator");
-  return std::bit_cast<NcclInvitation>(id);
+  return std::bit_cast<NcclUniqueId>(id);
 }
 
-std::shared_ptr<Communicator> join_nccl(const NcclInvitation& invitation, int rank, int size,
-                                        Device gpu) {
+std::shared_ptr<Communicator> init_nccl_rank(const NcclUniqueId& unique_id, int rank, int size,
+                                             Device gpu) {
   const CurrentDevice current(gpu);
   ncclComm* ranks = nullptr;
-  check_nccl(ncclCommInitRank(&ranks, size, std::bit_cast<ncclUniqueId>(invitation), rank),
+  check_nccl(ncclCommInitRank(&ranks, size, std::bit_cast<ncclUniqueId>(unique_id), rank),
              "best_communicator");
   return std::make_shared<NcclCommunicator>(std::shared_ptr<ncclComm>(ranks, close));
 }

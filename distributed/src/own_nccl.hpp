@@ -8,16 +8,16 @@
 
 namespace tenure::detail {
 
-/// The same in every process that sees the GPU, and no other GPU's.
-using GpuIdentity = std::array<char, 16>;
-GpuIdentity identity_of(Device gpu);
+/// Identifies a GPU across processes, in which its device index may differ.
+using GpuUuid = std::array<char, 16>;
+GpuUuid uuid_of(Device gpu);
 
-/// One rank makes this, and passes it to the others.
-using NcclInvitation = std::array<char, 128>;
-NcclInvitation make_nccl_invitation();
+/// The bytes of an `ncclUniqueId`. One rank makes it, and broadcasts it to the others.
+using NcclUniqueId = std::array<char, 128>;
+NcclUniqueId make_nccl_unique_id();
 
-/// Blocks until all ranks have joined.
-std::shared_ptr<Communicator> join_nccl(const NcclInvitation& invitation, int rank, int size,
-                                        Device gpu);
+/// Makes this rank's communicator. Blocks until all ranks have called it.
+std::shared_ptr<Communicator> init_nccl_rank(const NcclUniqueId& unique_id, int rank, int size,
+                                             Device gpu);
 
 }  // namespace tenure::detail

@@ -17,7 +17,7 @@ template <class... Parts>
   fail<FileError>(path.empty() ? "\"\"" : path.string(), cause...);
 }
 
-/// What a reader finds unsound is the fault of the file, not of the caller.
+/// Calls `read`, and rethrows its `InvalidArgument` as `FileError`: the file is at fault.
 template <class Read>
 auto blaming_file(const std::filesystem::path& path, const Read& read) {
   try {
@@ -53,7 +53,7 @@ class InputFile {
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   /// Fills all of `bytes`, or throws.
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
-  /// Fewer, if the file is shorter.
+  /// The first `count` bytes, or the whole file if it is shorter.
   [[nodiscard]] std::string first_bytes(std::uint64_t count) const;
 
  private:
@@ -62,8 +62,9 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
-/// Writes beside the destination, and takes its place in `commit`. Without that, nothing remains.
-/// A symbolic link is followed, and an existing file's permissions are kept.
+/// Writes a temporary file beside the destination, which `commit` renames over it. Without a
+/// commit, the temporary file is removed. A symbolic link is followed, and an existing file's
+/// permissions are kept.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

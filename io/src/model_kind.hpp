@@ -9,11 +9,11 @@
 
 namespace tenure::detail {
 
-/// In safetensors, the header's length and its first byte.
-inline constexpr std::size_t kTellingBytes = sizeof(std::uint64_t) + 1;
+/// Enough to recognize safetensors: the header's length, and its opening brace.
+inline constexpr std::size_t kSignatureBytes = sizeof(std::uint64_t) + 1;
 
 inline bool is_safetensors(std::string_view start) {
-  return start.size() == kTellingBytes && start.back() == '{' && !entity::Preamble::starts(start);
+  return start.size() == kSignatureBytes && start.back() == '{' && !entity::Preamble::starts(start);
 }
 
 inline void refuse_torch_archive(const InputFile& file, std::string_view start) {

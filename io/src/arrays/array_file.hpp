@@ -16,13 +16,13 @@ struct gzFile_s;
 
 namespace tenure::detail {
 
-/// A file's bytes in order, unpacked if it is gzipped. It may be a pipe.
+/// Reads a file sequentially, decompressing it if it is gzipped. The file may be a pipe.
 class ByteStream {
  public:
   explicit ByteStream(std::filesystem::path path);
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
-  /// Fills `bytes` as far as the file goes, and returns how far that is.
+  /// Fills `bytes`, or stops at the end of the file. Returns the number of bytes read.
   std::size_t read_some(std::span<std::byte> bytes);
   /// Fills all of `bytes`, or throws.
   void read_header(std::span<std::byte> bytes);
@@ -39,15 +39,15 @@ enum class NumberKind : std::uint8_t { signed_integer, unsigned_integer, real };
 struct ArrayHeader {
   std::vector<std::int64_t> extents;
   NumberKind kind = NumberKind::real;
-  /// 1, 2, 4 or 8; not 1 for a real.
+  /// The element size: 1, 2, 4 or 8, but not 1 for floats.
   std::size_t number_bytes = 4;
   bool big_endian = false;
   bool column_major = false;
-  /// Whether the numbers are brightness from 0 to 255.
+  /// Whether the numbers are pixel values from 0 to 255.
   bool is_image = false;
 };
 
-// Each is given the first four bytes, and reads the rest of its header.
+// `start` is the file's first four bytes. The readers take the rest of the header from `stream`.
 bool is_idx(std::span<const std::byte, 4> start);
 ArrayHeader read_idx_header(std::span<const std::byte, 4> start, ByteStream& stream);
 bool is_npy(std::span<const std::byte, 4> start);

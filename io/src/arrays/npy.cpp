@@ -62,7 +62,7 @@ class DictParser {
     if (name[1] == 'f') header_.kind = NumberKind::real;
   }
 
-  /// Items with commas between them, and perhaps one after the last.
+  /// Parses comma-separated items up to `close`. A trailing comma is allowed.
   template <class Item>
   void items(std::string_view close, const Item& item) {
     while (!accept(close)) {
@@ -125,7 +125,7 @@ bool is_npy(std::span<const std::byte, 4> start) {
 
 ArrayHeader read_npy_header(ByteStream& stream) {
   const std::filesystem::path& path = stream.path();
-  std::array<char, 4> rest{};  // Of the magic string, then the major and minor version.
+  std::array<char, 4> rest{};  // The magic string's end, then the major and minor version.
   stream.read_header(std::as_writable_bytes(std::span(rest)));
   if (rest[0] != 'P' || rest[1] != 'Y') fail_file(path, "this is neither an IDX nor a .npy file");
   if (rest[2] < 1 || rest[2] > 3 || rest[3] != 0) {

@@ -12,8 +12,7 @@
 
 namespace tenure::detail::entity {
 
-/// The blobs of a file. No byte is given out twice, so a file cannot cost more memory than its
-/// size.
+/// The blobs of a file. No two may share a byte, so a file cannot cost more memory than its size.
 class Blobs final : public ParameterSource {
  public:
   Blobs(const InputFile& file, std::uint64_t payload_start, const JsonObject& header);
@@ -31,7 +30,7 @@ class Blobs final : public ParameterSource {
     std::string path;
   };
 
-  /// The blob's place in the file, once it is known to be in bounds, unshared and of that size.
+  /// Returns a blob's file offset. Throws unless it is in bounds, unshared and of the right size.
   std::uint64_t claim(const std::string& path, const Shape& shape, std::size_t number_bytes);
   [[nodiscard]] const JsonObject& entry(const std::string& path) const;
   Parameter read(const std::string& path, const Shape& shape, Storage if_unnamed);

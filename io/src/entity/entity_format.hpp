@@ -29,15 +29,15 @@ static_assert(sizeof(Preamble) == 20);
 
 inline constexpr std::uint64_t kMaxHeaderBytes = 256 << 20;
 
-/// Of the header's "tenure" object.
+/// The version of the *extras*: the header's "tenure" object.
 inline constexpr std::int64_t kExtrasVersion = 1;
 /// The blob that ends a file with extras: the CRC-32 of every byte before it.
 inline constexpr std::string_view kChecksumPath = "tenure.checksum";
-// A checkpoint's blobs. Its real numbers are not in the header, as JSON has no NaN.
+// A checkpoint's blobs. Its floats are not in the header, as JSON has no NaN.
 /// The last loss, and the sum of losses.
 inline constexpr std::string_view kLossesPath = "tenure.losses";
 inline constexpr std::string_view kLearningRatesPath = "tenure.learning_rates";
-/// Before the name of each array of the optimizer's state.
+/// The prefix of the path of each array of optimizer state.
 inline constexpr std::string_view kOptimizerPrefix = "tenure.optimizer.";
 
 class Checksum {

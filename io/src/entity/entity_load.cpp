@@ -14,7 +14,7 @@ using namespace detail::entity;
 std::string entity_header_of(const InputFile& file) {
   const auto& path = file.path();
   if (file.size() == 0) fail_file(path, "the file is empty");
-  Preamble preamble;  // What a short file lacks keeps its right value, so it is called truncated.
+  Preamble preamble;  // Fields past a short file's end stay valid, so it fails as truncated.
   const auto bytes = std::as_writable_bytes(std::span(&preamble, 1));
   file.read(0, bytes.first(std::min<std::uint64_t>(bytes.size(), file.size())));
   if (!std::ranges::equal(bytes.first(Preamble::kMagic.size()),

@@ -16,7 +16,7 @@ Parameter float64_vector(const std::vector<double>& values) {
   return Parameter::from_doubles({std::ssize(values)}, values);
 }
 
-/// A file's blobs, as they are added, and then the file.
+/// Collects blobs, and then writes them as a file.
 class Writer {
  public:
   explicit Writer(const Model& model) {
@@ -38,7 +38,7 @@ class Writer {
     payload_.push_back(parameter);
   }
 
-  /// With `extras` goes a checksum.
+  /// A file with `extras` also gets a checksum.
   void save(const std::filesystem::path& path, const std::optional<JsonText>& extras) {
     if (extras) {
       blobs_.push_back(

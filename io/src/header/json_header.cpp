@@ -12,10 +12,10 @@ namespace tenure::detail {
 namespace {
 
 constexpr std::size_t kMaxDepth = 256;
-/// A parsed value takes some hundred bytes, however short its text is.
+/// Bounds memory: a parsed value takes some hundred bytes, however short its text is.
 constexpr std::size_t kMaxValues = 1 << 21;
 
-/// Reads the text without building it.
+/// A SAX pass that checks syntax, depth, size and repeated keys, without building a document.
 class Checker final : public nlohmann::json_sax<Json> {
  public:
   explicit Checker(const std::filesystem::path& file) : file_(file) {}

@@ -16,7 +16,7 @@
 
 namespace tenure::detail {
 
-/// With long double, so that a decimal which is narrowed to float is not rounded twice.
+/// Parses floats as long double, so that a decimal which is narrowed to float is not rounded twice.
 using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
                                   std::uint64_t, long double>;
 

@@ -10,8 +10,8 @@
 namespace tenure::detail {
 namespace {
 
-/// As Go prints it: the fewest digits that give the same float, with an exponent only below 1e-6
-/// and from 1e21.
+/// Formats a float as Go does: with the fewest digits that round-trip, and with an exponent only
+/// below 1e-6 and from 1e21.
 std::string go_float(float value) {
   std::array<char, 32> buffer{};
   char* end =

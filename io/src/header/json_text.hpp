@@ -13,21 +13,21 @@
 
 namespace tenure::detail {
 
-/// Of items that are JSON already.
+/// A JSON array of items that are JSON already.
 [[nodiscard]] std::string json_list(const std::vector<std::string>& items);
 [[nodiscard]] std::string json_integers(std::span<const std::int64_t> numbers);
 
 /// An object, without white space, whose keys keep the order in which they are added.
 class JsonText {
  public:
-  /// With a value that is JSON already.
+  /// Adds a key whose value is JSON already.
   JsonText& raw(std::string_view key, std::string_view json);
   JsonText& string(std::string_view key, std::string_view text);
   JsonText& real(std::string_view key, float number);
   JsonText& integer(std::string_view key, std::integral auto number) {
     return raw(key, std::to_string(number));
   }
-  /// Leaves out a 0.
+  /// Adds an integer, unless it is 0.
   JsonText& nonzero(std::string_view key, std::int64_t number) {
     return number == 0 ? *this : integer(key, number);
   }

@@ -14,7 +14,7 @@ using namespace detail;
 using namespace detail::safetensors;
 
 std::string header_of(const InputFile& file) {
-  const std::string start = file.first_bytes(kTellingBytes);
+  const std::string start = file.first_bytes(kSignatureBytes);
   if (start.empty()) fail_file(file.path(), "the file is empty");
   if (!is_safetensors(start)) {
     refuse_torch_archive(file, start);

@@ -15,7 +15,7 @@ using namespace detail::safetensors;
 
 struct Entry {
   std::string name;
-  /// A counter is written as a float64 zero, which has the same bytes.
+  /// Batch norm's int64 `num_batches_tracked` is a float64 zero here, which has the same bytes.
   Parameter parameter;
   Storage storage;
   std::string_view dtype;
@@ -37,7 +37,7 @@ Entry entry_for(const std::string& name, const Parameter& parameter) {
   return {name, parameter, storage, dtype_of(storage)->first};
 }
 
-/// The widest first, so that each tensor is aligned for its type.
+/// Sorts the widest element types first, so that each tensor is aligned for its type.
 std::vector<Entry> entries_of(const Cameral& cameral) {
   const Parameter zero({}, Storage::float64, std::vector<std::byte>(sizeof(std::int64_t)));
   std::vector<Entry> entries;

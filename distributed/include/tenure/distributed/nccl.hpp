@@ -1,4 +1,4 @@
-// Communicators from NCCL. They are there if TENURE_HAS_NCCL is 1.
+// Communicators from NCCL. They need TENURE_HAS_NCCL to be 1.
 // The rules on blocking and errors are at the top of <tenure/memory.hpp>.
 #pragma once
 
@@ -11,10 +11,10 @@ struct ncclComm;  // What an ncclComm_t points to.
 #pragma GCC visibility push(default)
 namespace tenure {
 
-/// Sums through an `ncclComm_t` that stays yours, and must outlive the work queued on it. A sum is
-/// queued on the session's stream, which must be on that communicator's GPU, and does not block.
+/// All-reduces through your `ncclComm_t`, which must outlive the work queued on it. An all-reduce
+/// does not block. It is queued on the session's stream, which must be on that communicator's GPU.
 ///
-/// Throws `InvalidArgument` for null. This and the sums throw `Error` if NCCL fails.
+/// Throws `InvalidArgument` for null. This and the all-reduces throw `Error` if NCCL fails.
 [[nodiscard]] std::shared_ptr<Communicator> nccl_communicator(ncclComm* ranks);
 
 }  // namespace tenure

@@ -1,4 +1,4 @@
-// Examples from IDX and .npy files, plain or gzipped. The format is told from the content.
+// Examples from IDX and .npy files, plain or gzipped. The format is detected from the content.
 // These throw `FileError` for a file that is damaged or empty, or holds a NaN or an infinity.
 #pragma once
 
@@ -24,13 +24,13 @@ struct HostMatrix {
 using Labels = std::vector<std::int64_t>;
 using Targets = std::variant<Labels, HostMatrix>;
 
-/// A row for each entry of the array's first axis. The bytes of IDX images are divided by 255.
+/// Reads one row for each entry of the array's first axis. IDX image bytes are divided by 255.
 [[nodiscard]] HostMatrix read_inputs(const std::filesystem::path& path);
 
 /// Class labels if the array has one integer for each row; float rows otherwise.
 [[nodiscard]] Targets read_targets(const std::filesystem::path& path);
 
-/// The two files of one set, for `read_inputs` and `read_targets`.
+/// The two files of a training or test set, for `read_inputs` and `read_targets`.
 struct DataFiles {
   std::filesystem::path inputs;
   std::filesystem::path targets;

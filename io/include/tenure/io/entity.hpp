@@ -10,29 +10,29 @@
 #pragma GCC visibility push(default)
 namespace tenure {
 
-/// Keeps every parameter as it is stored, and verifies the checksum if the file has one. Throws
-/// `FileError` for a file that is damaged or ambiguous, or that needs a feature, which it names.
+/// Loads a model with each parameter in its stored type, and verifies the checksum if the file has
+/// one. Throws `FileError` if the file is damaged or ambiguous, or needs an unsupported feature,
+/// which the message names.
 [[nodiscard]] Model load_entity(const std::filesystem::path& path);
 
 struct SaveOptions {
-  /// Saves the model `folded`, without metadata or checksum: the very bytes that Welvet would
-  /// write.
+  /// Saves `folded(model)`, without metadata or checksum: byte for byte what Welvet would write.
   bool plain = false;
 };
 
-/// Atomic: whatever happens, `path` holds either its old content or the whole new file. Throws
-/// `InvalidArgument` for an invalid model, and `FileError` if the file cannot be written. With
-/// `plain`, it throws as `folded` does too.
+/// Saves atomically: whatever happens, `path` holds either its old content or the whole new file.
+/// Throws `InvalidArgument` for an invalid model, and `FileError` if the file cannot be written.
+/// With `plain`, it also throws what `folded` does.
 void save_entity(const Model& model, const std::filesystem::path& path,
                  const SaveOptions& options = {});
 
-/// A model file with the state of its training added. It is saved and loaded as a model is, and
-/// `load_entity` takes the model alone from it.
+/// Saves a model with its training state, atomically and with the errors of `save_entity`.
+/// `load_entity` can read the model alone from the file.
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
 /// Throws as `load_entity` does, and for a file that holds a model alone.
 [[nodiscard]] Checkpoint load_checkpoint(const std::filesystem::path& path);
-/// Whether a file is an ENTITY file with that state. Reads the header only. Throws `FileError` if
-/// the file cannot be read, or is an ENTITY file with a damaged header.
+/// Whether a file is an ENTITY file with training state. Reads the header only. Throws `FileError`
+/// if the file cannot be read, or is an ENTITY file with a damaged header.
 [[nodiscard]] bool is_checkpoint(const std::filesystem::path& path);
 
 }  // namespace tenure

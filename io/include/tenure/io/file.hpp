@@ -18,8 +18,8 @@ class FileError : public Error {
 /// long work whose result is to go there.
 void require_writable(const std::filesystem::path& path);
 
-/// Saves any bytes as models are saved: whatever happens, `path` holds either its old content or
-/// all of these. Throws `FileError`.
+/// Saves any bytes atomically: whatever happens, `path` holds either its old content or all of
+/// `bytes`. Throws `FileError`.
 void save_bytes(std::string_view bytes, const std::filesystem::path& path);
 
 }  // namespace tenure
