@@ -1,6 +1,7 @@
-// The path for narrow networks in bf16. A block keeps all weights in shared memory, and takes one
-// tile of rows after another through forward, loss and backward there. Its warps keep the weights'
-// gradients in registers meanwhile. A second kernel adds up the blocks' gradients, and updates.
+// The fully fused bf16 path for narrow networks. A thread block keeps all weights in shared memory,
+// and runs the forward pass, loss and backward pass on one tile of rows after another. Its warps
+// accumulate the weight gradients in registers. A second kernel reduces the blocks' partial
+// gradients, and applies the update.
 #pragma once
 
 #include <array>
@@ -11,8 +12,8 @@
 
 namespace tenure::detail {
 
-/// What a kernel is compiled for. Address arithmetic that is left to run time costs more than the
-/// products, so every hidden layer is padded to one width.
+/// The sizes that a kernel is compiled for. Run-time address arithmetic costs more than the GEMMs,
+/// so every hidden layer is padded to one compile-time width.
 struct NarrowShape {
   int width;
   int tile_rows;
@@ -22,23 +23,23 @@ struct NarrowShape {
   friend bool operator==(const NarrowShape&, const NarrowShape&) = default;
 };
 
-/// The best first. Those with fewer rows leave room for more layers.
+/// In order of preference. Those with fewer rows leave room for more layers.
 inline constexpr std::array kNarrowShapes{NarrowShape{64, 64}, NarrowShape{64, 32},
                                           NarrowShape{128, 64}, NarrowShape{128, 32}};
 
-/// The threads of each kernel that a multiprocessor has registers for.
+/// How many threads of the training or inference kernel fit a multiprocessor's registers.
 constexpr int resident_threads(bool trains) { return trains ? 256 : 512; }
 
-/// How a block is set up. Every `_at` counts bytes of shared memory.
+/// The launch shape and shared-memory layout. Every `_at` is a byte offset in shared memory.
 struct NarrowLayout {
   static constexpr int kMaxWidth = 128;
-  /// The weights' gradients are cut into square *gradient_tiles* of this side.
+  /// The weight gradients are cut into square *gradient tiles* of this side.
   static constexpr int kSide = 32;
   static constexpr int kGradientTileSize = kSide * kSide;
-  /// A warp has registers for so many. Further ones are added up in device memory.
+  /// A warp keeps this many gradient tiles in registers. Others accumulate in global memory.
   static constexpr int kGradientTilesPerWarp = 5;
 
-  /// Of bfloat16 rows, in bytes. The 16 more keep eight rows in different banks.
+  /// The byte pitch of bfloat16 rows. The 16 bytes of padding put eight rows in different banks.
   TENURE_HOST_DEVICE static constexpr int pitch_of(int padded_width) {
     return (2 * padded_width) + 16;
   }
@@ -49,7 +50,8 @@ struct NarrowLayout {
     int weights_at;
     int bias_at;
     int inputs_at;
-    /// The activation's derivatives, unless it is ReLU; and then the gradient of its sums.
+    /// Holds the activation's derivatives, unless it is ReLU. The backward pass overwrites them
+    /// with the gradient of the pre-activations.
     int derivatives_at;
     int first_gradient_tile;
   };
@@ -57,37 +59,37 @@ struct NarrowLayout {
   NarrowShape shape;
   int blocks;
   Layer layers[kMaxFusedLayers];
-  /// Of the last layer, again. At a fixed place they cost no load.
+  /// A copy of the last layer's entry. At a fixed offset, its fields cost no load.
   Layer last;
   int outputs;
-  /// To 32 and to 16.
+  /// Inputs are padded to a multiple of 32, and outputs to one of 16.
   int padded_inputs;
   int padded_outputs;
 
-  /// The floats that are on their way in, with each thread's 16 bytes beside the next thread's.
+  /// Staging buffers for asynchronous copies of floats. Adjacent threads own adjacent 16 bytes.
   int arriving_inputs_at;
   int arriving_targets_at;
-  /// Float rows, 4 longer than `padded_outputs`.
+  /// The network's outputs, as float rows with a pitch of `padded_outputs + 4`.
   int outputs_at;
   int gradient_table_at;
   int bias_sums_at;
   int shared_bytes;
-  /// The GPU's limit.
+  /// The GPU's limit on a block's shared memory.
   int most_shared_bytes;
 
   int gradient_tiles;
   bool has_bias_gradients;
-  /// The floats that each block leaves: its gradient_tiles, and then each layer's bias gradient.
+  /// The floats in a block's partial gradient: its gradient tiles, then each layer's bias gradient.
   int partial_size;
 };
 
-/// Nothing if the chain has no hidden layer, or is too wide, or too deep for shared memory.
+/// Returns nullopt if the network has no hidden layer, is too wide, or does not fit shared memory.
 std::optional<NarrowLayout> lay_out_narrow(const FusedJob& job, bool trains, const FusedGpu& gpu);
 
 struct NarrowScratch {
-  /// `blocks` times `partial_size`.
+  /// The partial gradients: `partial_size` floats for each block.
   float* partials = nullptr;
-  /// One for each block.
+  /// One partial loss for each block.
   double* losses = nullptr;
 };
 

@@ -9,7 +9,7 @@
 namespace tenure::detail {
 namespace {
 
-// Older GPUs get empty kernels, which `fused_gpu` tells by their version.
+// Older GPUs get empty kernels, which `fused_gpu` detects by their PTX version.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
 constexpr bool kHasFusedKernels = false;
 #else
@@ -40,8 +40,8 @@ __global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(false) / kT
   }
 }
 
-/// Leaves the block's part of the loss. The last block to do so closes the books.
-[[maybe_unused]] __device__ void report_loss(const FusedJob& job, double own, double* of_warps,
+/// Reduces and stores the block's partial loss. The last block to do so finalizes the loss.
+[[maybe_unused]] __device__ void reduce_loss(const FusedJob& job, double own, double* of_warps,
                                              double* of_blocks) {
   const Team warp{kWarpSize};
   own = warp.sum(own);
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(true) / kTh
     std::int64_t row = std::int64_t{blockIdx.x} * kShape.tile_rows;
     tile.fetch_row(row);
     tile.fetch_weights();
-    tile.prepare_sums();
+    tile.init_gradients();
     for (; row < job.rows; row += stride) {
       tile.take_inputs(row);
       __syncthreads();
@@ -84,17 +84,17 @@ __global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(true) / kTh
       tile.add_gradients(row < stride);
       __syncthreads();
     }
-    report_loss(job, tile.loss(), tile.spare(), scratch.losses);
+    reduce_loss(job, tile.loss(), tile.spare(), scratch.losses);
     tile.write_gradients();
   }
 }
 
-/// A block of `narrow_update` sums so many floats of the partial gradients. Each thread takes four
-/// of them, from one slice of the blocks that left them.
+/// A block of `narrow_update` reduces `kSummedFloats` floats of the partial gradients. Each thread
+/// sums four of those floats over every `kSlices`-th partial.
 constexpr int kSummedFloats = 64;
 constexpr int kSlices = 16;
 
-/// The weight whose partial gradients are at this index. There is none in the padding.
+/// The weight or bias at this index of a partial gradient. For padding, the result holds none.
 __device__ HeldWeights<1> weight_at(const FusedJob& job, const NarrowLayout& layout, int index) {
   const int beyond = index - (layout.gradient_tiles * NarrowLayout::kGradientTileSize);
   if (beyond >= 0) {

@@ -1,4 +1,4 @@
-// The gradient_tiles that the narrow kernel cuts the weights' gradients into.
+// The 32 by 32 tiles that the narrow kernel cuts the weight gradients into.
 #pragma once
 
 #include "mma.cuh"
@@ -9,7 +9,7 @@ namespace tenure::detail {
 
 using GradientAccumulator = mma::Accumulator<2, 2>;
 
-/// Which weights a gradient_tile is of.
+/// The layer that a gradient tile belongs to, and the tile's position in its weight matrix.
 struct GradientTile {
   int layer = 0;
   int first_output;
@@ -24,9 +24,10 @@ struct GradientTile {
   }
 };
 
-/// In device memory, a gradient_tile is eight parts, which hold two pairs of each thread in turn.
+/// Calls `visit(registers, stored)` for each four floats that this thread holds of a gradient tile.
+/// In global memory a tile is eight parts, each with four floats from every lane in turn.
 template <class Visit>
-__device__ void each_part(GradientAccumulator& gradient_tile, float* memory, const Visit& visit) {
+__device__ void each_float4(GradientAccumulator& gradient_tile, float* memory, const Visit& visit) {
 #pragma unroll
   for (int part = 0; part < 8; ++part) {
     visit(&gradient_tile.blocks[part / 4][part / 2 % 2].cell(part % 2 * 2, 0),
@@ -38,7 +39,7 @@ struct GradientTileCell {
   int output;
   int input;
 
-  /// Of the float at this index of a gradient_tile in device memory.
+  /// The position within a gradient tile of the float at `index` of its copy in global memory.
   __device__ static GradientTileCell at(int index) {
     const int part = index / (4 * kWarpSize);
     const int lane = index / 4 % kWarpSize;

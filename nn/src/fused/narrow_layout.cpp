@@ -17,13 +17,13 @@ NarrowLayout lay_out(const FusedJob& job, bool trains, NarrowShape shape) {
                       .outputs = job.last().outputs,
                       .padded_inputs = round_up(job.layers[0].inputs, kSide),
                       .padded_outputs = round_up(job.last().outputs, 16)};
-  const auto place = [&layout](int bytes) {
+  const auto allocate = [&layout](int bytes) {
     return std::exchange(layout.shared_bytes, layout.shared_bytes + round_up(bytes, 16));
   };
   const int rows = shape.tile_rows;
   const int hidden_pitch = NarrowLayout::pitch_of(shape.width);
-  // Inference needs two hidden layers at a time, not all.
-  const int turns_at = place(trains ? 0 : 2 * rows * hidden_pitch);
+  // Inference keeps only two hidden layers' activations, in ping-pong buffers.
+  const int ping_pong_at = allocate(trains ? 0 : 2 * rows * hidden_pitch);
 
   for (int index = 0; index < job.depth; ++index) {
     const ChainLayer& layer = job.layers[index];
@@ -34,11 +34,11 @@ NarrowLayout lay_out(const FusedJob& job, bool trains, NarrowShape shape) {
     layout.last = layout.layers[index] = {
         .input_pitch = input_pitch,
         .output_pitch = output_pitch,
-        .weights_at = place(outputs * input_pitch),
-        .bias_at = place(outputs * kFloat),
-        .inputs_at = trains || index == 0 ? place(rows * input_pitch)
-                                          : turns_at + (index % 2 * rows * hidden_pitch),
-        .derivatives_at = place(trains ? rows * output_pitch : 0),
+        .weights_at = allocate(outputs * input_pitch),
+        .bias_at = allocate(outputs * kFloat),
+        .inputs_at = trains || index == 0 ? allocate(rows * input_pitch)
+                                          : ping_pong_at + (index % 2 * rows * hidden_pitch),
+        .derivatives_at = allocate(trains ? rows * output_pitch : 0),
         .first_gradient_tile = layout.gradient_tiles};
     if (layer.bias.gradients != nullptr) layout.has_bias_gradients = true;
     if (trains && layer.weights.gradients != nullptr) {
@@ -46,16 +46,16 @@ NarrowLayout lay_out(const FusedJob& job, bool trains, NarrowShape shape) {
     }
   }
 
-  const auto arrivals = [&](int floats) {
+  const auto staging_bytes = [&](int floats) {
     return round_up(rows * floats, 4 * shape.threads()) * kFloat;
   };
-  layout.arriving_inputs_at = place(arrivals(layout.padded_inputs));
-  layout.outputs_at = place(rows * (layout.padded_outputs + 4) * kFloat);
+  layout.arriving_inputs_at = allocate(staging_bytes(layout.padded_inputs));
+  layout.outputs_at = allocate(rows * (layout.padded_outputs + 4) * kFloat);
   if (trains) {
     const int bias_sums = job.depth * NarrowLayout::kMaxWidth;
-    layout.arriving_targets_at = place(arrivals(layout.padded_outputs));
-    layout.gradient_table_at = place(layout.gradient_tiles * 16);
-    layout.bias_sums_at = place(bias_sums * kFloat);
+    layout.arriving_targets_at = allocate(staging_bytes(layout.padded_outputs));
+    layout.gradient_table_at = allocate(layout.gradient_tiles * 16);
+    layout.bias_sums_at = allocate(bias_sums * kFloat);
     layout.partial_size = (layout.gradient_tiles * NarrowLayout::kGradientTileSize) + bias_sums;
   }
   return layout;

@@ -1,5 +1,5 @@
-// The rest of a block's work in a step: the loss, the backward pass, and its sums over all its
-// tiles.
+// What training adds to a block's work: the loss, the backward pass, and accumulating the parameter
+// gradients over all of the block's tiles of rows.
 #pragma once
 
 #include "narrow_gradient_tile.cuh"
@@ -18,7 +18,8 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
   __device__ NarrowTrainingTile(const FusedJob& job, const NarrowLayout& layout, float* partials)
       : Tile(job, layout), partials_(partials) {}
 
-  __device__ void prepare_sums() const {
+  /// Tabulates the operands of each gradient tile, and zeroes the bias gradients.
+  __device__ void init_gradients() const {
 #pragma unroll 1
     for (int index = thread(); index < layout_.gradient_tiles; index += kThreads) {
       const GradientTile gradient_tile(job_, layout_, index);
@@ -41,7 +42,8 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
     }
   }
 
-  /// From the outputs to the gradient of the last layer's sums. Rows beyond the batch get zeros.
+  /// Computes the loss, and the gradient of the last layer's pre-activations. Rows beyond the batch
+  /// get zeros.
   __device__ void apply_loss(std::int64_t tile_row) {
     const BatchSource& source = job_.source;
     const bool is_real = Tile::has_row(tile_row);
@@ -55,36 +57,36 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
     if (is_real) loss_ += loss;
   }
 
-  /// From the gradient of the last layer's sums to those of the others, with a barrier after each.
+  /// Backpropagates to the earlier layers' pre-activations, with a barrier after each layer.
   __device__ void backward() const {
     int index = job_.depth - 1;
     if (index <= job_.first_trained) return;
-    typename Tile::HiddenAccumulator sums{};
-    sums.template add_mma<mma::kSide>(gradient(layout_.last, layout_.last.output_pitch),
-                                      weights(layout_.last), layout_.padded_outputs);
-    finish_backward(sums, index);
+    typename Tile::HiddenAccumulator accumulator{};
+    accumulator.template add_mma<mma::kSide>(gradient(layout_.last, layout_.last.output_pitch),
+                                             weights(layout_.last), layout_.padded_outputs);
+    finish_backward(accumulator, index);
 #pragma unroll 1
     while (--index > job_.first_trained) {
       const NarrowLayout::Layer& place = layout_.layers[index];
-      sums = {};
-      sums.template add_mma<kShape.width>(gradient(place, kPitch), weights(place));
-      finish_backward(sums, index);
+      accumulator = {};
+      accumulator.template add_mma<kShape.width>(gradient(place, kPitch), weights(place));
+      finish_backward(accumulator, index);
     }
   }
 
   /// Adds the tile's share to the gradients of all parameters.
   __device__ void add_gradients(bool is_first_tile) {
 #pragma unroll
-    for (int held = 0; held < NarrowLayout::kGradientTilesPerWarp; ++held) {
-      if (gradient_tile_of(held) < layout_.gradient_tiles)
-        add_to(gradient_tiles_[held], gradient_tile_of(held));
+    for (int slot = 0; slot < NarrowLayout::kGradientTilesPerWarp; ++slot) {
+      if (gradient_tile_index(slot) < layout_.gradient_tiles)
+        add_to(gradient_tiles_[slot], gradient_tile_index(slot));
     }
 #pragma unroll 1
-    for (int index = gradient_tile_of(NarrowLayout::kGradientTilesPerWarp);
+    for (int index = gradient_tile_index(NarrowLayout::kGradientTilesPerWarp);
          index < layout_.gradient_tiles; index += kWarps) {
       GradientAccumulator gradient_tile{};
       if (!is_first_tile) {
-        each_part(gradient_tile, memory_of(index), [](float* own, Floats<4> stored) {
+        each_float4(gradient_tile, memory_of(index), [](float* own, Floats<4> stored) {
           for (int i = 0; i < 4; ++i) own[i] = stored.at[i];
         });
       }
@@ -102,15 +104,15 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
 
   __device__ void write_gradients() {
 #pragma unroll
-    for (int held = 0; held < NarrowLayout::kGradientTilesPerWarp; ++held) {
-      if (gradient_tile_of(held) < layout_.gradient_tiles)
-        write(gradient_tiles_[held], gradient_tile_of(held));
+    for (int slot = 0; slot < NarrowLayout::kGradientTilesPerWarp; ++slot) {
+      if (gradient_tile_index(slot) < layout_.gradient_tiles)
+        write(gradient_tiles_[slot], gradient_tile_index(slot));
     }
     each_bias_sum([this](int at) { memory_of(layout_.gradient_tiles)[at] = bias_sums()[at]; });
   }
 
  private:
-  /// Where a gradient_tile finds its two factors.
+  /// The shared-memory addresses and pitches of the two operands of a gradient tile's GEMM.
   struct alignas(16) Operands {
     unsigned gradient;
     int gradient_pitch;
@@ -118,7 +120,7 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
     int input_pitch;
   };
 
-  /// For `row_loss`.
+  /// One row of the last layer, as `row_loss` reads and writes it.
   struct LastRow {
     const NarrowTrainingTile& tile;
     int label;
@@ -154,29 +156,30 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
         address_of(place.weights_at + (2 * Tile::first_column())), kPitch);
   }
 
-  /// Takes the gradient of a layer's inputs through the activation before it.
-  __device__ void finish_backward(typename Tile::HiddenAccumulator& sums, int index) const {
+  /// Multiplies the gradient of a layer's inputs by the derivative of the activation before it. For
+  /// ReLU, that derivative is recomputed from the saved activations.
+  __device__ void finish_backward(typename Tile::HiddenAccumulator& accumulator, int index) const {
     const int derivatives_at = layout_.layers[index - 1].derivatives_at;
     const bool is_relu = job_.layers[index - 1].activation == Activation::relu;
-    const int factors_at = is_relu ? layout_.layers[index].inputs_at : derivatives_at;
-    mma::Packed factors[Tile::kBlocksDown][2];
-    sums.each([&](const mma::Block& /*block*/, int down, int across) {
-      factors[down / mma::kSide][across / mma::kSide] =
-          mma::load(Tile::block_in(factors_at, down, across));
+    const int saved_at = is_relu ? layout_.layers[index].inputs_at : derivatives_at;
+    mma::Packed saved[Tile::kBlocksDown][2];
+    accumulator.each([&](const mma::Block& /*block*/, int down, int across) {
+      saved[down / mma::kSide][across / mma::kSide] =
+          mma::load(Tile::block_in(saved_at, down, across));
     });
-    sums.each([&](const mma::Block& block, int down, int across) {
+    accumulator.each([&](const mma::Block& block, int down, int across) {
       mma::Packed result = mma::pack(block);
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const std::uint32_t factor = factors[down / mma::kSide][across / mma::kSide].pairs[i];
-        result.pairs[i] = mma::times(result.pairs[i], is_relu ? mma::is_positive(factor) : factor);
+        const std::uint32_t pair = saved[down / mma::kSide][across / mma::kSide].pairs[i];
+        result.pairs[i] = mma::times(result.pairs[i], is_relu ? mma::is_positive(pair) : pair);
       }
       mma::store(Tile::block_in(derivatives_at, down, across), result);
     });
     __syncthreads();
   }
 
-  __device__ static int gradient_tile_of(int held) { return (held * kWarps) + warp(); }
+  __device__ static int gradient_tile_index(int slot) { return (slot * kWarps) + warp(); }
   [[nodiscard]] __device__ float* memory_of(int index) const {
     return row_at(partials_, index, NarrowLayout::kGradientTileSize);
   }
@@ -195,19 +198,19 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
 
   __device__ void add_to(GradientAccumulator& gradient_tile, int index) const {
     using enum mma::Sum;
-    const Operands factors = table()[index];
+    const Operands operands = table()[index];
     gradient_tile.add_mma<kRows>(
-        mma::left_operand<2, down>(factors.gradient, factors.gradient_pitch),
-        mma::right_operand<2, down>(factors.inputs, factors.input_pitch));
+        mma::left_operand<2, down>(operands.gradient, operands.gradient_pitch),
+        mma::right_operand<2, down>(operands.inputs, operands.input_pitch));
   }
 
   __device__ void write(GradientAccumulator& gradient_tile, int index) const {
-    each_part(gradient_tile, memory_of(index), [](const float* own, Floats<4>& stored) {
+    each_float4(gradient_tile, memory_of(index), [](const float* own, Floats<4>& stored) {
       stored = {{own[0], own[1], own[2], own[3]}};
     });
   }
 
-  /// A column's sum is its product with ones.
+  /// A bias gradient is a column sum, computed as a GEMM with a matrix of ones.
   __device__ void add_bias_gradients() const {
 #pragma unroll 1
     for (int index = job_.first_trained; index < job_.depth; ++index) {
@@ -215,12 +218,12 @@ class NarrowTrainingTile : public NarrowTile<kShape, true> {
 #pragma unroll 1
       for (int column = warp() * mma::kSide; column < job_.layers[index].outputs;
            column += kWarps * mma::kSide) {
-        mma::Accumulator<1, 1> sums{};
-        sums.add_mma<kRows>(
+        mma::Accumulator<1, 1> accumulator{};
+        accumulator.add_mma<kRows>(
             mma::left_operand<1, mma::Sum::down>(address_of(place.derivatives_at + (2 * column)),
                                                  place.output_pitch),
             mma::Ones{});
-        const mma::Block& block = sums.blocks[0][0];
+        const mma::Block& block = accumulator.blocks[0][0];
         const int pair = mma::lane() % 4;
         float* own = bias_sums() + (index * NarrowLayout::kMaxWidth) + column +
                      mma::Block::row_of(pair, mma::lane());

@@ -1,5 +1,5 @@
 // The path for small batches, where launches cost more than arithmetic. One kernel does the whole
-// step, with a barrier across the GPU after each layer. It multiplies in float32 at any precision.
+// step, with a grid-wide barrier after each layer. Its GEMMs are in float32 at any precision.
 #pragma once
 
 #include "job.hpp"
@@ -10,11 +10,12 @@ struct SmallScratch {
   static constexpr int kTileRows = 16;
   static constexpr int kMaxOutputs = 128;
 
-  /// Of each layer, with rows as `pitch_for` pads them.
+  /// Each layer's inputs, with the row pitch that `pitch_for` gives.
   float* inputs[kMaxFusedLayers] = {};
-  /// The activation's derivatives, and then the gradient of its sums.
+  /// Each activation's derivatives. The backward pass overwrites them with the gradient of the
+  /// pre-activations.
   float* derivatives[kMaxFusedLayers] = {};
-  /// One for each row.
+  /// One loss for each row.
   double* losses = nullptr;
 };
 
