@@ -77,7 +77,7 @@ if(TARGET tenure::loss)
   tenure_add_tests(loss
     SOURCES array.cpp calls_test.cpp cross_entropy_case.cpp cross_entropy_shapes_test.cpp
             cross_entropy_test.cpp elementwise_shapes_test.cpp elementwise_test.cpp
-    CUDA_SOURCES kernels_test.cpp
+    CUDA_SOURCES kernels_test.cpp ptx_version.cu
     LIBRARIES tenure::loss)
 
   tenure_add_plugin(tenure_loss_bridge OUTPUT tests/loss_bridge SOURCES torch/loss_bridge.cpp)

@@ -45,27 +45,37 @@ struct RunningMpi {
 };
 
 template <class T>
-void check_sums(const OnDevice& on, Communicator& group) {
-  const auto own = static_cast<T>(group.rank() + 1);
+void check_sums(const OnDevice& on, Communicator& communicator) {
+  const auto own = static_cast<T>(communicator.rank() + 1);
   auto values = upload<T>(on, {2, 2}, {own, 1, -own, 0});
-  group.sum(values.view(), on.stream);
-  const double ranks = group.size();
+  communicator.sum(values.view(), on.stream);
+  const double ranks = communicator.size();
   check_equal(values.read_to_vec(), {ranks * (ranks + 1) / 2, ranks, -ranks * (ranks + 1) / 2, 0});
-  check_throws([&] { group.sum(values.transposed(), on.stream); }, "must be contiguous");
+  check_throws([&] { communicator.sum(values.transposed(), on.stream); }, "must be contiguous");
 }
 
-void check_works(const OnDevice& on, const std::shared_ptr<Communicator>& group) {
-  check_sums<float>(on, *group);
-  check_sums<double>(on, *group);
+/// `ranks` says what to expect: a communicator that took itself for one rank would pass the rest.
+void check_works(const OnDevice& on, const std::shared_ptr<Communicator>& communicator,
+                 MPI_Comm ranks = MPI_COMM_WORLD) {
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(ranks, &rank);
+  MPI_Comm_size(ranks, &size);
+  BOOST_CHECK_EQUAL(communicator->rank(), rank);
+  BOOST_CHECK_EQUAL(communicator->size(), size);
+  check_sums<float>(on, *communicator);
+  check_sums<double>(on, *communicator);
 
   const Dataset data(upload(on, {35, 6}, random_floats(210, 1)),
                      upload(on, {35}, random_labels(35, 3, 2)));
   for (const Model& model : {make_mlp({6, 16, 3}), rich_model()}) {
     Session alone(model, on.device, {.optimizer = Sgd{0.1}});
-    Session together(model, on.device, {.optimizer = Sgd{0.1}, .communicator = group});
+    Session together(model, on.device, {.optimizer = Sgd{0.1}, .communicator = communicator});
     alone.train_epoch(data, {.batch_size = 8});
     together.train_epoch(data, {.batch_size = 8});
     const Weights weights = together.weights();
+    BOOST_CHECK(weights != model.weights());
+    BOOST_CHECK_EQUAL(together.progress().skipped_steps, 0);
     for (const auto& [name, parameter] : alone.weights()) {
       check_close(weights.at(name).to_floats(), parameter.to_floats());
     }
@@ -83,16 +93,19 @@ DEVICE_TEST(mpi_trains_as_one_rank_does) { check_works(*this, mpi_communicator(M
 
 DEVICE_TEST(the_best_one_serves_ranks_on_one_device_and_a_rank_alone) {
   check_works(*this, best_communicator(MPI_COMM_WORLD, device));
-  check_works(*this, best_communicator(MPI_COMM_SELF, device));
+  check_works(*this, best_communicator(MPI_COMM_SELF, device), MPI_COMM_SELF);
 }
 
-DEVICE_TEST(an_applications_own_group_is_left_to_it) {
+DEVICE_TEST(an_applications_own_communicator_is_left_to_it) {
   MPI_Comm half = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, world_rank() % 2, world_rank(), &half);
-  const auto group = mpi_communicator(half);
+  const auto communicator = mpi_communicator(half);
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Comm_dup(half, &copy);
   MPI_Comm_free(&half);
-  BOOST_CHECK_EQUAL(group->rank(), world_rank() / 2);
-  check_works(*this, group);
+  BOOST_CHECK_EQUAL(communicator->rank(), world_rank() / 2);
+  check_works(*this, communicator, copy);
+  MPI_Comm_free(&copy);
 }
 
 BOOST_AUTO_TEST_CASE(mpi_must_be_running_with_a_communicator) {
@@ -111,11 +124,11 @@ GPU_TEST(an_applications_nccl_communicator_trains_as_one_rank_does) {
   BOOST_REQUIRE(cudaSetDevice(device.index()) == cudaSuccess);
   BOOST_REQUIRE(ncclCommInitRank(&ranks, size, id, world_rank()) == ncclSuccess);
 
-  const auto group = nccl_communicator(ranks);
-  BOOST_CHECK_EQUAL(group->size(), size);
-  check_works(*this, group);
+  const auto communicator = nccl_communicator(ranks);
+  BOOST_CHECK_EQUAL(communicator->size(), size);
+  check_works(*this, communicator);
   const OnDevice cpu(Device::cpu());
-  check_throws([&] { check_sums<float>(cpu, *group); }, "the stream is on cpu");
+  check_throws([&] { check_sums<float>(cpu, *communicator); }, "the stream is on cpu");
   check_throws([] { std::ignore = nccl_communicator(nullptr); }, "is null");
   BOOST_CHECK(ncclCommDestroy(ranks) == ncclSuccess);
 }

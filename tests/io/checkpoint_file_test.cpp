@@ -60,6 +60,7 @@ DEVICE_TEST(five_steps_and_five_in_a_new_process_are_ten) {
   train("halves", "5");
   train("halves", "5");
   BOOST_CHECK_EQUAL(load_checkpoint(folder / "whole").progress.steps, 10);
+  BOOST_CHECK(load_entity(folder / "whole").weights() != start.model.weights());
   BOOST_CHECK(read_file(folder / "halves") == read_file(folder / "whole"));
 }
 

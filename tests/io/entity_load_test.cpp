@@ -112,9 +112,12 @@ BOOST_AUTO_TEST_CASE(checks_what_parallel_and_view_nodes_say) {
   check_refused(in_parallel(R"("in":2,"combine":"filter")"), "a filter with no gate");
   check_refused(in_parallel(R"("in":2,"gate":"w")"), "is shared");
   check_refused(in_parallel(R"("in":2,"seq_len":-1)"), "sequences of -1 rows");
+  const auto with_view = [](const char* shape) {
+    return edited(kNode, fmt::format(R"({{"type":"View","shape":{}}},{})", shape, kNode));
+  };
+  BOOST_CHECK_EQUAL(load(with_view("[3,2]")).outputs(), 1);
   for (const char* shape : {"[]", "[0,2]", "[-1,2]", "[2.5]", "[4294967296,4294967296,2]"}) {
-    check_refused(edited(kNode, fmt::format(R"({{"type":"View","shape":{}}},{})", shape, kNode)),
-                  "model: ");
+    check_refused(with_view(shape), "model: ");
   }
 }
 

@@ -86,6 +86,7 @@ BOOST_AUTO_TEST_CASE(a_large_model_is_saved_and_loaded_without_a_copy) {
         split(run_program("tests/io_saver", {"large", name, "64"}, folder.path()).out, ' ');
     BOOST_REQUIRE_EQUAL(mib.size(), 3);
     BOOST_CHECK_EQUAL(mib[0], "64");
+    BOOST_CHECK_GT(std::stoi(mib[1]), -16);  // It is -64 if the peak was never measured.
     BOOST_CHECK_LT(std::stoi(mib[1]), 16);
     BOOST_CHECK_LT(std::stoi(mib[2]), 16);
   }

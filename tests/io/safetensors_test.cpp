@@ -72,6 +72,24 @@ DEVICE_TEST(a_state_dict_gives_pytorchs_outputs) {
   }
 }
 
+// The tolerances above must allow for rounded weights, and so would hide a wrong last bit.
+BOOST_AUTO_TEST_CASE(a_state_dict_of_any_type_is_read_exactly) {
+  const auto weights_in = [](const std::string& type) {
+    return load_safetensors(fixture("safetensors") / (type + ".safetensors"), like_fixture())
+        .weights();
+  };
+  const Weights doubles = weights_in("float64");
+  const Weights halves = weights_in("float16");
+  const Weights bfloats = weights_in("bfloat16");
+  for (const auto& [name, parameter] : weights_in("float32")) {
+    BOOST_TEST_INFO_SCOPE(name);
+    const std::vector<float> floats = parameter.to_floats();
+    check_equal(doubles.at(name).to_doubles(), floats);
+    check_equal(halves.at(name).to_floats(), converted<Half>(floats));
+    check_equal(bfloats.at(name).to_floats(), converted<BFloat16>(floats));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(an_export_has_pytorchs_names_shapes_and_types) {
   save_entity(like_fixture(), folder / "widened");
   save_safetensors(load_entity(folder / "widened"), file);
@@ -127,7 +145,7 @@ BOOST_AUTO_TEST_CASE(impossible_sizes_are_refused_before_allocating) {
   check_refused("[4,12]", "[12,4]", "a start and an end");
   check_refused("0.bias", "0.weight", R"(repeats the key "0.weight")");
   check_refused("[1,2]", "[1,3]", "8 bytes are not [1, 3] of F32");
-  check_refused("[1,2]", "[4294967296,4294967296]", "file: ");
+  check_refused("[1,2]", "[4294967296,4294967296]", "too many elements");
   check_refused(R"([1,2],"data_offsets":[4,12])",
                 R"([1000000000000,2],"data_offsets":[4,8000000000004])", "truncated");
 }

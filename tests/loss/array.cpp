@@ -79,10 +79,11 @@ void Reference::scale(double factor) {
   for (double& magnitude : magnitudes_) magnitude *= std::abs(factor);
 }
 
-Reference Reference::total() const {
+Reference Reference::total(double share) const {
+  const auto value = static_cast<double>(std::accumulate(values_.begin(), values_.end(), 0.0L));
+  const double of_terms = std::accumulate(magnitudes_.begin(), magnitudes_.end(), 0.0);
   Reference total;
-  total.add(static_cast<double>(std::accumulate(values_.begin(), values_.end(), 0.0L)),
-            std::accumulate(magnitudes_.begin(), magnitudes_.end(), 0.0));
+  total.add(value, std::max(share * of_terms, std::abs(value)));
   return total;
 }
 

@@ -54,7 +54,8 @@ class Reference {
   /// `magnitude` is the size of the terms that went into the value, which may have cancelled.
   void add(double value, double magnitude);
   void scale(double factor);
-  [[nodiscard]] Reference total() const;
+  /// The sum. Its magnitude is `share` of the terms' total magnitude, or its own size if more.
+  [[nodiscard]] Reference total(double share = 1) const;
 
   /// Allows 1e-5 of each magnitude (1e-12 for float64), and the rounding to `stored`.
   void check(const std::vector<double>& actual, DType stored, const char* what) const;

@@ -110,8 +110,8 @@ void add_row(Expected& expected, const CrossEntropyCase& call, const Data& data,
     expected.log_softmax.add(log_share, log_share);
     if (targets[j] != 0) loss -= targets[j] * log_share;
     if (targets[j] == mass) {  // However close to 0 this is, it must have all its digits.
-      const double slope = factor * mass * std::expm1(log_share);
-      expected.gradient.add(slope, slope);
+      const double derivative = factor * mass * std::expm1(log_share);
+      expected.gradient.add(derivative, derivative);
     } else {
       const double share = mass * std::exp(log_share);
       expected.gradient.add(factor * (share - targets[j]), factor * (share + targets[j]));

@@ -99,9 +99,14 @@ DEVICE_TEST(nan_or_infinity_anywhere_spoils_the_whole_row) {
       Loss loss = cross_entropy_with_gradient(logits, upload<int>(*this, {3}, {1, 1, 1}), logits,
                                               workspace, stream, {Reduction::none});
       check_close(loss.read_to_vec(), {kNan, kNan, std::log(classes)});
-      const auto is_nan = [](float slope) { return std::isnan(slope); };
+      const auto is_nan = [](float derivative) { return std::isnan(derivative); };
       BOOST_CHECK(std::ranges::all_of(logits.slice(0, 0, 2).read_to_vec(), is_nan));
-      BOOST_CHECK(std::ranges::none_of(logits.slice(0, 2, 1).read_to_vec(), is_nan));
+      // The clean row's gradient is scaled up, so that the tolerance is relative to 1 / classes.
+      const auto clean = logits.slice(0, 2, 1);
+      scale(clean, static_cast<double>(classes), clean, stream);
+      std::vector<double> expected(classes, 1);
+      expected[1] -= static_cast<double>(classes);
+      check_close(clean.read_to_vec(), expected);
     }
   }
 }

@@ -18,8 +18,8 @@ constexpr double kScale = -0.5;
 
 struct Term {
   double loss;
-  double slope;
-  double slope_magnitude;
+  double derivative;
+  double derivative_magnitude;
 };
 
 Term definition(Kind kind, double x, double y, double weight) {
@@ -67,9 +67,11 @@ class RandomCall {
       const Term term = definition(kind_, x[i], y[i], weights[i % weights.size()]);
       const double factor = kScale * upstream[i % upstream.size()];
       losses.add(term.loss, term.loss);
-      gradient.add(factor * term.slope, factor * term.slope_magnitude);
+      gradient.add(factor * term.derivative, factor * term.derivative_magnitude);
     }
-    if (reduction_ != Reduction::none) losses = losses.total();
+    // `sum` and `mean` accumulate in double, so cancellation costs a float result next to nothing.
+    const bool has_wider_sum = kind_ == Kind::identity && working_ == DType::float32;
+    if (reduction_ != Reduction::none) losses = losses.total(has_wider_sum ? 1e-6 : 1);
     if (reduction_ == Reduction::mean) {
       losses.scale(1 / static_cast<double>(x.size()));
       gradient.scale(1 / static_cast<double>(x.size()));

@@ -1,5 +1,6 @@
 // What only a GPU has: a choice of kernels, and room for huge arrays.
 #include <array>
+#include <cmath>
 #include <functional>
 
 #include <cuda_runtime_api.h>
@@ -8,6 +9,7 @@
 
 #include "cross_entropy/launch_cuda.hpp"
 #include "cross_entropy_case.hpp"
+#include "ptx_version.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
@@ -94,11 +96,30 @@ void check_in_parts(const OnDevice& on, std::int64_t rows, std::int64_t classes)
   }
   check_close(whole, of_parts, 1e-6);
   BOOST_CHECK_EQUAL(mse(logits, gradient, workspace, on.stream, {Reduction::sum}).read(), 0);
+
+  // Zeros would agree with zeros. For normal logits and random labels, the mean loss lies between
+  // log(classes) and that plus half the variance, and a row's squared gradient norm is about 1.
+  const double excess = (whole / static_cast<double>(rows)) - std::log(classes);
+  BOOST_CHECK_GT(excess, 0.5);
+  BOOST_CHECK_LT(excess, 2.1);
+  fill(logits, T(0), on.stream);
+  const double squares = mse(logits, gradient, workspace, on.stream, {Reduction::sum}).read();
+  check_close(squares / static_cast<double>(rows), 1.1, 0.2);
 }
 
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(loss_kernels)
+
+// The tests below take the cluster size from the library, and would pass without running a cluster.
+GPU_TEST(clusters_are_used_if_the_gpu_and_the_build_have_them) {
+  const detail::CurrentDevice current(device);
+  const int version = ptx_version();
+  BOOST_REQUIRE_GT(version, 0);
+  const bool has_clusters =
+      version >= 90 && detail::attribute_of(device, cudaDevAttrClusterLaunch) != 0;
+  BOOST_CHECK_EQUAL(detail::limits_of(device).cluster > 1, has_clusters);
+}
 
 GPU_TEST(few_rows_are_right_at_every_change_of_plan) {
   constexpr std::int64_t kLongest = 2 << 20;  // In bytes: more than a cluster holds.
@@ -196,6 +217,7 @@ GPU_TEST(a_callers_own_graph_replays_on_their_own_memory) {
     BOOST_CHECK_EQUAL(cudaStreamSynchronize(native), cudaSuccess);
     check_close(floats.read_to_vec(2),
                 {std::log(kClasses), ((1.0 / kClasses) - 1) / (second < 0 ? 1 : 2)});
+    check_close(floats.read_to_vec(3).back() * double{kClasses}, second < 0 ? 1 : 0.5);
   }
   cudaGraphExecDestroy(executable);
   cudaGraphDestroy(graph);

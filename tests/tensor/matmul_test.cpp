@@ -30,24 +30,25 @@ std::vector<double> reference(const std::vector<double>& a, const std::vector<do
   return out;
 }
 
-/// A random matrix inside a larger one, so that its start and its rows are not aligned.
-template <class T>
+/// A random matrix inside a larger one, so that its start and its rows are not aligned. Its
+/// values are exact in `Exact`.
+template <class T, class Exact>
 TensorView<T> random_view(const OnDevice& on, std::int64_t rows, std::int64_t columns,
                           std::int64_t margin, unsigned seed) {
   const Shape whole{rows, columns + margin};
-  return upload(on, whole, converted<T>(random_floats(whole.elements(), seed)))
+  return upload(on, whole, converted<T>(converted<Exact>(random_floats(whole.elements(), seed))))
       .slice(1, margin, columns);
 }
 
-template <class T>
+template <class T, class Exact = T>
 void check_product(const OnDevice& on, Sizes sizes, std::int64_t margin,
                    const MatmulOptions& options, double tolerance) {
   const auto [m, n, k] = sizes;
-  const auto a = options.transpose_a ? random_view<T>(on, k, m, margin, 1)
-                                     : random_view<T>(on, m, k, margin, 1);
-  const auto b = options.transpose_b ? random_view<T>(on, n, k, margin, 2)
-                                     : random_view<T>(on, k, n, margin, 2);
-  const auto out = random_view<T>(on, m, n, margin, 3);
+  const auto a = options.transpose_a ? random_view<T, Exact>(on, k, m, margin, 1)
+                                     : random_view<T, Exact>(on, m, k, margin, 1);
+  const auto b = options.transpose_b ? random_view<T, Exact>(on, n, k, margin, 2)
+                                     : random_view<T, Exact>(on, k, n, margin, 2);
+  const auto out = random_view<T, T>(on, m, n, margin, 3);
   const auto expected = reference(as_doubles(a.read_to_vec()), as_doubles(b.read_to_vec()),
                                   as_doubles(out.read_to_vec()), sizes, options);
   matmul(a, b, out, on.stream, options);
@@ -56,7 +57,7 @@ void check_product(const OnDevice& on, Sizes sizes, std::int64_t margin,
   }
 }
 
-template <class T>
+template <class T, class Exact = T>
 void check_every_layout(const OnDevice& on, double tolerance,
                         Precision precision = Precision::fp32) {
   // On the CPU, threads share the rows of the last but one, and the columns of the last.
@@ -65,13 +66,13 @@ void check_every_layout(const OnDevice& on, double tolerance,
   for (const Sizes sizes : kSizes) {
     for (int variant = 0; variant < 8; ++variant) {
       const bool awkward = (variant & 4) != 0;
-      check_product<T>(on, sizes, awkward ? 1 : 0,
-                       {.transpose_a = (variant & 1) != 0,
-                        .transpose_b = (variant & 2) != 0,
-                        .alpha = awkward ? 0.5 : 1,
-                        .beta = awkward ? -2.0 : 0,
-                        .precision = precision},
-                       tolerance);
+      check_product<T, Exact>(on, sizes, awkward ? 1 : 0,
+                              {.transpose_a = (variant & 1) != 0,
+                               .transpose_b = (variant & 2) != 0,
+                               .alpha = awkward ? 0.5 : 1,
+                               .beta = awkward ? -2.0 : 0,
+                               .precision = precision},
+                              tolerance);
     }
   }
 }
@@ -86,6 +87,12 @@ DEVICE_TEST(double_matches_the_reference) { check_every_layout<double>(*this, 1e
 // Sums are in float, so the one error that counts is the rounding of the result.
 DEVICE_TEST(half_matches_the_reference) { check_every_layout<Half>(*this, 0x1p-10); }
 DEVICE_TEST(bfloat16_matches_the_reference) { check_every_layout<BFloat16>(*this, 0x1p-7); }
+
+// On operands that it holds exactly, a reduced precision leaves only the float accumulator's error.
+DEVICE_TEST(tf32_and_bf16_round_nothing_but_the_operands) {
+  check_every_layout<float, Half>(*this, 1e-4, Precision::tf32);
+  check_every_layout<float, BFloat16>(*this, 1e-4, Precision::bf16);
+}
 
 DEVICE_TEST(long_sums_may_use_scratch) {
   check_product<float>(*this, {8, 8, 20'000}, 0, {.alpha = 0.01, .scratch = pool}, 1e-5);

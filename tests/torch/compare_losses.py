@@ -41,6 +41,14 @@ def assert_close(actual, expected):
     torch.testing.assert_close(
         actual.double(), expected, rtol=info.eps, atol=slack + info.smallest_normal * info.eps
     )
+    # On a long row, that slack exceeds most of the gradient. This bound follows the mean size.
+    relative = 1e-11 if actual.dtype == torch.float64 else 1e-4
+    torch.testing.assert_close(
+        actual.double(),
+        expected,
+        rtol=info.eps + relative,
+        atol=relative * expected.abs().mean().item() + info.smallest_normal * info.eps,
+    )
 
 
 def compare_forms(function, reference, predictions, **arguments):
@@ -175,7 +183,7 @@ class Differences(unittest.TestCase):
         """The mean loss and the gradient, from Tenure and from PyTorch."""
         predictions = torch.tensor(predictions, dtype=torch.float32, device=DEVICE)
         targets = torch.tensor(targets, device=DEVICE)
-        loss, gradient = unwritten((), torch.float32), torch.empty_like(predictions)
+        loss, gradient = unwritten((), torch.float32), unwritten(predictions.shape, torch.float32)
         run(
             function,
             predictions=predictions,
@@ -200,6 +208,7 @@ class Differences(unittest.TestCase):
     def test_the_mean_over_ignored_rows_alone(self):
         ours, theirs = self.cross_entropy([[0, 0]], [-100], ignore_index=-100)
         self.assertEqual(ours[0], 0)
+        self.assertEqual(ours[1].tolist(), [[0, 0]])
         self.assertTrue(math.isnan(theirs[0]))
 
     def test_nan_in_an_ignored_row(self):

@@ -136,7 +136,8 @@ class Training(Workshop):
             key: (trained[key] - value).abs().max().item() for key, value in expected.items()
         }
         print(f"{flags}: largest difference {max(differences.values()):.1e}")
-        self.assertLess(max(differences.values()), 1e-5, differences)
+        # Each is checked, since Python's max() can pass over a NaN.
+        self.assertTrue(all(value < 1e-5 for value in differences.values()), differences)
 
     def test_each_optimizer(self):
         for flags, (kind, settings) in OPTIMIZERS.items():
