@@ -26,7 +26,7 @@ enum class Reduction : std::uint8_t {
 
 /// The gradient that flows into a loss from later work. It multiplies the gradient, not the loss.
 struct Upstream {
-  /// On the device: one value, or one for each item. The default is 1.
+  /// One value, or one for each item. Without it, 1.
   std::optional<TensorIn> values;
   /// A host scalar that multiplies `values`, as for loss scaling.
   double scale = 1;
