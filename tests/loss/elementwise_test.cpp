@@ -28,6 +28,27 @@ DEVICE_TEST(mse_gives_the_known_values_in_every_form) {
   check_close(gradient.read_to_vec(), {2, 8, 18, 32});
 }
 
+DEVICE_TEST(an_upstream_gradient_of_zero_masks_its_item) {
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  const auto guess = upload(*this, {3}, {1, 1, 2});
+  const auto truth = upload(*this, {3}, {0, kNan, 0});
+  const auto mask = upload(*this, {3}, {1, 0, 1});
+  Tensor<float> gradient(pool, {3}, stream);
+  LossWorkspace workspace(pool, stream);
+  mse_backward(guess, truth, {mask}, gradient, workspace, stream, {Reduction::none});
+  check_equal(gradient.read_to_vec(), {2, 0, 4});
+  huber_backward(guess, truth, {mask}, gradient, workspace, stream, {Reduction::none});
+  check_equal(gradient.read_to_vec(), {1, 0, 1});
+  bce_with_logits_backward(truth, mask, {mask}, gradient, workspace, stream, {Reduction::none});
+  check_close(gradient.read_to_vec(), {-0.5, 0, -0.5});
+
+  Tensor<float> of_logits(pool, {3, 2}, stream);
+  cross_entropy_backward(upload(*this, {3, 2}, {0, 0, kNan, 0, 0, 0}),
+                         upload<std::int64_t>(*this, {3}, {0, 0, 1}), {mask}, of_logits, workspace,
+                         stream, {Reduction::none});
+  check_close(of_logits.read_to_vec(), {-0.5, 0.5, 0, 0, 0.5, -0.5});
+}
+
 DEVICE_TEST(bce_is_accurate_for_confident_logits) {
   const auto logits = upload(*this, {3}, {20, -120, 0});
   const auto labels = upload(*this, {3}, {1, 1, 0});

@@ -139,7 +139,11 @@ class CrossEntropyRows {
       solution.loss = (sums.max - label.logit) + (weight * solution.log_sum);
       solution.label_slope = solution.derivative(label.logit, weight);
     } else {
-      if (job_.row_upstream) solution.scale *= job_.row_upstream.as<const Real>()[row];
+      if (job_.row_upstream) {
+        const Real upstream = job_.row_upstream.as<const Real>()[row];
+        solution.scale *= upstream;
+        if (upstream == 0) solution.is_ignored = true;  // Its gradient is 0, even with a NaN.
+      }
       if (job_.class_weights && label.is_class) weight = class_weights()[label.value];
       const Real own = kept_ * weight;
       solution.mass = own + sums.mass;

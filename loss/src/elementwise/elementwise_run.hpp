@@ -66,7 +66,10 @@ class ElementRun {
     }
     if (gradient_) {
       const Values factors = scaled<N>(upstream_, first, factor_);
-      gradient_.store(first, Values::of([&](int k) { return factors[k] * derivatives[k]; }));
+      gradient_.store(first, Values::of([&](int k) {
+                        return upstream_ ? weighted(factors[k], derivatives[k])
+                                         : factors[k] * derivatives[k];
+                      }));
     }
     if (losses_) losses_.store(first, losses);
     // The other losses are never negative, so a few of them can be added in the working type.
@@ -125,8 +128,8 @@ void visit_run(const ElementwiseJob& job, const Visitor& visitor) {
         return visitor(std::type_identity<ElementRun<T, Y, BinaryCrossEntropy>>());
       case FormulaKind::identity:
         return job.predictions.data != nullptr
-                   ? visitor(std::type_identity<ElementRun<T, T, Identity<1>>>())
-                   : visitor(std::type_identity<ElementRun<T, T, Identity<0>>>());
+                   ? visitor(std::type_identity<ElementRun<T, T, IdentityLoss<1>>>())
+                   : visitor(std::type_identity<ElementRun<T, T, IdentityLoss<0>>>());
     }
   });
 }

@@ -26,7 +26,8 @@ enum class Reduction : std::uint8_t {
 
 /// The gradient that flows into a loss from later work. It multiplies the gradient, not the loss.
 struct Upstream {
-  /// One value, or one for each item. Without it, 1.
+  /// One value, or one for each item. Without it, 1. An item whose own value is 0 has the gradient
+  /// 0, even if it holds a NaN.
   std::optional<TensorIn> values;
   /// A further factor, from the host.
   double scale = 1;

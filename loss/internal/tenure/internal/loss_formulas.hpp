@@ -52,7 +52,7 @@ struct BinaryCrossEntropy {
 
 /// For sums and means. With no inputs, it gives their gradient alone.
 template <int kReads>
-struct Identity {
+struct IdentityLoss {
   static constexpr int kInputs = kReads;
 
   template <class Real>
