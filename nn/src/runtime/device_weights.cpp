@@ -64,7 +64,7 @@ TensorView<float> DeviceWeights::value(std::string_view name) const {
 }
 
 TensorView<float> DeviceWeights::gradient(std::string_view name) const {
-  if (!mounted(name).gradient) fail("Session::gradient", name, " is not being trained");
+  if (!find(name).gradient) fail("Session::gradient", name, " is not being trained");
   return slot(name).in(gradients_);
 }
 
