@@ -31,6 +31,7 @@ endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Distributed.cmake)
+include(cmake/Table.cmake)
 include(cmake/Targets.cmake)
 
 add_library(tenure INTERFACE)
@@ -39,10 +40,10 @@ foreach(module IN LISTS TENURE_MODULES)
   add_subdirectory(${module})
   target_link_libraries(tenure INTERFACE tenure::${module})
 endforeach()
-# tenure::tenure leaves this out, so that programs need MPI and NCCL only if they ask.
-if(TENURE_OPTIONAL_MODULES)
-  add_subdirectory(distributed)
-endif()
+# tenure::tenure leaves these out, so that programs need their dependencies only if they ask.
+foreach(module IN LISTS TENURE_OPTIONAL_MODULES)
+  add_subdirectory(${module})
+endforeach()
 
 if(TENURE_INSTALL)
   include(cmake/Install.cmake)

@@ -19,7 +19,6 @@ find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
-include(trainer/table/Table.cmake)
 
 tenure_add_program(tenure_trainer OUTPUT bin/tenure
   SOURCES
@@ -28,7 +27,6 @@ tenure_add_program(tenure_trainer OUTPUT bin/tenure
     trainer/progress_bar.cpp trainer/ranks.cpp trainer/recipe.cpp trainer/report.cpp trainer/run.cpp
     trainer/saver.cpp trainer/scores.cpp trainer/sources.cpp trainer/start.cpp
     trainer/stop_signal.cpp trainer/task.cpp trainer/train.cpp)
-tenure_add_tables_to(tenure_trainer)
 if(TENURE_HAS_MPI)
   target_sources(tenure_trainer PRIVATE trainer/ranks_mpi.cpp)
   target_link_libraries(tenure_trainer PRIVATE tenure::distributed)
@@ -36,8 +34,8 @@ else()
   target_sources(tenure_trainer PRIVATE trainer/ranks_no_mpi.cpp)
 endif()
 target_link_libraries(tenure_trainer
-  PRIVATE tenure::tenure CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json
-          OpenMP::OpenMP_CXX ZLIB::ZLIB)
+  PRIVATE tenure::tenure tenure::table tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
+          nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
 if(TENURE_INSTALL)
   set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS tenure_trainer)

@@ -38,7 +38,7 @@ files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' |
   python3 scripts/tidy.py $commands \
   --extra-arg=-Qunused-arguments --extra-arg="-idirafter$(g++ -print-file-name=include)"
 files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. -Iio/src \
-  -I{memory,tensor,loss,nn,io,distributed}/{include,internal} -DOMPI_SKIP_MPICXX -isystem"$(mpicxx --showme:incdirs | cut -d' ' -f1)"
+  -I{memory,tensor,loss,nn,io,distributed,table}/{include,internal} -DOMPI_SKIP_MPICXX -isystem"$(mpicxx --showme:incdirs | cut -d' ' -f1)"
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..

@@ -10,7 +10,7 @@
 
 #include "ranks.hpp"
 #include "recipe.hpp"
-#include "table/flags.hpp"
+#include "tables.hpp"
 #include "usage.hpp"
 
 namespace trainer {

@@ -2,7 +2,7 @@
 
 #include "commands.hpp"
 #include "messages.hpp"
-#include "table/encoding.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 namespace {

@@ -227,6 +227,8 @@ int main(int argc, char** argv) {
     return run(argc, argv, ranks);
   } catch (const UsageError& error) {
     return complain(error.what(), kWrongUsage);
+  } catch (const FlagError& error) {
+    return complain(error.what(), kWrongUsage);
   } catch (const Stopped& stop) {
     complain(stop.what(), kFailure);
     ranks.reset();

@@ -10,7 +10,7 @@
 #include "report.hpp"
 #include "scores.hpp"
 #include "sources.hpp"
-#include "table/cell_out.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 namespace {

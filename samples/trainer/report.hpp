@@ -9,7 +9,7 @@
 #include <tenure/nn.hpp>
 
 #include "scores.hpp"
-#include "table/encoding.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 

@@ -6,7 +6,7 @@
 
 #include <tenure/io/entity.hpp>
 
-#include "table/scalings.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "recipe.hpp"
-#include "table/encoding.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 

@@ -4,10 +4,7 @@
 #include <utility>
 
 #include "messages.hpp"
-#include "table/encoder.hpp"
-#include "table/learn.hpp"
-#include "table/lines.hpp"
-#include "table/scalings.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 namespace {
@@ -117,7 +114,7 @@ TrainingData read_training_arrays(const DataFlags& flags) {
 }
 
 TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe) {
-  const Table table = read_table(flags.data, flags.table, std::nullopt);
+  const Table table = read_table(flags.data, flags.table, std::nullopt, print_note);
   if (!flags.table.target) ask_for_target(table);
   TableFlags asked = flags.table;
   if (!asked.classifies && recipe.loss && recipe.loss != LossKind::mse) asked.classifies = true;
@@ -128,7 +125,7 @@ TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe) {
 
 TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe, const Model& model,
                                  std::optional<Encoding> encoding) {
-  const Table table = read_table(flags.data, flags.table, encoding);
+  const Table table = read_table(flags.data, flags.table, encoding, print_note);
   if (!flags.table.target && !encoding) ask_for_target(table);
   const Encoding used = encoding_for(table, flags.table, model, std::move(encoding));
   const Encoder encoder(table, used, flags.table, Encoder::Use::with_targets);
@@ -151,7 +148,7 @@ Examples Application::read_examples() {
     if (sets.test) set = "test";
     return Examples(set_to_apply(sets));
   }
-  const Table table = read_table(source.data, source.table, encoding);
+  const Table table = read_table(source.data, source.table, encoding, print_note);
   if (!source.table.target && !encoding) ask_for_target(table);
   const Encoding used = encoding_for(table, source.table, model, encoding);
   const Encoder encoder(table, used, source.table, Encoder::Use::with_targets);
@@ -163,7 +160,7 @@ HostMatrix Application::read_inputs() {
     if (fs::is_directory(source.data)) source.data = set_to_apply(find_mnist(source.data)).inputs;
     return tenure::read_inputs(source.data);
   }
-  const Table table = read_table(source.data, source.table, encoding);
+  const Table table = read_table(source.data, source.table, encoding, print_note);
   const Encoding used = encoding_for(table, source.table, model, encoding);
   refuse_split_decimals(table, used, source.table);
   return Encoder(table, used, source.table, Encoder::Use::prediction)

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "examples.hpp"
-#include "table/encoding.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 

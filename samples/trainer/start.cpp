@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "messages.hpp"
-#include "table/scalings.hpp"
+#include "tables.hpp"
 
 namespace trainer {
 namespace {

@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
 #include <fmt/format.h>
+
+#include <tenure/internal/table/numbers.hpp>
 
 namespace trainer {
 
@@ -19,14 +20,7 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
-template <class T>
-std::optional<T> parse_number(const std::string& text) {
-  T number{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
+using tenure::detail::table::parse_number;
 
 template <class T>
 struct Range {

@@ -1,17 +1,16 @@
 // Reads a table, learns its encoding, and applies that as training and as prediction would.
-#include <iostream>
+#include <tenure/internal/table/cell_out.hpp>
+#include <tenure/internal/table/encoder.hpp>
+#include <tenure/internal/table/learn.hpp>
 
 #include "harness.hpp"
-#include "samples/trainer/table/cell_out.hpp"
-#include "samples/trainer/table/encoder.hpp"
-#include "samples/trainer/table/learn.hpp"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): other fuzzers change theirs.
 void tenure::fuzz::test(std::string bytes) {
-  using namespace trainer;
-  std::cerr.setstate(std::ios::badbit);
+  using namespace detail::table;
   const TableFlags flags{.target = bytes.find("churn") == std::string::npos ? "last" : "churn"};
-  const Table table = read_table(file_with(bytes), flags, std::nullopt);
+  const Table table =
+      read_table(file_with(bytes), flags, std::nullopt, [](const std::string& /*note*/) {});
   const auto [encoding, split] = learn_encoding(table, flags, 0.1, 0);
   const Encoder first(table, encoding, flags, Encoder::Use::first_training);
   const HostMatrix inputs = first.inputs(split.training);

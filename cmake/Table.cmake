@@ -1,0 +1,20 @@
+# Adds table to TENURE_OPTIONAL_MODULES if it is wanted, and libcsv and utf8proc are found. They
+# are required if TENURE_COMPONENTS names the module, or if the trainer is built.
+set(tenure_needs_table OFF)
+if(table IN_LIST tenure_components OR (TENURE_BUILD_SAMPLES AND io IN_LIST TENURE_MODULES))
+  set(tenure_needs_table ON)
+elseif(NOT all IN_LIST tenure_components)
+  return()
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+find_package(TenureCsv QUIET)
+find_package(TenureUtf8proc QUIET)
+if(TenureCsv_FOUND AND TenureUtf8proc_FOUND)
+  list(APPEND TENURE_OPTIONAL_MODULES table)
+elseif(tenure_needs_table)
+  message(FATAL_ERROR "The table module and the trainer need libcsv and utf8proc "
+                      "(libcsv-dev, libutf8proc-dev), and at least one was not found")
+else()
+  message(STATUS "Tenure: the table module is left out, as libcsv or utf8proc was not found")
+endif()

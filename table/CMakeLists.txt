@@ -1,0 +1,17 @@
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+
+tenure_add_module(table USES io
+  SOURCES
+    src/encoding/cell_out.cpp src/encoding/columns.cpp src/encoding/encoder.cpp
+    src/encoding/encoding.cpp src/encoding/scalings.cpp
+    src/learning/decisions.cpp src/learning/learn.cpp src/learning/split.cpp
+    src/learning/survey.cpp src/learning/verdict.cpp
+    src/reading/cells.cpp src/reading/layout.cpp src/reading/lines.cpp src/reading/number_style.cpp
+    src/reading/numbers.cpp src/reading/records.cpp src/reading/table.cpp src/reading/text.cpp)
+target_link_libraries(tenure_table_internal INTERFACE fmt::fmt-header-only)
+target_link_libraries(tenure_table
+  PRIVATE OpenMP::OpenMP_CXX tenure::Csv tenure::Utf8proc ZLIB::ZLIB
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,0 +1,31 @@
+// The flags that say how to read a table, and overrule what would be decided about it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenure/internal/table/cells.hpp>
+#include <tenure/internal/table/numbers.hpp>
+
+namespace tenure::detail::table {
+
+struct TableFlags {
+  std::optional<std::string> target;
+  std::optional<char> separator;
+  /// 0 for none.
+  std::optional<std::int64_t> header_line;
+  std::optional<Mark> mark;
+  /// As they were typed.
+  MissingWords missing;
+  /// Each names a column, or several with commas between.
+  std::vector<std::string> ignored;
+  std::vector<std::string> numeric;
+  std::vector<std::string> categorical;
+  std::optional<bool> classifies;
+
+  friend bool operator==(const TableFlags&, const TableFlags&) = default;
+};
+
+}  // namespace tenure::detail::table

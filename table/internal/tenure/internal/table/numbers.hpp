@@ -1,0 +1,49 @@
+// Numbers as people write them: 1,234.5 and 1.234,5 and (12) and 5 %.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tenure::detail::table {
+
+/// What stands before the decimals.
+enum class Mark : std::uint8_t { point, comma };
+
+/// What a cell is under each mark. 1,234 is a number under both, and not the same one.
+struct Number {
+  std::optional<double> with_point;
+  std::optional<double> with_comma;
+  /// "%", which has divided the values by 100; a currency's sign; or nothing.
+  std::string_view unit;
+
+  explicit operator bool() const { return with_point || with_comma; }
+  [[nodiscard]] std::optional<double> with(Mark mark) const {
+    return mark == Mark::point ? with_point : with_comma;
+  }
+  [[nodiscard]] bool is_ambiguous() const {
+    return with_point && with_comma && *with_point != *with_comma;
+  }
+};
+
+/// Of a tidied cell. Infinity is a number, and NaN is not.
+Number read_number(std::string_view cell);
+
+/// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
+template <class T>
+std::optional<T> parse_number(const std::string& text) {
+  T number{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
+/// Of the first three parts: d for a day or a month, y for a year, m for a month's name, ? for
+/// other digits. Empty if there is any other word.
+std::string date_shape(std::string_view cell);
+/// Such as 2024-01-31, 31/01/24 12:00 or 31 Jan 2024.
+bool is_date(std::string_view cell);
+
+}  // namespace tenure::detail::table

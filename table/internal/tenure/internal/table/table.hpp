@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tenure/internal/table/layout.hpp>
+#include <tenure/internal/table/messages.hpp>
+
+namespace tenure::detail::table {
+
+/// For each row of a table, whether it is selected.
+using RowSet = std::vector<bool>;
+
+/// The cells of a CSV or TSV file, as tidied text. It takes about the file's size in memory.
+class Table {
+ public:
+  /// Reads the file once, and notes what it leaves out. Throws `FileError` unless there are rows.
+  Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler on_note);
+
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] std::int64_t rows() const { return std::ssize(lines_); }
+  [[nodiscard]] std::size_t columns() const { return names_.size(); }
+  [[nodiscard]] std::int64_t line_of(std::int64_t row) const { return lines_.at(row); }
+
+  [[nodiscard]] bool is_named(std::size_t column) const { return !names_.at(column).empty(); }
+  /// The header's, or such as "column 3".
+  [[nodiscard]] std::string name_of(std::size_t column) const;
+  /// Throws if two columns have the name.
+  [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
+  /// For messages: the first few names.
+  [[nodiscard]] std::string list_names() const;
+  /// Whether it has neither a name nor a value, as after a separator at the end of each line.
+  [[nodiscard]] bool is_void(std::size_t column) const;
+
+  /// Rows are kept in blocks, which threads can share out.
+  [[nodiscard]] std::size_t blocks() const { return blocks_.size(); }
+  /// Calls `visit(row, cell)` down a column.
+  template <class Visit>
+  void visit_block(std::size_t block, std::size_t column, const Visit& visit) const {
+    const std::string& cells = blocks_[block].columns[column];
+    std::int64_t row = blocks_[block].first_row;
+    for (const char* at = cells.data(); at != cells.data() + cells.size(); ++row) {
+      const std::string_view cell(at);
+      visit(row, cell);
+      at += cell.size() + 1;
+    }
+  }
+  template <class Visit>
+  void visit(std::size_t column, const Visit& visit) const {
+    for (std::size_t block = 0; block < blocks(); ++block) visit_block(block, column, visit);
+  }
+
+  /// Such as `line 7, column "age"`.
+  [[nodiscard]] std::string place_of(std::int64_t row, std::size_t column) const;
+  template <class... Parts>
+  [[noreturn]] void fail_at(std::int64_t row, std::size_t column,
+                            fmt::format_string<Parts...> cause, Parts&&... parts) const {
+    fail(file_, "{}: {}", place_of(row, column), fmt::format(cause, std::forward<Parts>(parts)...));
+  }
+  /// Sends a line to the note handler, if there is one.
+  template <class... Parts>
+  void note(fmt::format_string<Parts...> text, Parts&&... parts) const {
+    if (on_note_) on_note_(fmt::format(text, std::forward<Parts>(parts)...));
+  }
+
+ private:
+  class Builder;
+
+  struct Block {
+    std::int64_t first_row;
+    /// A zero byte ends each cell.
+    std::vector<std::string> columns;
+  };
+
+  [[nodiscard]] std::string title_of(std::size_t column) const;
+
+  std::filesystem::path file_;
+  NoteHandler on_note_;
+  Layout layout_{};
+  std::vector<std::string> names_;
+  /// The columns by the keys of their names.
+  std::multimap<std::string, std::size_t> index_;
+  std::vector<Block> blocks_;
+  std::vector<std::int64_t> lines_;
+};
+
+/// Whether a regular file begins as IDX or .npy does.
+bool holds_array(const std::filesystem::path& path);
+
+}  // namespace tenure::detail::table

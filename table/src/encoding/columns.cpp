@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <sstream>
+
+#include <fmt/ranges.h>
+
+#include <tenure/internal/table/cells.hpp>
+#include <tenure/internal/table/columns.hpp>
+#include <tenure/internal/table/numbers.hpp>
+
+#include "reading/text.hpp"
+
+namespace tenure::detail::table {
+namespace {
+
+void match_names(Places& places, const Table& table, const Encoding& encoding) {
+  std::vector<std::string> absent;
+  for (const Column& column : encoding.inputs) {
+    const auto found = table.find(column.name);
+    found ? places.inputs.push_back(*found) : absent.push_back(in_quotes(column.name));
+  }
+  if (!absent.empty()) {
+    const std::size_t shown = std::min<std::size_t>(absent.size(), 10);
+    fail(table.file(), "line {}: the model needs the column{} {}{}, and the header has {}",
+         table.layout().first_line, absent.size() > 1 ? "s" : "",
+         fmt::join(absent.begin(), absent.begin() + shown, ", "),
+         shown < absent.size() ? " and more" : "", table.list_names());
+  }
+  if (encoding.target) places.target = table.find(encoding.target->name);
+}
+
+/// The file has the training file's columns, with or without the target.
+void match_positions(Places& places, const Table& table, const Encoding& encoding) {
+  const std::size_t real = real_columns(table);
+  const auto may_have = [&](std::size_t count) {
+    return real <= count && count <= table.columns();
+  };
+  const std::size_t target = encoding.target ? encoding.target->position : encoding.columns;
+  const bool may_have_all = may_have(encoding.columns);
+  const bool may_lack_target = encoding.target && may_have(encoding.columns - 1);
+  if (!may_have_all && !may_lack_target) {
+    fail(table.file(),
+         "line {}: columns go by position unless both this file and the training file have a "
+         "header, so there must be {}, or {} without the target, and not {}",
+         table.layout().first_line, encoding.columns, encoding.columns - 1, real);
+  }
+  if (may_have_all && may_lack_target && target + 1 < encoding.columns) {
+    fail(table.file(), "line {}, column {}: it is empty, so the file may lack that or the target",
+         table.layout().first_line, encoding.columns);
+  }
+  for (const Column& column : encoding.inputs) {
+    places.inputs.push_back(column.position - (!may_have_all && column.position > target ? 1 : 0));
+  }
+  if (may_have_all && encoding.target) places.target = target;
+}
+
+}  // namespace
+
+Table read_table(const std::filesystem::path& file, const TableFlags& flags,
+                 const std::optional<Encoding>& encoding, NoteHandler on_note) {
+  LayoutHints hints{.separator = flags.separator, .header_line = flags.header_line};
+  if (encoding) {
+    hints.had_header = encoding->has_header;
+    for (const Column& column : encoding->inputs) {
+      if (encoding->has_header) hints.names.push_back(column.name);
+      for (const std::string& label : column.labels) hints.labels.insert(label_key(label));
+    }
+  }
+  if (flags.target && *flags.target != "last") hints.names.push_back(*flags.target);
+  return {file, hints, std::move(on_note)};
+}
+
+std::size_t real_columns(const Table& table) {
+  std::size_t count = table.columns();
+  while (table.is_void(count - 1)) --count;
+  return count;
+}
+
+std::size_t column_for(const Table& table, const std::string& name, const char* flag) {
+  if (const auto found = table.find(name)) return *found;
+  const std::size_t count = real_columns(table);
+  const auto number = name == "last" ? count : parse_number<std::size_t>(name);
+  if (number && *number >= 1 && *number <= count) return *number - 1;
+  if (!table.layout().has_header) {
+    fail(table.file(),
+         "{} {}: there is no header, so give a column's number, from 1 to {}; or pass --header {} "
+         "if that line is one",
+         flag, in_quotes(name), count, table.layout().first_line);
+  }
+  fail(table.file(), "{} {}: no column has that name; line {} has {}", flag, in_quotes(name),
+       table.layout().first_line, table.list_names());
+}
+
+std::set<std::size_t> columns_for(const Table& table, const std::vector<std::string>& lists,
+                                  const char* flag) {
+  std::set<std::size_t> columns;
+  for (const std::string& list : lists) {
+    std::istringstream names(list);
+    const char between = table.find(list) ? '\n' : ',';  // A name may have a comma in it.
+    for (std::string name; std::getline(names >> std::ws, name, between);) {
+      columns.insert(column_for(table, name, flag));
+    }
+  }
+  return columns;
+}
+
+void refuse_split_decimals(const Table& table, const Encoding& encoding, const TableFlags& flags) {
+  const bool is_as_in_training = encoding.separator == ',' && !encoding.has_header;
+  if (table.layout().has_header || table.layout().separator != ',' || flags.separator ||
+      table.columns() != 2 || encoding.columns != 2 || !encoding.target || is_as_in_training) {
+    return;
+  }
+  bool are_digits = true;
+  for (const std::size_t column : {0, 1}) {
+    table.visit(column, [&](std::int64_t /*row*/, std::string_view cell) {
+      are_digits = are_digits && cell.find_first_not_of("-0123456789") == std::string_view::npos;
+    });
+  }
+  if (!are_digits) return;
+  table.fail_at(0, 1,
+                "this may be the target or the decimals of column 1; pass --separator comma or "
+                "--separator semicolon");
+}
+
+Places::Places(const Table& table, const Encoding& encoding, const TableFlags& flags) {
+  if (table.layout().has_header && encoding.has_header) {
+    match_names(*this, table, encoding);
+  } else {
+    match_positions(*this, table, encoding);
+  }
+  if (flags.target) target = column_for(table, *flags.target, "--target");
+  if (flags.target && std::ranges::count(inputs, target) > 0) {
+    fail(table.file(), "--target {} is one of the model's inputs", in_quotes(*flags.target));
+  }
+}
+
+}  // namespace tenure::detail::table
