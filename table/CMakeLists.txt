@@ -5,8 +5,9 @@ find_package(ZLIB REQUIRED)
 
 tenure_add_module(table USES io
   SOURCES
+    src/table_encoder.cpp
     src/encoding/cell_out.cpp src/encoding/columns.cpp src/encoding/encoder.cpp
-    src/encoding/encoding.cpp src/encoding/scalings.cpp
+    src/encoding/encoding.cpp src/encoding/scalings.cpp src/encoding/task.cpp
     src/learning/decisions.cpp src/learning/learn.cpp src/learning/split.cpp
     src/learning/survey.cpp src/learning/verdict.cpp
     src/reading/cells.cpp src/reading/layout.cpp src/reading/lines.cpp src/reading/number_style.cpp

@@ -129,6 +129,13 @@ if(TENURE_BUILD_SAMPLES)
   if(TENURE_HAS_MPI)
     target_sources(tenure_samples_test PRIVATE samples/mpirun_test.cpp)
   endif()
+
+  # These compare the module with the trainer, also on the models that release 0.1.0 stored.
+  tenure_add_tests(table SOURCES table_encoder_test.cpp LIBRARIES tenure::table)
+  add_dependencies(tenure_table_test tenure_trainer)
+  foreach(file classes.csv classes.entity quantity.csv quantity.entity table.csv)
+    configure_file(promises/0.1.0/stored/${file} fixtures/stored/${file} COPYONLY)
+  endforeach()
 endif()
 
 add_subdirectory(docs)

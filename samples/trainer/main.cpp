@@ -13,6 +13,7 @@
 namespace trainer {
 namespace {
 
+using tenure::DecimalMark;
 using tenure::Device;
 
 constexpr int kFailure = 1;
@@ -51,10 +52,10 @@ void add_data(CLI::App& command, DataFlags& flags) {
              Choice<char>{{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}}},
              "Between cells; usually found from the file");
   add_choice(group, "--decimal", table.mark,
-             Choice<Mark>{{{"point", Mark::point}, {"comma", Mark::comma}}},
+             Choice<DecimalMark>{{{"point", DecimalMark::point}, {"comma", DecimalMark::comma}}},
              "Before decimals; likewise");
   const auto store_header = [&table](const std::string& text) {
-    constexpr Range<std::int64_t> kLines{1, 100'000, "none, or a line from 1 to 100000"};
+    constexpr Range<std::int64_t> kLines{1, kMaxHeaderLine, "none, or a line from 1 to 100000"};
     table.header_line = text == "none" ? 0 : kLines.parse("--header", text);
   };
   group

@@ -17,16 +17,6 @@ namespace {
 
 using Row = std::span<const float>;
 
-double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
-
-double probability_of(std::int64_t label, Row outputs, LossKind loss) {
-  if (outputs.size() == 1) return sigmoid(std::abs(outputs.front()));
-  if (loss == LossKind::bce) return sigmoid(outputs[label]);
-  double sum = 0;
-  for (const double logit : outputs) sum += std::exp(logit - outputs[label]);
-  return 1 / sum;
-}
-
 /// The answers as CSV.
 class Answers {
  public:
@@ -59,18 +49,17 @@ class Answers {
 
   void print_row(Row outputs) const {
     if (task_.classifies) {
-      const std::int64_t label = class_of(outputs, task_.loss);
-      fmt::print("{}", classes_.at(label));
-      if (task_.loss != LossKind::mse)
-        fmt::print(",{:.6g}", probability_of(label, outputs, task_.loss));
+      fmt::print("{}", classes_.at(class_of(outputs, task_.loss)));
+      if (const auto probability = probability_of(outputs, task_.loss)) {
+        fmt::print(",{:.6g}", *probability);
+      }
       fmt::print("\n");
       return;
     }
     for (std::size_t column = 0; column < outputs.size(); ++column) {
       const double output = scaling_ ? (*scaling_)(outputs[column]) : outputs[column];
-      const double shown = task_.loss == LossKind::bce ? sigmoid(output)
-                           : is_percent_               ? 100 * output
-                                                       : output;
+      const double number = number_of(output, task_.loss);
+      const double shown = is_percent_ && task_.loss != LossKind::bce ? 100 * number : number;
       fmt::print("{:.{}g}{}{}", shown, digits(), is_percent_ ? "%" : "",
                  column + 1 < outputs.size() ? ',' : '\n');
     }

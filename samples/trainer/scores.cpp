@@ -51,11 +51,6 @@ std::vector<float> outputs_of(const Model& model, const HostMatrix& inputs, Devi
   return outputs;
 }
 
-std::int64_t class_of(std::span<const float> outputs, LossKind loss) {
-  if (outputs.size() == 1) return outputs.front() > (loss == LossKind::mse ? 0.5F : 0.0F) ? 1 : 0;
-  return std::ranges::max_element(outputs) - outputs.begin();
-}
-
 Scores score(const Model& model, const Examples& examples, LossKind loss, Device device) {
   Session session(model, device, {.objective = objective_of(loss)});
   Scores scores{session.evaluate(examples.dataset_for(session))};

@@ -16,9 +16,6 @@ namespace trainer {
 std::vector<float> outputs_of(const tenure::Model& model, const tenure::HostMatrix& inputs,
                               tenure::Device device);
 
-/// The first of the largest. A single output tells two classes apart.
-std::int64_t class_of(std::span<const float> outputs, LossKind loss);
-
 struct Scores {
   /// The loss is in the user's units.
   tenure::Evaluation evaluation;

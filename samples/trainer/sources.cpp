@@ -162,9 +162,7 @@ HostMatrix Application::read_inputs() {
   }
   const Table table = read_table(source.data, source.table, encoding, print_note);
   const Encoding used = encoding_for(table, source.table, model, encoding);
-  refuse_split_decimals(table, used, source.table);
-  return Encoder(table, used, source.table, Encoder::Use::prediction)
-      .inputs(RowSet(table.rows(), true));
+  return encode_for_prediction(table, used, source.table);
 }
 
 }  // namespace trainer

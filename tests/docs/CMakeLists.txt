@@ -3,6 +3,9 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 if(NOT TENURE_HAS_MPI)
   list(FILTER pages EXCLUDE REGEX "/distributed\\.md$")
 endif()
+if(NOT TARGET tenure::table)
+  list(FILTER pages EXCLUDE REGEX "/tables\\.md$")
+endif()
 
 add_library(tenure_doc_examples OBJECT)
 function(tenure_extract_examples source has_kernels)
@@ -18,4 +21,5 @@ endif()
 set_target_properties(tenure_doc_examples PROPERTIES UNITY_BUILD OFF)
 target_compile_options(tenure_doc_examples PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 target_include_directories(tenure_doc_examples PRIVATE ..)
-target_link_libraries(tenure_doc_examples PRIVATE tenure::tenure $<TARGET_NAME_IF_EXISTS:tenure::distributed>)
+target_link_libraries(tenure_doc_examples PRIVATE tenure::tenure $<TARGET_NAME_IF_EXISTS:tenure::distributed>
+                                                  $<TARGET_NAME_IF_EXISTS:tenure::table>)

@@ -24,7 +24,8 @@ snapshot(after)
 if(NOT before STREQUAL after)
   message(FATAL_ERROR "Tenure changed this project's settings from ${before} to ${after}")
 endif()
-if(TARGET tenure_testing OR (TARGET tenure::tensor AND COMPONENT STREQUAL "memory"))
+if(TARGET tenure_testing OR (TARGET tenure::tensor AND COMPONENT STREQUAL "memory") OR
+   (TARGET tenure::table AND NOT COMPONENT STREQUAL "table"))
   message(FATAL_ERROR "Tenure brought more than was asked for")
 endif()
 

@@ -19,16 +19,20 @@ consume() {
   "$1.build/consumer"
 }
 
+# Only tenure::table may look for these.
+without_table=(-DCMAKE_DISABLE_FIND_PACKAGE_Tenure{Csv,Utf8proc}=ON)
 # tenure::memory must not even look for these.
-without=()
+without=("${without_table[@]}")
 for package in Boost CLI11 fmt nlohmann_json OpenMP TenureOpenBLAS ZLIB; do
   without+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON")
 done
 
 quietly cmake --install "$root/build" --prefix installed
 consume installed-memory memory -DCMAKE_PREFIX_PATH="$work/installed" "${without[@]}"
-consume installed-io io -DCMAKE_PREFIX_PATH="$work/installed"
+consume installed-io io -DCMAKE_PREFIX_PATH="$work/installed" "${without_table[@]}"
 installed/bin/tenure inspect model.entity
+cp "$root/tests/promises/0.1.0/stored/classes.entity" .
+consume installed-table table -DCMAKE_PREFIX_PATH="$work/installed"
 consume installed-cuda memory -DCMAKE_PREFIX_PATH="$work/installed" -DSOURCE=uses_cuda.cu
 if [[ -e installed/include/tenure/distributed ]] && command -v mpirun >/dev/null; then
   consume installed-distributed distributed -DCMAKE_PREFIX_PATH="$work/installed"

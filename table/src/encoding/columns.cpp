@@ -122,7 +122,9 @@ void refuse_split_decimals(const Table& table, const Encoding& encoding, const T
 }
 
 Places::Places(const Table& table, const Encoding& encoding, const TableFlags& flags) {
-  if (table.layout().has_header && encoding.has_header) {
+  if (!table.is_file()) {
+    for (std::size_t column = 0; column < table.columns(); ++column) inputs.push_back(column);
+  } else if (table.layout().has_header && encoding.has_header) {
     match_names(*this, table, encoding);
   } else {
     match_positions(*this, table, encoding);

@@ -40,10 +40,9 @@ void warn_of_other_unit(const Table& table, const NumberStyle& style, const std:
 }
 
 /// The marks of the numbers among `columns`, which lie at `places`.
-std::vector<std::optional<Mark>> marks_in(const Table& table, const std::vector<Column>& columns,
-                                          const std::vector<std::size_t>& places,
-                                          const MissingWords& missing, char trained_separator,
-                                          std::optional<Mark> given) {
+std::vector<std::optional<DecimalMark>> marks_in(
+    const Table& table, const std::vector<Column>& columns, const std::vector<std::size_t>& places,
+    const MissingWords& missing, char trained_separator, std::optional<DecimalMark> given) {
   std::vector<NumberStyle> styles(columns.size());
   in_parallel(columns.size(), [&](std::size_t index) {
     NumberStyle& style = styles[index];
@@ -109,7 +108,7 @@ class Surprises {
 /// One column's part of the inputs.
 class Encoder::Input {
  public:
-  Input(const Encoder& encoder, std::size_t index, std::int64_t first, Mark mark)
+  Input(const Encoder& encoder, std::size_t index, std::int64_t first, DecimalMark mark)
       : table_(encoder.table_),
         missing_(encoder.missing_),
         column_(encoder.encoding_.inputs[index]),
@@ -161,7 +160,7 @@ class Encoder::Input {
   const Column& column_;
   std::size_t place_;
   std::int64_t first_;
-  Mark mark_;
+  DecimalMark mark_;
   LabelIndex labels_;
   std::vector<Affine> scaling_;
   bool is_standardised_;
@@ -199,7 +198,7 @@ HostMatrix Encoder::inputs(const RowSet& rows) const {
   std::deque<Input> inputs;
   std::int64_t width = 0;
   for (std::size_t index = 0; index < encoding_.inputs.size(); ++index) {
-    inputs.emplace_back(*this, index, width, marks_[index].value_or(Mark::point));
+    inputs.emplace_back(*this, index, width, marks_[index].value_or(DecimalMark::point));
     width += encoding_.inputs[index].width();
   }
 
@@ -227,7 +226,8 @@ Targets Encoder::targets(const RowSet& rows) const {
     if (!rows[row]) return;
     if (column.is_number()) {
       const double value =
-          value_at(table_, row, place, cell, marks_.back().value_or(Mark::point), missing_).value();
+          value_at(table_, row, place, cell, marks_.back().value_or(DecimalMark::point), missing_)
+              .value();
       values.push_back(as_float(table_, row, place, scaling.inverse(value)));
       return;
     }
@@ -238,6 +238,13 @@ Targets Encoder::targets(const RowSet& rows) const {
   });
   if (!column.is_number()) return labels;
   return HostMatrix{std::ssize(values), 1, std::move(values)};
+}
+
+HostMatrix encode_for_prediction(const Table& table, const Encoding& encoding,
+                                 const TableFlags& flags) {
+  refuse_split_decimals(table, encoding, flags);
+  return Encoder(table, encoding, flags, Encoder::Use::prediction)
+      .inputs(RowSet(table.rows(), true));
 }
 
 }  // namespace tenure::detail::table

@@ -26,7 +26,7 @@ Stored stored_form(const Column& column) {
     stored["labels"] = column.labels;
     return stored;
   }
-  if (column.mark) stored["decimal"] = column.mark == Mark::point ? "." : ",";
+  if (column.mark) stored["decimal"] = column.mark == DecimalMark::point ? "." : ",";
   if (!column.unit.empty()) stored["unit"] = column.unit;
   if (column.fill) stored["fill"] = *column.fill;
   if (column.flags_missing) stored["flags_missing"] = true;
@@ -47,7 +47,7 @@ Column column_from(const Stored& stored, std::size_t columns) {
                 .flags_missing = stored.value("flags_missing", false)};
   if (stored.contains("fill")) column.fill = stored.at("fill").get<double>();
   if (stored.contains("decimal"))
-    column.mark = stored.at("decimal") == "," ? Mark::comma : Mark::point;
+    column.mark = stored.at("decimal") == "," ? DecimalMark::comma : DecimalMark::point;
   tidy(column.name);
   std::ranges::for_each(column.labels, tidy);
   return column;

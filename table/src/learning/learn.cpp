@@ -130,7 +130,7 @@ class Learner {
       const std::size_t position = styles[index].column;
       Decision& decision = decisions_[position];
       const Moments& moments = decision.moments.emplace(
-          table_, position, split_.training, marks[index].value_or(Mark::point), missing_);
+          table_, position, split_.training, marks[index].value_or(DecimalMark::point), missing_);
       decision.column.mark = marks[index];
       decision.column.unit = styles[index].unit;
       if (position == target_) return;

@@ -70,7 +70,7 @@ bool Survey::is_mostly_distinct() const {
   return std::ssize(labels) > std::max<std::int64_t>(seen / 2, 3);
 }
 
-Moments::Moments(const Table& table, std::size_t column, const RowSet& rows, Mark mark,
+Moments::Moments(const Table& table, std::size_t column, const RowSet& rows, DecimalMark mark,
                  const MissingWords& missing) {
   // From the first value, so that a large mean costs the deviation no digits.
   double origin = 0;

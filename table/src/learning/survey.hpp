@@ -44,7 +44,7 @@ struct Survey {
 
 struct Moments {
   /// Throws `FileError` at a cell that is not a number.
-  Moments(const Table& table, std::size_t column, const RowSet& rows, Mark mark,
+  Moments(const Table& table, std::size_t column, const RowSet& rows, DecimalMark mark,
           const MissingWords& missing);
 
   std::int64_t count = 0;

@@ -14,18 +14,18 @@ void refuse_mixing(const Table& table, std::size_t column, const Example& a, con
   if (!a || !b) return;
   const Example& early = a.row < b.row ? a : b;
   const Example& late = a.row < b.row ? b : a;
-  table.fail_at(late.row, column, "{} has another {} than {} in line {}", in_quotes(late.cell),
-                what, in_quotes(early.cell), table.line_of(early.row));
+  table.fail_at(late.row, column, "{} has another {} than {} in {}", in_quotes(late.cell), what,
+                in_quotes(early.cell), table.line_of(early.row));
 }
 
-Mark mark_of_others(const Table& table, const NumberStyle& style, Mark mark) {
-  const bool is_usual = table.layout().separator == ',' && mark == Mark::point;
+DecimalMark mark_of_others(const Table& table, const NumberStyle& style, DecimalMark mark) {
+  const bool is_usual = table.layout().separator == ',' && mark == DecimalMark::point;
   if (style.either && !is_usual) {
     table.note(
         "{}: {}: {} is read as {}, since other columns have decimal {}s; --decimal overrules that",
         table.file().string(), table.place_of(style.either.row, style.column),
         in_quotes(style.either.cell), read_number(style.either.cell).with(mark).value(),
-        mark == Mark::point ? "point" : "comma");
+        mark == DecimalMark::point ? "point" : "comma");
   }
   return mark;
 }
@@ -43,9 +43,9 @@ void NumberStyle::see(std::int64_t row, std::string_view cell, const Number& num
   (number.unit.empty() ? bare : number.unit == unit ? with_unit : with_other_unit).offer(row, cell);
 }
 
-std::vector<std::optional<Mark>> settle_marks(const Table& table,
-                                              std::span<const NumberStyle> styles,
-                                              std::optional<Mark> given) {
+std::vector<std::optional<DecimalMark>> settle_marks(const Table& table,
+                                                     std::span<const NumberStyle> styles,
+                                                     std::optional<DecimalMark> given) {
   const auto any = [&](Example NumberStyle::* kind) {
     return std::ranges::any_of(styles,
                                [kind](const NumberStyle& style) { return (style.*kind).row >= 0; });
@@ -53,18 +53,18 @@ std::vector<std::optional<Mark>> settle_marks(const Table& table,
   const bool has_points = any(&NumberStyle::point);
   const bool has_commas = any(&NumberStyle::comma);
 
-  const auto mark_of = [&](const NumberStyle& style) -> std::optional<Mark> {
+  const auto mark_of = [&](const NumberStyle& style) -> std::optional<DecimalMark> {
     refuse_mixing(table, style.column, style.with_unit, style.with_other_unit, "unit");
     if (style.unit == "%") refuse_mixing(table, style.column, style.with_unit, style.bare, "unit");
     if (given) return given;
     refuse_mixing(table, style.column, style.point, style.comma, "decimal mark");
-    if (style.point || style.comma) return style.point ? Mark::point : Mark::comma;
+    if (style.point || style.comma) return style.point ? DecimalMark::point : DecimalMark::comma;
     if (has_points != has_commas)
-      return mark_of_others(table, style, has_points ? Mark::point : Mark::comma);
+      return mark_of_others(table, style, has_points ? DecimalMark::point : DecimalMark::comma);
     if (style.known || !style.either) return style.known;
     const bool is_usual = table.layout().separator == ',' && !has_commas &&
                           style.either.cell.find(',') == std::string::npos;
-    if (is_usual) return Mark::point;
+    if (is_usual) return DecimalMark::point;
     const Number number = read_number(style.either.cell);
     table.fail_at(style.either.row, style.column,
                   "{} may be {} or {}, and no other number tells; pass --decimal point or "
@@ -72,20 +72,21 @@ std::vector<std::optional<Mark>> settle_marks(const Table& table,
                   in_quotes(style.either.cell), number.with_point.value(),
                   number.with_comma.value());
   };
-  std::vector<std::optional<Mark>> marks(styles.size());
+  std::vector<std::optional<DecimalMark>> marks(styles.size());
   std::ranges::transform(styles, marks.begin(), mark_of);
   return marks;
 }
 
 std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
-                               std::string_view cell, Mark mark, const MissingWords& missing) {
+                               std::string_view cell, DecimalMark mark,
+                               const MissingWords& missing) {
   if (missing.among_numbers(cell)) return std::nullopt;
   const Number number = read_number(cell);
   const std::optional<double> value = number.with(mark);
   if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return value;
   if (number && !value) {
     table.fail_at(row, column, "{} is not a number with a decimal {}", in_quotes(cell),
-                  mark == Mark::point ? "point" : "comma");
+                  mark == DecimalMark::point ? "point" : "comma");
   }
   table.fail_at(row, column, "{} is {}; correct it, or pass --missing {} if it stands for no value",
                 in_quotes(cell), value ? "not finite as a float32" : "not a number",

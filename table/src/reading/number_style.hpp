@@ -29,7 +29,7 @@ struct Example {
 struct NumberStyle {
   std::size_t column = 0;
   /// What the column had in training, in a file of this kind.
-  std::optional<Mark> known;
+  std::optional<DecimalMark> known;
 
   Example point;
   Example comma;
@@ -46,12 +46,13 @@ struct NumberStyle {
 /// The mark of each column: the given one, or what its own cells show, or the other columns, or the
 /// separator. Nothing if none of them tells and it makes no difference. Throws `FileError` if it
 /// does, or if a column mixes marks or units.
-std::vector<std::optional<Mark>> settle_marks(const Table& table,
-                                              std::span<const NumberStyle> styles,
-                                              std::optional<Mark> given);
+std::vector<std::optional<DecimalMark>> settle_marks(const Table& table,
+                                                     std::span<const NumberStyle> styles,
+                                                     std::optional<DecimalMark> given);
 
 /// Nothing for a missing value. Throws `FileError` unless the cell is a number that float32 holds.
 std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
-                               std::string_view cell, Mark mark, const MissingWords& missing);
+                               std::string_view cell, DecimalMark mark,
+                               const MissingWords& missing);
 
 }  // namespace tenure::detail::table

@@ -199,6 +199,28 @@ Table::Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler o
        layout_.first_line);
 }
 
+Table::Table(const char* operation, char separator, std::vector<std::string> names,
+             std::span<const std::vector<std::string>> rows, NoteHandler on_note)
+    : file_(operation),
+      on_note_(std::move(on_note)),
+      layout_{separator, 0, true},
+      names_(std::move(names)) {
+  Block block{0, std::vector<std::string>(columns())};
+  for (const std::vector<std::string>& cells : rows) {
+    for (std::size_t column = 0; column < columns(); ++column) {
+      std::string cell = cells.at(column);
+      tidy(cell);
+      block.columns[column].append(cell.c_str(), cell.size() + 1);
+    }
+    lines_.push_back(std::ssize(lines_));
+  }
+  blocks_.push_back(std::move(block));
+}
+
+std::string Table::line_of(std::int64_t row) const {
+  return fmt::format("{} {}", is_file() ? "line" : "row", lines_.at(row));
+}
+
 std::string Table::name_of(std::size_t column) const {
   return is_named(column) ? names_[column] : fmt::format("column {}", column + 1);
 }
@@ -209,7 +231,7 @@ std::string Table::title_of(std::size_t column) const {
 }
 
 std::string Table::place_of(std::int64_t row, std::size_t column) const {
-  return fmt::format("line {}, {}", line_of(row), title_of(column));
+  return fmt::format("{}, {}", line_of(row), title_of(column));
 }
 
 std::optional<std::size_t> Table::find(std::string_view name) const {

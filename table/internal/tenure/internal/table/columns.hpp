@@ -33,7 +33,8 @@ void refuse_split_decimals(const Table& table, const Encoding& encoding, const T
 /// Where a table has a model's columns.
 struct Places {
   /// By name if both this file and the training file have a header, and otherwise by position.
-  /// Throws `FileError` if an input is not there.
+  /// Throws `FileError` if an input is not there. A table that comes from no file must have just
+  /// the inputs, in order.
   Places(const Table& table, const Encoding& encoding, const TableFlags& flags);
 
   std::vector<std::size_t> inputs;

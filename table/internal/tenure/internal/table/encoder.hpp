@@ -40,7 +40,11 @@ class Encoder {
   MissingWords missing_;
   Places places_;
   /// Of each input, and then of the target.
-  std::vector<std::optional<Mark>> marks_;
+  std::vector<std::optional<DecimalMark>> marks_;
 };
+
+/// The inputs for every row of a table, which needs no target.
+HostMatrix encode_for_prediction(const Table& table, const Encoding& encoding,
+                                 const TableFlags& flags);
 
 }  // namespace tenure::detail::table

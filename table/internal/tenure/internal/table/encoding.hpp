@@ -24,7 +24,7 @@ struct Column {
 
   // For a number.
   /// Unless the training file gave no sign of it.
-  std::optional<Mark> mark;
+  std::optional<DecimalMark> mark;
   /// As in `Number`.
   std::string unit;
   /// Stands in for a missing value, which is an error without it.

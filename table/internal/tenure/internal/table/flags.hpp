@@ -11,12 +11,15 @@
 
 namespace tenure::detail::table {
 
+/// The last line of a file that may be named as its header.
+inline constexpr std::int64_t kMaxHeaderLine = 100'000;
+
 struct TableFlags {
   std::optional<std::string> target;
   std::optional<char> separator;
   /// 0 for none.
   std::optional<std::int64_t> header_line;
-  std::optional<Mark> mark;
+  std::optional<DecimalMark> mark;
   /// As they were typed.
   MissingWords missing;
   /// Each names a column, or several with commas between.

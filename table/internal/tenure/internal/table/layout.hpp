@@ -27,7 +27,7 @@ struct LayoutHints {
 
 struct Layout {
   char separator;
-  /// Of the header or else of the first row, from 1.
+  /// Of the header or else of the first row, from 1. It is 0 for cells that come from no file.
   std::int64_t first_line;
   bool has_header;
 };

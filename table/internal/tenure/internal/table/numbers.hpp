@@ -2,15 +2,13 @@
 #pragma once
 
 #include <charconv>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-namespace tenure::detail::table {
+#include <tenure/table.hpp>
 
-/// What stands before the decimals.
-enum class Mark : std::uint8_t { point, comma };
+namespace tenure::detail::table {
 
 /// What a cell is under each mark. 1,234 is a number under both, and not the same one.
 struct Number {
@@ -20,8 +18,8 @@ struct Number {
   std::string_view unit;
 
   explicit operator bool() const { return with_point || with_comma; }
-  [[nodiscard]] std::optional<double> with(Mark mark) const {
-    return mark == Mark::point ? with_point : with_comma;
+  [[nodiscard]] std::optional<double> with(DecimalMark mark) const {
+    return mark == DecimalMark::point ? with_point : with_comma;
   }
   [[nodiscard]] bool is_ambiguous() const {
     return with_point && with_comma && *with_point != *with_comma;

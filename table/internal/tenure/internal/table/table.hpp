@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,12 +23,18 @@ class Table {
  public:
   /// Reads the file once, and notes what it leaves out. Throws `FileError` unless there are rows.
   Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler on_note);
+  /// Holds cells that come from no file: for each name, a column with a cell in every row.
+  /// Messages name `operation` in place of a file, and rows, from 0, in place of lines.
+  Table(const char* operation, char separator, std::vector<std::string> names,
+        std::span<const std::vector<std::string>> rows, NoteHandler on_note);
 
+  [[nodiscard]] bool is_file() const { return layout_.first_line > 0; }
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] std::int64_t rows() const { return std::ssize(lines_); }
   [[nodiscard]] std::size_t columns() const { return names_.size(); }
-  [[nodiscard]] std::int64_t line_of(std::int64_t row) const { return lines_.at(row); }
+  /// Such as "line 7", or "row 0" if the cells come from no file.
+  [[nodiscard]] std::string line_of(std::int64_t row) const;
 
   [[nodiscard]] bool is_named(std::size_t column) const { return !names_.at(column).empty(); }
   /// The header's, or such as "column 3".

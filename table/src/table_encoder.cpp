@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <utility>
+
+#include <tenure/internal/fail.hpp>
+#include <tenure/internal/table/encoder.hpp>
+#include <tenure/internal/table/scalings.hpp>
+#include <tenure/internal/table/task.hpp>
+#include <tenure/table.hpp>
+
+#include "reading/text.hpp"
+
+namespace tenure::detail::table {
+namespace {
+
+/// The reader reports all bad data as `FileError`. Without a file, the caller's argument is at
+/// fault.
+template <class Work>
+auto blaming_arguments(const Work& work) {
+  try {
+    return work();
+  } catch (const FileError& error) {
+    throw InvalidArgument(error.what());
+  }
+}
+
+Encoding stored_encoding(const Model& model) {
+  auto encoding = blaming_arguments([&] { return Encoding::of(model, "TableEncoder"); });
+  if (!encoding) {
+    detail::fail("TableEncoder",
+                 "the model has no stored encoding; only one that tenure train made from a table "
+                 "has, and a plain save drops it");
+  }
+  return std::move(*encoding);
+}
+
+TableFlags flags_of(const TableOptions& options) {
+  return {.separator = options.separator,
+          .header_line = options.header,
+          .mark = options.decimal,
+          .missing = {options.missing, options.not_missing}};
+}
+
+/// A row's cells for the named columns, in their order. `keys` has the `key_of` each name.
+std::vector<std::string> cells_of(const char* operation, const TableRow& row, std::size_t index,
+                                  std::span<const std::string> names,
+                                  std::span<const std::string> keys) {
+  std::multimap<std::string, const TableRow::value_type*> by_key;
+  for (const auto& entry : row) by_key.emplace(key_of(entry.first), &entry);
+
+  std::vector<std::string> cells;
+  for (std::size_t column = 0; column < names.size(); ++column) {
+    const auto [first, last] = by_key.equal_range(keys[column]);
+    if (first == last) {
+      detail::fail(operation, "row ", index, " lacks the column ", in_quotes(names[column]),
+                   ", which the model needs; an empty cell stands for a missing value");
+    }
+    const auto& [name, cell] = *first->second;
+    if (std::next(first) != last) {
+      detail::fail(operation, "row ", index, " has both ", in_quotes(name), " and ",
+                   in_quotes(std::next(first)->second->first), ", which name the same column");
+    }
+    if (!is_utf8(cell)) {
+      detail::fail(operation, "row ", index, ", column ", in_quotes(name), ": ", in_quotes(cell),
+                   " is not valid UTF-8");
+    }
+    cells.push_back(cell);
+  }
+  return cells;
+}
+
+std::vector<std::string> column_names(const Encoding& encoding) {
+  std::vector<std::string> names(encoding.inputs.size());
+  std::ranges::transform(encoding.inputs, names.begin(), &Column::name);
+  return names;
+}
+
+HostMatrix encode_cells(const char* operation, const Encoding& encoding,
+                        std::span<const TableRow> rows, const TableOptions& options) {
+  std::vector<std::string> names = column_names(encoding);
+  std::vector<std::string> keys;
+  std::set<std::string> distinct;
+  for (const std::string& name : names) {
+    if (!distinct.insert(keys.emplace_back(key_of(name))).second) {
+      detail::fail(operation, "the model has two columns named ", in_quotes(name));
+    }
+  }
+  std::vector<std::vector<std::string>> cells(rows.size());
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    cells[index] = cells_of(operation, rows[index], index, names, keys);
+  }
+  const Table table(operation, encoding.separator, std::move(names), cells, options.on_note);
+  return blaming_arguments(
+      [&] { return encode_for_prediction(table, encoding, flags_of(options)); });
+}
+
+}  // namespace
+}  // namespace tenure::detail::table
+
+namespace tenure {
+
+struct TableEncoder::State {
+  explicit State(const Model& model)
+      : network(model), encoding(detail::table::stored_encoding(model)) {
+    using detail::table::LossKind;
+    const auto task = detail::table::Task::of(model);
+    const bool is_regression = encoding.target.value().is_number();
+    loss = task ? task->loss : is_regression ? LossKind::mse : LossKind::cross_entropy;
+    take_scalings(network, encoding);
+    // With the encoding but not the scalings, a saved network would give wrong answers unnoticed.
+    network.metadata.erase(detail::table::Encoding::kKey);
+  }
+
+  Model network;
+  detail::table::Encoding encoding;
+  detail::table::LossKind loss;
+};
+
+TableEncoder::TableEncoder(const Model& model) : state_(std::make_shared<State>(model)) {}
+
+const Model& TableEncoder::network() const { return state_->network; }
+
+std::vector<std::string> TableEncoder::columns() const {
+  return detail::table::column_names(state_->encoding);
+}
+
+const std::string& TableEncoder::target() const { return state_->encoding.target.value().name; }
+
+const std::vector<std::string>& TableEncoder::classes() const {
+  return state_->encoding.target.value().labels;
+}
+
+HostMatrix TableEncoder::encode(const TableRow& row, const TableOptions& options) const {
+  return detail::table::encode_cells("TableEncoder::encode", state_->encoding, {&row, 1}, options);
+}
+
+HostMatrix TableEncoder::encode_rows(std::span<const TableRow> rows,
+                                     const TableOptions& options) const {
+  return detail::table::encode_cells("TableEncoder::encode_rows", state_->encoding, rows, options);
+}
+
+HostMatrix TableEncoder::encode_file(const std::filesystem::path& path,
+                                     const TableOptions& options) const {
+  constexpr const char* kOperation = "TableEncoder::encode_file";
+  using detail::table::kMaxHeaderLine;
+  if (const char separator = options.separator.value_or(',');
+      std::string_view(",;\t|").find(separator) == std::string_view::npos) {
+    detail::fail(kOperation, "the separator ", detail::table::in_quotes({&separator, 1}),
+                 " is not a comma, a semicolon, a tab or a bar");
+  }
+  if (const std::int64_t line = options.header.value_or(0); line < 0 || line > kMaxHeaderLine) {
+    detail::fail(kOperation, "the header line ", line, " is not from 0 to ", kMaxHeaderLine);
+  }
+  const detail::table::TableFlags flags = detail::table::flags_of(options);
+  return encode_for_prediction(read_table(path, flags, state_->encoding, options.on_note),
+                               state_->encoding, flags);
+}
+
+std::vector<TablePrediction> TableEncoder::decode(std::span<const float> outputs) const {
+  constexpr const char* kOperation = "TableEncoder::decode";
+  const auto width = static_cast<std::size_t>(network().outputs());
+  if (outputs.size() % width != 0) {
+    detail::fail(kOperation, outputs.size(), " outputs do not make whole rows of ", width);
+  }
+  const auto& scaling = state_->encoding.output_scaling;
+  std::vector<TablePrediction> predictions(outputs.size() / width);
+  for (std::size_t index = 0; index < predictions.size(); ++index) {
+    const std::span<const float> row = outputs.subspan(index * width, width);
+    if (classes().empty()) {
+      predictions[index].number = number_of(scaling ? (*scaling)(row[0]) : row[0], state_->loss);
+      continue;
+    }
+    const auto bad = std::ranges::find_if(row, [](float x) { return !std::isfinite(x); });
+    if (bad != row.end()) {
+      detail::fail(kOperation, "row ", index, " has no class, as one of its outputs is ", *bad);
+    }
+    predictions[index] = {classes().at(class_of(row, state_->loss)),
+                          probability_of(row, state_->loss)};
+  }
+  return predictions;
+}
+
+}  // namespace tenure
