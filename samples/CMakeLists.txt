@@ -22,16 +22,21 @@ find_package(ZLIB REQUIRED)
 
 tenure_add_program(tenure_trainer OUTPUT bin/tenure
   SOURCES
-    trainer/confusion.cpp trainer/convert.cpp trainer/eval.cpp trainer/examples.cpp
-    trainer/inspect.cpp trainer/main.cpp trainer/plot.cpp trainer/predict.cpp
-    trainer/progress_bar.cpp trainer/ranks.cpp trainer/recipe.cpp trainer/report.cpp trainer/run.cpp
-    trainer/saver.cpp trainer/scores.cpp trainer/sources.cpp trainer/start.cpp
-    trainer/stop_signal.cpp trainer/task.cpp trainer/train.cpp)
+    trainer/main.cpp
+    trainer/commands/convert.cpp trainer/commands/eval.cpp trainer/commands/inspect.cpp
+    trainer/commands/predict.cpp trainer/commands/train.cpp
+    trainer/output/confusion.cpp trainer/output/plot.cpp trainer/output/progress_bar.cpp
+    trainer/output/report.cpp
+    trainer/training/examples.cpp trainer/training/ranks.cpp trainer/training/recipe.cpp
+    trainer/training/run.cpp trainer/training/saver.cpp trainer/training/scores.cpp
+    trainer/training/sources.cpp trainer/training/start.cpp trainer/training/stop_signal.cpp
+    trainer/training/task.cpp)
+target_include_directories(tenure_trainer PRIVATE trainer)
 if(TENURE_HAS_MPI)
-  target_sources(tenure_trainer PRIVATE trainer/ranks_mpi.cpp)
+  target_sources(tenure_trainer PRIVATE trainer/training/ranks_mpi.cpp)
   target_link_libraries(tenure_trainer PRIVATE tenure::distributed)
 else()
-  target_sources(tenure_trainer PRIVATE trainer/ranks_no_mpi.cpp)
+  target_sources(tenure_trainer PRIVATE trainer/training/ranks_no_mpi.cpp)
 endif()
 target_link_libraries(tenure_trainer
   PRIVATE tenure::tenure tenure::table tenure_table_internal CLI11::CLI11 fmt::fmt-header-only

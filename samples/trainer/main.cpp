@@ -6,9 +6,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "commands.hpp"
-#include "messages.hpp"
-#include "stop_signal.hpp"
+#include "commands/commands.hpp"
+#include "output/messages.hpp"
+#include "training/stop_signal.hpp"
 
 namespace trainer {
 namespace {

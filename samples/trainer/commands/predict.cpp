@@ -6,11 +6,11 @@
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
-#include "messages.hpp"
-#include "report.hpp"
-#include "scores.hpp"
-#include "sources.hpp"
+#include "output/messages.hpp"
+#include "output/report.hpp"
 #include "tables.hpp"
+#include "training/scores.hpp"
+#include "training/sources.hpp"
 
 namespace trainer {
 namespace {

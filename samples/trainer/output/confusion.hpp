@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "print_json.hpp"
-#include "scores.hpp"
+#include "training/scores.hpp"
 
 namespace trainer {
 

@@ -8,7 +8,7 @@
 
 #include <omp.h>
 
-#include "messages.hpp"
+#include "output/messages.hpp"
 #include "usage.hpp"
 
 namespace trainer {

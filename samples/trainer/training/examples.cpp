@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
-#include "messages.hpp"
+#include "output/messages.hpp"
 
 namespace trainer {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <tenure/io.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 
 namespace trainer {
 

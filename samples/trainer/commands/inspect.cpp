@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "commands.hpp"
-#include "print_json.hpp"
+#include "output/print_json.hpp"
 #include "tables.hpp"
 
 namespace trainer {

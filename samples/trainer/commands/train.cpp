@@ -5,11 +5,11 @@
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
-#include "messages.hpp"
-#include "report.hpp"
-#include "run.hpp"
-#include "start.hpp"
-#include "stop_signal.hpp"
+#include "output/messages.hpp"
+#include "output/report.hpp"
+#include "training/run.hpp"
+#include "training/start.hpp"
+#include "training/stop_signal.hpp"
 
 namespace trainer {
 namespace {

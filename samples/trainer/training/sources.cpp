@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "messages.hpp"
+#include "output/messages.hpp"
 #include "tables.hpp"
 
 namespace trainer {

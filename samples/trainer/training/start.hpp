@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "ranks.hpp"
 #include "sources.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
-#include "messages.hpp"
+#include "output/messages.hpp"
 #include "tables.hpp"
 
 namespace trainer {

@@ -8,8 +8,8 @@
 
 #include <tenure/nn.hpp>
 
-#include "scores.hpp"
 #include "tables.hpp"
+#include "training/scores.hpp"
 
 namespace trainer {
 

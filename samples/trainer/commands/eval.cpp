@@ -1,6 +1,6 @@
 #include "commands.hpp"
-#include "report.hpp"
-#include "sources.hpp"
+#include "output/report.hpp"
+#include "training/sources.hpp"
 
 namespace trainer {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "messages.hpp"
-#include "progress_bar.hpp"
-#include "report.hpp"
+#include "output/messages.hpp"
+#include "output/progress_bar.hpp"
+#include "output/report.hpp"
 #include "stop_signal.hpp"
 
 namespace trainer {

@@ -8,9 +8,9 @@
 
 #include <tenure/io.hpp>
 
-#include "ranks.hpp"
-#include "recipe.hpp"
 #include "tables.hpp"
+#include "training/ranks.hpp"
+#include "training/recipe.hpp"
 #include "usage.hpp"
 
 namespace trainer {

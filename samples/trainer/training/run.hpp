@@ -6,7 +6,7 @@
 #include <string>
 
 #include "examples.hpp"
-#include "plot.hpp"
+#include "output/plot.hpp"
 #include "ranks.hpp"
 #include "saver.hpp"
 
