@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <clocale>
 #include <cstdlib>
 #include <limits>
+#include <memory>
+#include <new>
 #include <string>
 
 #include <tenure/internal/table/numbers.hpp>
@@ -30,8 +33,13 @@ std::optional<double> plain_value(std::string_view text) {
   double value = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (stop != text.data() + text.size()) return std::nullopt;
-  // This tells too large from too small.
-  return error == std::errc() ? value : std::strtod(std::string(text).c_str(), nullptr);
+  if (error == std::errc()) return value;
+  // from_chars does not tell overflow from underflow. strtod does, but would take its decimal mark
+  // from the program's locale.
+  const std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> plain(
+      newlocale(LC_ALL_MASK, "C", nullptr), freelocale);
+  if (!plain) throw std::bad_alloc();
+  return strtod_l(std::string(text).c_str(), nullptr, plain.get());
 }
 
 /// Whole digits may come in groups of three or, as in India, of two before the last three.
