@@ -137,7 +137,7 @@ Device current(Device gpu) {
 Device device_named(const std::string& name, const Ranks* ranks = nullptr) {
   if (name == "cpu" || (name == "auto" && !Device::best().is_cuda())) return Device::cpu();
   if (name == "auto" || name == "cuda")
-    return current(ranks != nullptr ? ranks->own_gpu() : Device::cuda());
+    return current(ranks != nullptr ? ranks->local_gpu() : Device::cuda());
   const auto index = name.starts_with("cuda:") ? parse_number<int>(name.substr(5)) : std::nullopt;
   if (!index || *index < 0) throw UsageError("--device: " + name + " is not auto, cpu or cuda[:N]");
   return current(Device::cuda(*index));
@@ -216,7 +216,7 @@ int run(int argc, char** argv, std::optional<Ranks>& ranks) {
 int main(int argc, char** argv) {
   using namespace trainer;
   std::optional<Ranks> ranks;
-  const auto complain = [&ranks](const char* cause, int exit_code) {
+  const auto report_error = [&ranks](const char* cause, int exit_code) {
     if (ranks) {
       ranks->fail(cause, exit_code);
     } else {
@@ -227,16 +227,16 @@ int main(int argc, char** argv) {
   try {
     return run(argc, argv, ranks);
   } catch (const UsageError& error) {
-    return complain(error.what(), kWrongUsage);
+    return report_error(error.what(), kWrongUsage);
   } catch (const FlagError& error) {
-    return complain(error.what(), kWrongUsage);
+    return report_error(error.what(), kWrongUsage);
   } catch (const Stopped& stop) {
-    complain(stop.what(), kFailure);
+    report_error(stop.what(), kFailure);
     ranks.reset();
     stop.end_process();
   } catch (const std::bad_alloc&) {
-    return complain("out of host memory", kFailure);
+    return report_error("out of host memory", kFailure);
   } catch (const std::exception& error) {
-    return complain(error.what(), kFailure);
+    return report_error(error.what(), kFailure);
   }
 }

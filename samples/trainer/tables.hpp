@@ -1,7 +1,7 @@
 // What the trainer uses of the table module's internals.
 #pragma once
 
-#include <tenure/internal/table/cell_out.hpp>
+#include <tenure/internal/table/csv_output.hpp>
 #include <tenure/internal/table/encoder.hpp>
 #include <tenure/internal/table/learn.hpp>
 #include <tenure/internal/table/scalings.hpp>

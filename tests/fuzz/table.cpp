@@ -1,5 +1,5 @@
 // Reads a table, learns its encoding, and applies that as training and as prediction would.
-#include <tenure/internal/table/cell_out.hpp>
+#include <tenure/internal/table/csv_output.hpp>
 #include <tenure/internal/table/encoder.hpp>
 #include <tenure/internal/table/learn.hpp>
 

@@ -5,18 +5,18 @@
 namespace trainer {
 
 void eval(const EvalFlags& flags, tenure::Device device) {
-  Application applied(flags.model, flags.source);
-  const tenure::Model& model = applied.model;
-  const Examples examples = applied.read_examples();
+  Inference inference(flags.model, flags.source);
+  const tenure::Model& model = inference.model;
+  const Examples examples = inference.read_examples();
   const auto task = Task::of(model);
-  const LossKind loss = flags.loss.value_or(task ? task->loss : examples.usual_loss(model));
+  const LossKind loss = flags.loss.value_or(task ? task->loss : examples.default_loss(model));
   examples.require_fit(model, loss);
   print({.device = device,
          .loss = loss,
-         .data = applied.set,
+         .data = inference.set,
          .rows = examples.rows(),
          .scores = score(model, examples, loss, device),
-         .classes = class_names(model, applied.encoding)},
+         .classes = class_names(model, inference.encoding)},
         flags.json);
 }
 

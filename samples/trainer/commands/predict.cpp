@@ -18,17 +18,17 @@ namespace {
 using Row = std::span<const float>;
 
 /// The answers as CSV.
-class Answers {
+class PredictionPrinter {
  public:
-  Answers(const Application& applied, bool is_raw)
-      : task_(is_raw ? kPlainOutputs : Task::of(applied.model).value_or(kPlainOutputs)),
-        outputs_(applied.model.outputs()) {
-    if (task_.classifies) classes_ = class_names(applied.model, applied.encoding);
+  PredictionPrinter(const Inference& inference, bool is_raw)
+      : task_(is_raw ? kPlainOutputs : Task::of(inference.model).value_or(kPlainOutputs)),
+        outputs_(inference.model.outputs()) {
+    if (task_.classifies) classes_ = class_names(inference.model, inference.encoding);
     std::ranges::transform(classes_, classes_.begin(), csv_cell);
-    if (!applied.encoding) return;
-    target_ = csv_cell(applied.encoding->target.value().name);
-    scaling_ = applied.encoding->output_scaling;
-    is_percent_ = !is_raw && applied.encoding->target.value().unit == "%";
+    if (!inference.encoding) return;
+    target_ = csv_cell(inference.encoding->target.value().name);
+    scaling_ = inference.encoding->output_scaling;
+    is_percent_ = !is_raw && inference.encoding->target.value().unit == "%";
   }
 
   [[nodiscard]] bool are_classes() const { return task_.classifies; }
@@ -70,8 +70,9 @@ class Answers {
 
   /// Nine or, for a target that lies far from zero, enough to tell its values apart.
   [[nodiscard]] int digits() const {
-    const double reach = scaling_ ? std::abs(scaling_->offset / scaling_->factor) : 0;
-    return reach > 1e4 ? 15 : 9;
+    const double deviations_from_zero =
+        scaling_ ? std::abs(scaling_->offset / scaling_->factor) : 0;
+    return deviations_from_zero > 1e4 ? 15 : 9;
   }
 
   Task task_;
@@ -85,21 +86,21 @@ class Answers {
 }  // namespace
 
 void predict(const PredictFlags& flags, tenure::Device device) {
-  Application applied(flags.model, flags.source);
-  const tenure::HostMatrix inputs = applied.read_inputs();
-  require_inputs_fit(inputs, applied.source.data, applied.model);
-  const std::vector<float> outputs = outputs_of(applied.model, inputs, device);
-  const std::int64_t width = applied.model.outputs();
+  Inference inference(flags.model, flags.source);
+  const tenure::HostMatrix inputs = inference.read_inputs();
+  require_inputs_fit(inputs, inference.source.data, inference.model);
+  const std::vector<float> outputs = outputs_of(inference.model, inputs, device);
+  const std::int64_t width = inference.model.outputs();
 
-  const Answers answers(applied, flags.raw);
+  const PredictionPrinter printer(inference, flags.raw);
   const auto bad = std::ranges::find_if(outputs, [](float x) { return !std::isfinite(x); });
-  if (answers.are_classes() && bad != outputs.end()) {
-    fail(applied.source.data, "row {} has no class, as the model's output for it is {}",
+  if (printer.are_classes() && bad != outputs.end()) {
+    fail(inference.source.data, "row {} has no class, as the model's output for it is {}",
          (bad - outputs.begin()) / width, *bad);
   }
-  if (!flags.raw) answers.print_header();
+  if (!flags.raw) printer.print_header();
   for (std::int64_t row = 0; row < std::ssize(outputs) / width; ++row) {
-    answers.print_row(Row(outputs).subspan(row * width, width));
+    printer.print_row(Row(outputs).subspan(row * width, width));
   }
 }
 

@@ -1,4 +1,4 @@
-// A run from end to end. start.cpp sets it up, and run.cpp has the epochs.
+// A run from end to end. setup.cpp sets it up, and run.cpp has the epochs.
 #include <chrono>
 #include <cmath>
 
@@ -8,7 +8,7 @@
 #include "output/messages.hpp"
 #include "output/report.hpp"
 #include "training/run.hpp"
-#include "training/start.hpp"
+#include "training/setup.hpp"
 #include "training/stop_signal.hpp"
 
 namespace trainer {
@@ -57,30 +57,30 @@ NamedExamples named(const char* name, const std::optional<Examples>& examples,
 void train(const TrainFlags& flags, Device device, const Ranks& ranks) {
   const fs::path out = model_path(flags);
   ranks.share_cores();
-  Start start(flags);
-  if (ranks.leads()) {
-    const std::vector<fs::path> files = files_of(flags.source, start.reads_table());
+  RunSetup setup(flags);
+  if (ranks.is_root()) {
+    const std::vector<fs::path> files = files_of(flags.source, setup.reads_table());
     require_may_write("--out", out, files);
     if (flags.plot) require_may_write("--plot", *flags.plot, files);
   }
-  const TrainingData data = start.settle();
-  const LossKind loss = start.recipe.loss.value();
-  ranks.require_same(fmt::to_string(fmt::join(start.stored, ",")), "data or flags");
+  const TrainingData data = setup.load_data();
+  const LossKind loss = setup.recipe.loss.value();
+  ranks.require_same(fmt::to_string(fmt::join(setup.stored, ",")), "data or flags");
 
-  Saver saver(out, start.stored, data.encoding);
-  Session session = start.mount(device, ranks);
+  Saver saver(out, setup.stored, data.encoding);
+  Session session = setup.make_session(device, ranks);
   ranks.require_same(fmt::format("{} {}", session.position().epoch, session.position().batch),
                      "checkpoints");
-  Run run(std::move(session), start.recipe, data.training,
+  Run run(std::move(session), setup.recipe, data.training,
           named("validation", data.validation, named("test", data.test, {"", nullptr})),
           flags.streams, ranks, saver);
   catch_stop_signals();
   note("training on {} ({}){}: {} rows, {} features, {} outputs", device.id(), device.name(),
        ranks.size() > 1 ? fmt::format(" and {}", counted(ranks.size() - 1, "more rank")) : "",
-       data.training.rows(), data.training.features(), start.outputs());
+       data.training.rows(), data.training.features(), setup.outputs());
 
   const auto draw = [&] {
-    if (flags.plot && ranks.leads()) save_bytes(svg_of(run.curves()), *flags.plot);
+    if (flags.plot && ranks.is_root()) save_bytes(svg_of(run.curves()), *flags.plot);
   };
   const auto begun = std::chrono::steady_clock::now();
   try {
@@ -90,20 +90,20 @@ void train(const TrainFlags& flags, Device device, const Ranks& ranks) {
     throw;
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begun;
-  if (!ranks.leads()) return;
+  if (!ranks.is_root()) return;
 
   const Checkpoint end = run.result();
   saver.require_finite(end);
-  const auto [name, judged] =
+  const auto [name, evaluated] =
       named("test", data.test, named("validation", data.validation, {"training", &data.training}));
-  const Scores scores = score(end.model, *judged, loss, device);
+  const Scores scores = score(end.model, *evaluated, loss, device);
   if (!std::isfinite(scores.evaluation.loss)) saver.fail_diverged("the final loss is not finite");
   saver.save(end);
   draw();
   print({.device = device,
          .loss = loss,
          .data = name,
-         .rows = judged->rows(),
+         .rows = evaluated->rows(),
          .scores = scores,
          .training =
              TrainingReport{out, end.position.epoch, end.progress, elapsed.count(), ranks.size()}},

@@ -92,18 +92,18 @@ std::string panel(const std::string& title, const std::vector<Series>& all, cons
   if (values.empty()) return svg;
   const auto [least, most] = std::ranges::minmax(values);
   const bool is_logarithmic = least > 0 && most > 50 * least;
-  const Axis up(least, most, is_logarithmic ? 1 : 0, is_logarithmic);
+  const Axis y_axis(least, most, is_logarithmic ? 1 : 0, is_logarithmic);
   const std::int64_t last = curves.epochs.back().epoch;
-  const Axis along(static_cast<double>(curves.epochs.front().epoch), static_cast<double>(last), 1,
-                   false);
-  const auto x_of = [&](double epoch) { return std::lerp(kLeft, kRight, along.place_of(epoch)); };
-  const auto y_of = [&](double value) { return std::lerp(kBottom, kTop, up.place_of(value)); };
+  const Axis x_axis(static_cast<double>(curves.epochs.front().epoch), static_cast<double>(last), 1,
+                    false);
+  const auto x_of = [&](double epoch) { return std::lerp(kLeft, kRight, x_axis.place_of(epoch)); };
+  const auto y_of = [&](double value) { return std::lerp(kBottom, kTop, y_axis.place_of(value)); };
 
-  for (const double tick : up.ticks()) {
+  for (const double tick : y_axis.ticks()) {
     svg += line(kLeft, y_of(tick), kRight, y_of(tick), R"(stroke="#ddd")");
     svg += label(kLeft - 8, y_of(tick) + 4, "end", fmt::format("{:.6g}", tick));
   }
-  for (const double tick : along.ticks()) {
+  for (const double tick : x_axis.ticks()) {
     svg += label(x_of(tick), kBottom + 18, "middle", fmt::format("{:.0f}", tick));
   }
   svg += label((kLeft + kRight) / 2, kBottom + 38, "middle", "epoch");

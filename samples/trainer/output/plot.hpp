@@ -10,7 +10,7 @@
 
 namespace trainer {
 
-struct EpochFigures {
+struct EpochMetrics {
   /// From 1.
   std::int64_t epoch;
   double training_loss;
@@ -21,7 +21,7 @@ struct Curves {
   std::string loss_name;
   /// Such as "validation".
   std::string held_out_name;
-  std::vector<EpochFigures> epochs;
+  std::vector<EpochMetrics> epochs;
   /// The epoch that was saved, which is marked if it is not the last.
   std::int64_t saved_epoch = 0;
 };

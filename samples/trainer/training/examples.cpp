@@ -104,7 +104,7 @@ std::int64_t Examples::outputs() const {
   return std::max<std::int64_t>(std::ranges::max(get<Labels>(targets_)) + 1, 2);
 }
 
-LossKind Examples::usual_loss(const Model& model) const {
+LossKind Examples::default_loss(const Model& model) const {
   if (!has_labels()) return LossKind::mse;
   return model.outputs() == 1 ? LossKind::bce : LossKind::cross_entropy;
 }
@@ -115,15 +115,15 @@ std::int64_t Examples::target_rows() const {
 
 void Examples::require_rows_fit(const Model& model) const {
   const std::int64_t batch = model.fixed_batch_size().value_or(rows());
-  const std::int64_t answers = model.output_shape({batch, features()})[0];
-  if (answers == batch && target_rows() != rows()) {
+  const std::int64_t output_rows = model.output_shape({batch, features()})[0];
+  if (output_rows == batch && target_rows() != rows()) {
     fail(files_.targets, "there are {} rows here, but {} in {}", target_rows(), rows(),
          files_.inputs.string());
   }
-  if (answers != batch && (rows() != batch || target_rows() != answers)) {
+  if (output_rows != batch && (rows() != batch || target_rows() != output_rows)) {
     fail(files_.targets,
          "the model's View turns {} rows into {}, so it needs exactly that many inputs and targets",
-         batch, answers);
+         batch, output_rows);
   }
 }
 

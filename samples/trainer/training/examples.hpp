@@ -27,7 +27,7 @@ class Examples {
   [[nodiscard]] const tenure::HostMatrix& inputs() const { return inputs_; }
   [[nodiscard]] const tenure::Targets& targets() const { return targets_; }
   /// Of a loss. Only a squared error has units.
-  [[nodiscard]] double in_own_units(double loss) const {
+  [[nodiscard]] double in_target_units(double loss) const {
     return loss * target_unit_ * target_unit_;
   }
 
@@ -36,7 +36,7 @@ class Examples {
   [[nodiscard]] bool has_labels() const { return std::holds_alternative<tenure::Labels>(targets_); }
   /// The outputs that a new model needs.
   [[nodiscard]] std::int64_t outputs() const;
-  [[nodiscard]] LossKind usual_loss(const tenure::Model& model) const;
+  [[nodiscard]] LossKind default_loss(const tenure::Model& model) const;
 
   /// Throws, naming the file and the row, unless the model and the loss can take these examples.
   void require_fit(const tenure::Model& model, LossKind loss) const;

@@ -29,21 +29,21 @@ int launched_ranks() {
 
 Ranks::Ranks() : size_(launched_ranks()) {
   if (size_ > 1) join();
-  if (!leads()) std::cerr.setstate(std::ios::badbit);
+  if (!is_root()) std::cerr.setstate(std::ios::badbit);
 }
 
 Ranks::~Ranks() {
   if (size_ > 1) leave();
 }
 
-tenure::Device Ranks::own_gpu() const {
+tenure::Device Ranks::local_gpu() const {
   const auto gpus = static_cast<int>(tenure::Device::all().size()) - 1;
-  return tenure::Device::cuda(rank_here_ % std::max(gpus, 1));
+  return tenure::Device::cuda(local_rank_ % std::max(gpus, 1));
 }
 
 void Ranks::share_cores() const {
-  if (size_here_ == 1 || std::getenv("OMP_NUM_THREADS") != nullptr) return;
-  const int even_share = static_cast<int>(std::thread::hardware_concurrency()) / size_here_;
+  if (local_size_ == 1 || std::getenv("OMP_NUM_THREADS") != nullptr) return;
+  const int even_share = static_cast<int>(std::thread::hardware_concurrency()) / local_size_;
   omp_set_num_threads(std::clamp(even_share, 1, omp_get_num_procs()));
 }
 
@@ -54,7 +54,7 @@ void Ranks::share_cores(const tenure::Stream& stream) const {
 void Ranks::require_same(std::string_view text, const char* what) const {
   const auto hash = static_cast<std::int64_t>(std::hash<std::string_view>()(text) >> 1);
   std::array bounds{hash, -hash};
-  keep_largest(bounds);
+  all_reduce_max(bounds);
   if (bounds[0] != -bounds[1])
     throw tenure::Error(fmt::format("the ranks have different {}", what));
 }

@@ -22,9 +22,9 @@ class Ranks {
 
   [[nodiscard]] int size() const { return size_; }
   /// The leader alone evaluates, saves and prints.
-  [[nodiscard]] bool leads() const { return rank_ == 0; }
+  [[nodiscard]] bool is_root() const { return rank_ == 0; }
   /// The ranks of one machine take its GPUs in turn.
-  [[nodiscard]] tenure::Device own_gpu() const;
+  [[nodiscard]] tenure::Device local_gpu() const;
   /// Gives this thread, and the stream's if it is the CPU's, this rank's part of the machine's
   /// cores.
   void share_cores() const;
@@ -35,7 +35,7 @@ class Ranks {
   /// Null for a process that is alone.
   [[nodiscard]] std::shared_ptr<tenure::Communicator> communicator(tenure::Device device) const;
   /// Replaces each number by the largest that any rank has in its place.
-  void keep_largest(std::span<std::int64_t> numbers) const;
+  void all_reduce_max(std::span<std::int64_t> numbers) const;
   /// Throws on every rank unless all have the same text. `what` is a plural noun.
   void require_same(std::string_view text, const char* what) const;
 
@@ -45,7 +45,7 @@ class Ranks {
 
  private:
   // The build has these from ranks_mpi.cpp or from ranks_no_mpi.cpp, with `communicator` and
-  // `keep_largest`.
+  // `all_reduce_max`.
   void join();
   static void leave();
   [[nodiscard]] static bool all_fail_soon();
@@ -53,8 +53,8 @@ class Ranks {
 
   int size_;
   int rank_ = 0;
-  int size_here_ = 1;
-  int rank_here_ = 0;
+  int local_size_ = 1;
+  int local_rank_ = 0;
 };
 
 }  // namespace trainer

@@ -31,8 +31,8 @@ void Ranks::join() {
   MPI_Comm_dup(MPI_COMM_WORLD, &failures);
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine);
-  MPI_Comm_size(machine, &size_here_);
-  MPI_Comm_rank(machine, &rank_here_);
+  MPI_Comm_size(machine, &local_size_);
+  MPI_Comm_rank(machine, &local_rank_);
   MPI_Comm_free(&machine);
 }
 
@@ -42,7 +42,7 @@ std::shared_ptr<tenure::Communicator> Ranks::communicator(tenure::Device device)
   return size_ > 1 ? tenure::best_communicator(MPI_COMM_WORLD, device) : nullptr;
 }
 
-void Ranks::keep_largest(std::span<std::int64_t> numbers) const {
+void Ranks::all_reduce_max(std::span<std::int64_t> numbers) const {
   if (size_ == 1) return;
   MPI_Allreduce(MPI_IN_PLACE, numbers.data(), static_cast<int>(numbers.size()), MPI_INT64_T,
                 MPI_MAX, MPI_COMM_WORLD);
@@ -51,14 +51,14 @@ void Ranks::keep_largest(std::span<std::int64_t> numbers) const {
 bool Ranks::all_fail_soon() {
   using namespace std::chrono_literals;
   const auto deadline = std::chrono::steady_clock::now() + 2s;
-  MPI_Request meeting = MPI_REQUEST_NULL;
-  MPI_Ibarrier(failures, &meeting);
-  int have_met = 0;
-  while (have_met == 0 && std::chrono::steady_clock::now() < deadline) {
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  MPI_Ibarrier(failures, &barrier);
+  int has_completed = 0;
+  while (has_completed == 0 && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(1ms);
-    MPI_Test(&meeting, &have_met, MPI_STATUS_IGNORE);
+    MPI_Test(&barrier, &has_completed, MPI_STATUS_IGNORE);
   }
-  return have_met != 0;
+  return has_completed != 0;
 }
 
 void Ranks::abort_all(int exit_code) { MPI_Abort(MPI_COMM_WORLD, exit_code); }

@@ -15,7 +15,7 @@ std::shared_ptr<tenure::Communicator> Ranks::communicator(tenure::Device /*devic
   return nullptr;
 }
 
-void Ranks::keep_largest(std::span<std::int64_t> /*numbers*/) const {}
+void Ranks::all_reduce_max(std::span<std::int64_t> /*numbers*/) const {}
 // NOLINTEND(readability-*)
 
 void Ranks::leave() {}

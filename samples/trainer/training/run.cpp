@@ -13,38 +13,38 @@ namespace trainer {
 
 using namespace tenure;
 
-Run::Run(Session session, Recipe recipe, const Examples& training, NamedExamples watched,
+Run::Run(Session session, Recipe recipe, const Examples& training, NamedExamples monitored,
          bool streams, const Ranks& ranks, Saver& saver)
     : session_(std::move(session)),
       recipe_(std::move(recipe)),
       training_(training),
-      watched_(watched),
+      monitored_(monitored),
       ranks_(ranks),
       saver_(saver),
       data_(training.dataset_for(session_, streams)),
-      curves_{name_of(recipe_.loss.value()), watched.name},
+      curves_{name_of(recipe_.loss.value()), monitored.name},
       saved_progress_(session_.progress()) {
   if (data_.is_streamed()) note("the rows stream from the host");
-  if (watched.examples == nullptr || !ranks.leads()) return;
-  watched_data_ = watched.examples->dataset_for(session_, streams);
+  if (monitored.examples == nullptr || !ranks.is_root()) return;
+  monitored_data_ = monitored.examples->dataset_for(session_, streams);
   // A run with patience saves its best epoch, so that is the one to beat when it goes on.
   const auto [epoch, batch] = session_.position();
-  if (recipe_.patience > 0 && epoch > 0 && batch == 0) evaluate_watched();
+  if (recipe_.patience > 0 && epoch > 0 && batch == 0) evaluate_monitored();
 }
 
 void Run::fit() {
   while (session_.position().epoch < recipe_.epochs) {
     std::string line = train_epoch();
-    std::array<std::int64_t, 1> is_over{ranks_.leads() && judge_epoch(line) ? 1 : 0};
+    std::array<std::int64_t, 1> is_over{ranks_.is_root() && validate_epoch(line) ? 1 : 0};
     const bool is_last = is_over[0] != 0 || session_.position().epoch == recipe_.epochs;
-    if (ranks_.leads() && !is_last && saver_.is_due()) save();
+    if (ranks_.is_root() && !is_last && saver_.is_due()) save();
     note("{}", line);
-    ranks_.keep_largest(is_over);
+    ranks_.all_reduce_max(is_over);
     if (is_over[0] != 0) break;
   }
   curves_.saved_epoch = best_ ? best_->checkpoint.position.epoch : session_.position().epoch;
   if (curves_.saved_epoch < session_.position().epoch) {
-    note("keeping epoch {}, whose {} loss was the least", curves_.saved_epoch, watched_.name);
+    note("keeping epoch {}, whose {} loss was the least", curves_.saved_epoch, monitored_.name);
   }
 }
 
@@ -60,9 +60,9 @@ std::string Run::train_epoch() {
     // Ranks must stop at the same step, so they ask each other whenever they wait anyway.
     if (ranks_.size() == 1 && stop_signal() != 0) stop(stop_signal());
     const std::int64_t index = session_.position().batch;
-    if (is_far_ahead()) {
+    if (synchronize_if_due()) {
       bar.draw(static_cast<double>(index) / static_cast<double>(batches),
-               training_.in_own_units(session_.progress().mean_loss_since(before)));
+               training_.in_target_units(session_.progress().mean_loss_since(before)));
     }
     session_.step(data_.batch(index, options));
   }
@@ -71,49 +71,49 @@ std::string Run::train_epoch() {
   const std::int64_t skipped = after.skipped_steps - before.skipped_steps;
   if (skipped == batches)
     saver_.fail_diverged(fmt::format("no step of {} had a finite loss", label));
-  const double loss = training_.in_own_units(after.mean_loss_since(before));
+  const double loss = training_.in_target_units(after.mean_loss_since(before));
   curves_.epochs.push_back({epoch + 1, loss});
   return fmt::format(
       "{}: loss {:.5g}{}", label, loss,
       skipped > 0 ? fmt::format(" ({} steps skipped: loss not finite)", skipped) : "");
 }
 
-Evaluation Run::evaluate_watched() {
+Evaluation Run::evaluate_monitored() {
   // Smaller gains would keep a run going that has long since settled.
-  constexpr double kLeastGain = 1e-4;
-  Evaluation evaluation = session_.evaluate(watched_data_.value());
+  constexpr double kMinImprovement = 1e-4;
+  Evaluation evaluation = session_.evaluate(monitored_data_.value());
   if (recipe_.patience > 0 && std::isfinite(evaluation.loss) &&
-      (!best_ || evaluation.loss < best_->loss - std::min(kLeastGain, best_->loss / 100))) {
+      (!best_ || evaluation.loss < best_->loss - std::min(kMinImprovement, best_->loss / 100))) {
     best_ = {session_.checkpoint(), evaluation.loss};
   }
-  evaluation.loss = training_.in_own_units(evaluation.loss);
+  evaluation.loss = training_.in_target_units(evaluation.loss);
   return evaluation;
 }
 
-bool Run::judge_epoch(std::string& line) {
-  if (!watched_data_) return false;
-  const Evaluation evaluation = evaluate_watched();
+bool Run::validate_epoch(std::string& line) {
+  if (!monitored_data_) return false;
+  const Evaluation evaluation = evaluate_monitored();
   curves_.epochs.back().held_out = evaluation;
-  line += fmt::format("; {} {}", watched_.name, summary(evaluation));
+  line += fmt::format("; {} {}", monitored_.name, summary(evaluation));
   return best_ && session_.position().epoch - best_->checkpoint.position.epoch >= recipe_.patience;
 }
 
-bool Run::is_far_ahead() {
+bool Run::synchronize_if_due() {
   constexpr std::chrono::milliseconds kTimeBetweenWaits(50);
   if (++steps_since_wait_ < steps_between_waits_) return false;
   steps_since_wait_ = 0;
   session_.stream().synchronize();
   const bool is_late = Clock::now() - std::exchange(last_wait_, Clock::now()) >= kTimeBetweenWaits;
-  std::array<std::int64_t, 2> news{stop_signal(), is_late ? 1 : 0};
-  ranks_.keep_largest(news);
-  if (news[0] != 0) stop(static_cast<int>(news[0]));
-  steps_between_waits_ = news[1] != 0 ? (steps_between_waits_ + 1) / 2 : 2 * steps_between_waits_;
+  std::array<std::int64_t, 2> flags{stop_signal(), is_late ? 1 : 0};
+  ranks_.all_reduce_max(flags);
+  if (flags[0] != 0) stop(static_cast<int>(flags[0]));
+  steps_between_waits_ = flags[1] != 0 ? (steps_between_waits_ + 1) / 2 : 2 * steps_between_waits_;
   return true;
 }
 
 void Run::stop(int signal) {
-  std::array<std::int64_t, 1> has_saved{ranks_.leads() && save() ? 1 : 0};
-  ranks_.keep_largest(has_saved);  // A launcher ends all ranks once one has ended.
+  std::array<std::int64_t, 1> has_saved{ranks_.is_root() && save() ? 1 : 0};
+  ranks_.all_reduce_max(has_saved);  // A launcher ends all ranks once one has ended.
   if (has_saved[0] == 0) {
     throw Stopped(signal, "stopped while training diverged. " + saver_.what_was_saved());
   }

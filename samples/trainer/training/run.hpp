@@ -19,8 +19,8 @@ struct NamedExamples {
 
 class Run {
  public:
-  /// Each epoch is reported on `watched`, if that has examples. It keeps references to them all.
-  Run(tenure::Session session, Recipe recipe, const Examples& training, NamedExamples watched,
+  /// Each epoch is reported on `monitored`, if that has examples. It keeps references to them all.
+  Run(tenure::Session session, Recipe recipe, const Examples& training, NamedExamples monitored,
       bool streams, const Ranks& ranks, Saver& saver);
 
   /// Trains from the session's position to the last epoch, or until its patience ends. Throws
@@ -42,11 +42,11 @@ class Run {
   /// Returns the line that reports the epoch.
   std::string train_epoch();
   /// For the leader. Completes the line, and says whether the patience has ended.
-  bool judge_epoch(std::string& line);
+  bool validate_epoch(std::string& line);
   /// Also keeps a checkpoint, if this is the best epoch so far.
-  tenure::Evaluation evaluate_watched();
+  tenure::Evaluation evaluate_monitored();
   /// Whether it is time to wait for the device. A stop has to wait for all that is queued.
-  bool is_far_ahead();
+  bool synchronize_if_due();
   /// False, with nothing saved, if the run looks to be diverging: the file may hold better.
   bool save();
   [[noreturn]] void stop(int signal);
@@ -54,12 +54,12 @@ class Run {
   tenure::Session session_;
   Recipe recipe_;
   const Examples& training_;
-  NamedExamples watched_;
+  NamedExamples monitored_;
   const Ranks& ranks_;
   Saver& saver_;
   tenure::Dataset data_;
   /// The leader's.
-  std::optional<tenure::Dataset> watched_data_;
+  std::optional<tenure::Dataset> monitored_data_;
   std::optional<Best> best_;
   Curves curves_;
   tenure::Progress saved_progress_;

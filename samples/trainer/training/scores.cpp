@@ -20,13 +20,13 @@ std::optional<double> r_squared_of(std::span<const float> outputs, const HostMat
     };
     const double mean =
         down_column([](double truth, double) { return truth; }) / static_cast<double>(targets.rows);
-    const double spread =
+    const double total_squares =
         down_column([mean](double truth, double) { return (truth - mean) * (truth - mean); });
-    if (spread == 0) return std::nullopt;
-    sum +=
-        1 -
-        (down_column([](double truth, double guess) { return (truth - guess) * (truth - guess); }) /
-         spread);
+    if (total_squares == 0) return std::nullopt;
+    sum += 1 - (down_column([](double truth, double prediction) {
+                  return (truth - prediction) * (truth - prediction);
+                }) /
+                total_squares);
   }
   return sum / static_cast<double>(targets.columns);
 }
@@ -34,14 +34,14 @@ std::optional<double> r_squared_of(std::span<const float> outputs, const HostMat
 }  // namespace
 
 std::vector<float> outputs_of(const Model& model, const HostMatrix& inputs, Device device) {
-  constexpr std::int64_t kNumbersInPart = 1 << 24;
+  constexpr std::int64_t kNumbersInChunk = 1 << 24;
   const std::int64_t widest = std::max(inputs.columns, model.outputs());
-  const std::int64_t part =
-      model.fixed_batch_size().value_or(std::max<std::int64_t>(kNumbersInPart / widest, 1));
+  const std::int64_t chunk =
+      model.fixed_batch_size().value_or(std::max<std::int64_t>(kNumbersInChunk / widest, 1));
   Session session(model, device);
   std::vector<float> outputs;
-  for (std::int64_t first = 0; first < inputs.rows; first += part) {
-    const Shape shape{std::min(part, inputs.rows - first), inputs.columns};
+  for (std::int64_t first = 0; first < inputs.rows; first += chunk) {
+    const Shape shape{std::min(chunk, inputs.rows - first), inputs.columns};
     const auto values = std::span(inputs.values).subspan(first * inputs.columns, shape.elements());
     const std::vector<float> some =
         session.forward(Tensor<float>::from_values(session.pool(), shape, values, session.stream()))
@@ -54,7 +54,7 @@ std::vector<float> outputs_of(const Model& model, const HostMatrix& inputs, Devi
 Scores score(const Model& model, const Examples& examples, LossKind loss, Device device) {
   Session session(model, device, {.objective = objective_of(loss)});
   Scores scores{session.evaluate(examples.dataset_for(session))};
-  scores.evaluation.loss = examples.in_own_units(scores.evaluation.loss);
+  scores.evaluation.loss = examples.in_target_units(scores.evaluation.loss);
   const bool classifies = scores.evaluation.accuracy.has_value();
   if (!classifies && loss != LossKind::mse) return scores;
 

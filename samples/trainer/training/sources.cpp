@@ -134,7 +134,7 @@ TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe, c
   return encoded(table, used, encoder, split);
 }
 
-Application::Application(const fs::path& model_file, DataFlags flags)
+Inference::Inference(const fs::path& model_file, DataFlags flags)
     : source(std::move(flags)),
       model(load_model(model_file)),
       encoding(Encoding::of(model, model_file)),
@@ -142,7 +142,7 @@ Application::Application(const fs::path& model_file, DataFlags flags)
   if (reads_table && encoding) take_scalings(model, *encoding);
 }
 
-Examples Application::read_examples() {
+Examples Inference::read_examples() {
   if (!reads_table) {
     const MnistFolder sets = locate(source);
     if (sets.test) set = "test";
@@ -155,7 +155,7 @@ Examples Application::read_examples() {
   return encoded(table, used, encoder, labelled_rows(table, used, encoder));
 }
 
-HostMatrix Application::read_inputs() {
+HostMatrix Inference::read_inputs() {
   if (!reads_table) {
     if (fs::is_directory(source.data)) source.data = set_to_apply(find_mnist(source.data)).inputs;
     return tenure::read_inputs(source.data);

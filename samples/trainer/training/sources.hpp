@@ -32,8 +32,8 @@ TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe,
                                  const tenure::Model& model, std::optional<Encoding> encoding);
 
 /// A saved model, and what eval and predict need to apply it to --data.
-struct Application {
-  Application(const std::filesystem::path& model_file, DataFlags flags);
+struct Inference {
+  Inference(const std::filesystem::path& model_file, DataFlags flags);
 
   /// Of a folder, these read the test set if there is one.
   [[nodiscard]] Examples read_examples();

@@ -12,11 +12,11 @@
 namespace tenure::detail::table {
 namespace {
 
-void match_names(Places& places, const Table& table, const Encoding& encoding) {
+void match_names(ColumnMap& positions, const Table& table, const Encoding& encoding) {
   std::vector<std::string> absent;
   for (const Column& column : encoding.inputs) {
     const auto found = table.find(column.name);
-    found ? places.inputs.push_back(*found) : absent.push_back(in_quotes(column.name));
+    found ? positions.inputs.push_back(*found) : absent.push_back(in_quotes(column.name));
   }
   if (!absent.empty()) {
     const std::size_t shown = std::min<std::size_t>(absent.size(), 10);
@@ -25,12 +25,12 @@ void match_names(Places& places, const Table& table, const Encoding& encoding) {
          fmt::join(absent.begin(), absent.begin() + shown, ", "),
          shown < absent.size() ? " and more" : "", table.list_names());
   }
-  if (encoding.target) places.target = table.find(encoding.target->name);
+  if (encoding.target) positions.target = table.find(encoding.target->name);
 }
 
 /// The file has the training file's columns, with or without the target.
-void match_positions(Places& places, const Table& table, const Encoding& encoding) {
-  const std::size_t real = real_columns(table);
+void match_positions(ColumnMap& positions, const Table& table, const Encoding& encoding) {
+  const std::size_t real = used_columns(table);
   const auto may_have = [&](std::size_t count) {
     return real <= count && count <= table.columns();
   };
@@ -48,9 +48,10 @@ void match_positions(Places& places, const Table& table, const Encoding& encodin
          table.layout().first_line, encoding.columns);
   }
   for (const Column& column : encoding.inputs) {
-    places.inputs.push_back(column.position - (!may_have_all && column.position > target ? 1 : 0));
+    positions.inputs.push_back(column.position -
+                               (!may_have_all && column.position > target ? 1 : 0));
   }
-  if (may_have_all && encoding.target) places.target = target;
+  if (may_have_all && encoding.target) positions.target = target;
 }
 
 }  // namespace
@@ -69,15 +70,15 @@ Table read_table(const std::filesystem::path& file, const TableFlags& flags,
   return {file, hints, std::move(on_note)};
 }
 
-std::size_t real_columns(const Table& table) {
+std::size_t used_columns(const Table& table) {
   std::size_t count = table.columns();
-  while (table.is_void(count - 1)) --count;
+  while (table.is_blank_column(count - 1)) --count;
   return count;
 }
 
 std::size_t column_for(const Table& table, const std::string& name, const char* flag) {
   if (const auto found = table.find(name)) return *found;
-  const std::size_t count = real_columns(table);
+  const std::size_t count = used_columns(table);
   const auto number = name == "last" ? count : parse_number<std::size_t>(name);
   if (number && *number >= 1 && *number <= count) return *number - 1;
   if (!table.layout().has_header) {
@@ -103,7 +104,7 @@ std::set<std::size_t> columns_for(const Table& table, const std::vector<std::str
   return columns;
 }
 
-void refuse_split_decimals(const Table& table, const Encoding& encoding, const TableFlags& flags) {
+void refuse_ambiguous_comma(const Table& table, const Encoding& encoding, const TableFlags& flags) {
   const bool is_as_in_training = encoding.separator == ',' && !encoding.has_header;
   if (table.layout().has_header || table.layout().separator != ',' || flags.separator ||
       table.columns() != 2 || encoding.columns != 2 || !encoding.target || is_as_in_training) {
@@ -121,7 +122,7 @@ void refuse_split_decimals(const Table& table, const Encoding& encoding, const T
                 "--separator semicolon");
 }
 
-Places::Places(const Table& table, const Encoding& encoding, const TableFlags& flags) {
+ColumnMap::ColumnMap(const Table& table, const Encoding& encoding, const TableFlags& flags) {
   if (!table.is_file()) {
     for (std::size_t column = 0; column < table.columns(); ++column) inputs.push_back(column);
   } else if (table.layout().has_header && encoding.has_header) {

@@ -7,7 +7,7 @@
 
 #include <tenure/internal/table/encoder.hpp>
 
-#include "in_parallel.hpp"
+#include "parallel_for.hpp"
 #include "reading/number_style.hpp"
 #include "reading/text.hpp"
 
@@ -15,11 +15,11 @@ namespace tenure::detail::table {
 namespace {
 
 /// For each row, how many of the set come before it.
-std::vector<std::int64_t> ranks_in(const RowSet& rows) {
-  std::vector<std::int64_t> ranks(rows.size() + 1);
+std::vector<std::int64_t> output_rows_of(const RowSet& rows) {
+  std::vector<std::int64_t> output_rows(rows.size() + 1);
   for (std::size_t row = 0; row < rows.size(); ++row)
-    ranks[row + 1] = ranks[row] + (rows[row] ? 1 : 0);
-  return ranks;
+    output_rows[row + 1] = output_rows[row] + (rows[row] ? 1 : 0);
+  return output_rows;
 }
 
 float as_float(const Table& table, std::int64_t row, std::size_t column, double value) {
@@ -31,31 +31,34 @@ float as_float(const Table& table, std::int64_t row, std::size_t column, double 
 void warn_of_other_unit(const Table& table, const NumberStyle& style, const std::string& trained) {
   const bool matters =
       trained == "%" || style.unit == "%" || (!trained.empty() && !style.unit.empty());
-  const Example& example = style.with_unit ? style.with_unit : style.bare;
+  const FirstCell& example = style.with_unit ? style.with_unit : style.without_unit;
   if (style.unit == trained || !matters || !example) return;
   table.note("warning: {}: {}: {} has another unit than the training rows, which had {}{}",
-             table.file().string(), table.place_of(example.row, style.column),
+             table.file().string(), table.location_of(example.row, style.column),
              in_quotes(example.cell), trained.empty() ? "none" : in_quotes(trained),
              trained == "%" || style.unit == "%" ? "; 100% counts as 1" : "");
 }
 
-/// The marks of the numbers among `columns`, which lie at `places`.
-std::vector<std::optional<DecimalMark>> marks_in(
-    const Table& table, const std::vector<Column>& columns, const std::vector<std::size_t>& places,
-    const MissingWords& missing, char trained_separator, std::optional<DecimalMark> given) {
+/// The marks of the numbers among `columns`, which lie at `positions`.
+std::vector<std::optional<DecimalMark>> decimal_marks_in(const Table& table,
+                                                         const std::vector<Column>& columns,
+                                                         const std::vector<std::size_t>& positions,
+                                                         const MissingWords& missing,
+                                                         char trained_separator,
+                                                         std::optional<DecimalMark> given) {
   std::vector<NumberStyle> styles(columns.size());
-  in_parallel(columns.size(), [&](std::size_t index) {
+  parallel_for(columns.size(), [&](std::size_t index) {
     NumberStyle& style = styles[index];
-    style.column = places[index];
-    if (table.layout().separator == trained_separator) style.known = columns[index].mark;
+    style.column = positions[index];
+    if (table.layout().separator == trained_separator) style.trained_mark = columns[index].mark;
     if (!columns[index].is_number()) return;
     table.visit(style.column, [&](std::int64_t row, std::string_view cell) {
-      if (!missing.among_numbers(cell)) style.see(row, cell, read_number(cell));
+      if (!missing.matches_in_numbers(cell)) style.add(row, cell, read_number(cell));
     });
   });
   for (std::size_t index = 0; index < columns.size(); ++index)
     warn_of_other_unit(table, styles[index], columns[index].unit);
-  return settle_marks(table, styles, given);
+  return resolve_decimal_marks(table, styles, given);
 }
 
 }  // namespace
@@ -83,24 +86,24 @@ class LabelIndex {
 };
 
 /// Cells that can be used, but that the user should hear of.
-class Surprises {
+class CellWarning {
  public:
   void add(std::int64_t row, std::string_view cell) {
     const std::scoped_lock lock(mutex_);
     if (count_++ == 0 || row < first_.row) first_ = {row, std::string(cell)};
   }
 
-  void tell(const Table& table, std::size_t column, const char* what) const {
+  void report(const Table& table, std::size_t column, const char* what) const {
     if (count_ == 0) return;
     table.note("warning: {}: {}: {} {}{}", table.file().string(),
-               table.place_of(first_.row, column), in_quotes(first_.cell), what,
+               table.location_of(first_.row, column), in_quotes(first_.cell), what,
                count_ > 1 ? fmt::format(" ({} like it)", counted(count_ - 1, "more cell")) : "");
   }
 
  private:
   std::mutex mutex_;
   std::int64_t count_ = 0;
-  Example first_;
+  FirstCell first_;
 };
 
 // NOLINTEND(misc-use-internal-linkage)
@@ -112,7 +115,7 @@ class Encoder::Input {
       : table_(encoder.table_),
         missing_(encoder.missing_),
         column_(encoder.encoding_.inputs[index]),
-        place_(encoder.places_.inputs[index]),
+        position_(encoder.positions_.inputs[index]),
         first_(first),
         mark_(mark),
         labels_(column_.labels),
@@ -122,23 +125,23 @@ class Encoder::Input {
     std::copy_n(encoder.encoding_.input_scaling.begin() + first, scaling_.size(), scaling_.begin());
   }
 
-  [[nodiscard]] std::size_t place() const { return place_; }
+  [[nodiscard]] std::size_t position() const { return position_; }
 
   void write(std::int64_t row, std::string_view cell, float* inputs) {
     const auto set = [&](std::int64_t offset, double value) {
-      inputs[first_ + offset] = as_float(table_, row, place_, scaling_[offset](value));
+      inputs[first_ + offset] = as_float(table_, row, position_, scaling_[offset](value));
     };
     if (!column_.is_number()) {
-      const std::int64_t label = labels_.find(missing_.among_labels(cell) ? "" : cell);
+      const std::int64_t label = labels_.find(missing_.matches_in_text(cell) ? "" : cell);
       if (label < 0) unknown_.add(row, cell);
       for (std::int64_t index = 0; index < column_.width(); ++index)
         set(index, index == label ? 1 : 0);
       return;
     }
 
-    const std::optional<double> value = value_at(table_, row, place_, cell, mark_, missing_);
+    const std::optional<double> value = value_at(table_, row, position_, cell, mark_, missing_);
     if (!value && !column_.fill) {
-      table_.fail_at(row, place_, "the value is missing, and the model has none to fill in");
+      table_.fail_at(row, position_, "the value is missing, and the model has none to fill in");
     }
     if (!value && !column_.flags_missing) filled_.add(row, cell);
     set(0, value ? *value : column_.fill.value());
@@ -146,10 +149,12 @@ class Encoder::Input {
     if (is_standardised_ && std::abs(inputs[first_]) > kFarDeviations) far_.add(row, cell);
   }
 
-  void tell_surprises() const {
-    unknown_.tell(table_, place_, "is not a category that the model knows, and counts as none");
-    filled_.tell(table_, place_, "is missing, as no training value was, and counts as their mean");
-    far_.tell(table_, place_, "is over 50 standard deviations from the training rows' mean");
+  void report_warnings() const {
+    unknown_.report(table_, position_,
+                    "is not a category that the model knows, and counts as none");
+    filled_.report(table_, position_,
+                   "is missing, as no training value was, and counts as their mean");
+    far_.report(table_, position_, "is over 50 standard deviations from the training rows' mean");
   }
 
  private:
@@ -158,15 +163,15 @@ class Encoder::Input {
   const Table& table_;
   const MissingWords& missing_;
   const Column& column_;
-  std::size_t place_;
+  std::size_t position_;
   std::int64_t first_;
   DecimalMark mark_;
   LabelIndex labels_;
   std::vector<Affine> scaling_;
   bool is_standardised_;
-  Surprises unknown_;
-  Surprises filled_;
-  Surprises far_;
+  CellWarning unknown_;
+  CellWarning filled_;
+  CellWarning far_;
 };
 
 Encoder::Encoder(const Table& table, const Encoding& encoding, const TableFlags& flags, Use use)
@@ -174,22 +179,22 @@ Encoder::Encoder(const Table& table, const Encoding& encoding, const TableFlags&
       encoding_(encoding),
       use_(use),
       missing_(encoding.missing.with(flags.missing)),
-      places_(table, encoding, flags) {
+      positions_(table, encoding, flags) {
   std::vector<Column> columns = encoding.inputs;
-  std::vector<std::size_t> places = places_.inputs;
+  std::vector<std::size_t> positions = positions_.inputs;
   if (use != Use::prediction) {
     columns.push_back(encoding.target.value());
-    places.push_back(target_column());
+    positions.push_back(target_column());
   }
   if (use == Use::first_training) {
     for (const Column& column : columns) marks_.push_back(column.mark);
   } else {
-    marks_ = marks_in(table, columns, places, missing_, encoding.separator, flags.mark);
+    marks_ = decimal_marks_in(table, columns, positions, missing_, encoding.separator, flags.mark);
   }
 }
 
 std::size_t Encoder::target_column() const {
-  if (places_.target) return *places_.target;
+  if (positions_.target) return *positions_.target;
   fail(table_.file(), "line {}: the target {} is not among the columns; --target names another",
        table_.layout().first_line, in_quotes(encoding_.target.value().name));
 }
@@ -202,38 +207,38 @@ HostMatrix Encoder::inputs(const RowSet& rows) const {
     width += encoding_.inputs[index].width();
   }
 
-  const std::vector<std::int64_t> ranks = ranks_in(rows);
-  HostMatrix matrix{ranks.back(), width, std::vector<float>(ranks.back() * width)};
-  in_parallel(table_.blocks(), [&](std::size_t block) {
+  const std::vector<std::int64_t> output_rows = output_rows_of(rows);
+  HostMatrix matrix{output_rows.back(), width, std::vector<float>(output_rows.back() * width)};
+  parallel_for(table_.blocks(), [&](std::size_t block) {
     for (Input& input : inputs) {
-      table_.visit_block(block, input.place(), [&](std::int64_t row, std::string_view cell) {
-        if (rows[row]) input.write(row, cell, &matrix.values[ranks[row] * width]);
+      table_.visit_block(block, input.position(), [&](std::int64_t row, std::string_view cell) {
+        if (rows[row]) input.write(row, cell, &matrix.values[output_rows[row] * width]);
       });
     }
   });
-  if (use_ != Use::first_training) std::ranges::for_each(inputs, &Input::tell_surprises);
+  if (use_ != Use::first_training) std::ranges::for_each(inputs, &Input::report_warnings);
   return matrix;
 }
 
 Targets Encoder::targets(const RowSet& rows) const {
-  const std::size_t place = target_column();
+  const std::size_t position = target_column();
   const Column& column = encoding_.target.value();
   const LabelIndex classes(column.labels);
   const Affine scaling = encoding_.output_scaling.value_or(Affine{});
   Labels labels;
   std::vector<float> values;
-  table_.visit(place, [&](std::int64_t row, std::string_view cell) {
+  table_.visit(position, [&](std::int64_t row, std::string_view cell) {
     if (!rows[row]) return;
     if (column.is_number()) {
-      const double value =
-          value_at(table_, row, place, cell, marks_.back().value_or(DecimalMark::point), missing_)
-              .value();
-      values.push_back(as_float(table_, row, place, scaling.inverse(value)));
+      const double value = value_at(table_, row, position, cell,
+                                    marks_.back().value_or(DecimalMark::point), missing_)
+                               .value();
+      values.push_back(as_float(table_, row, position, scaling.inverse(value)));
       return;
     }
     labels.push_back(classes.find(cell));
     if (labels.back() >= 0) return;
-    table_.fail_at(row, place, "{} is not one of the model's {} classes, such as {}",
+    table_.fail_at(row, position, "{} is not one of the model's {} classes, such as {}",
                    in_quotes(cell), column.labels.size(), in_quotes(column.labels.front()));
   });
   if (!column.is_number()) return labels;
@@ -242,7 +247,7 @@ Targets Encoder::targets(const RowSet& rows) const {
 
 HostMatrix encode_for_prediction(const Table& table, const Encoding& encoding,
                                  const TableFlags& flags) {
-  refuse_split_decimals(table, encoding, flags);
+  refuse_ambiguous_comma(table, encoding, flags);
   return Encoder(table, encoding, flags, Encoder::Use::prediction)
       .inputs(RowSet(table.rows(), true));
 }

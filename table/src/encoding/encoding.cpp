@@ -12,7 +12,7 @@
 namespace tenure::detail::table {
 namespace {
 
-using Stored = nlohmann::ordered_json;
+using StoredJson = nlohmann::ordered_json;
 
 constexpr int kEncodingVersion = 1;
 
@@ -20,8 +20,8 @@ void expect(bool holds, const char* fault) {
   if (!holds) throw std::invalid_argument(fault);
 }
 
-Stored stored_form(const Column& column) {
-  Stored stored{{"name", column.name}, {"position", column.position}};
+StoredJson stored_form(const Column& column) {
+  StoredJson stored{{"name", column.name}, {"position", column.position}};
   if (!column.is_number()) {
     stored["labels"] = column.labels;
     return stored;
@@ -33,13 +33,13 @@ Stored stored_form(const Column& column) {
   return stored;
 }
 
-std::size_t count_from(const Stored& stored, std::size_t limit) {
+std::size_t count_from(const StoredJson& stored, std::size_t limit) {
   expect(stored.is_number_unsigned() && stored.get<std::size_t>() < limit,
          "a position or a count is out of range");
   return stored.get<std::size_t>();
 }
 
-Column column_from(const Stored& stored, std::size_t columns) {
+Column column_from(const StoredJson& stored, std::size_t columns) {
   Column column{.name = stored.at("name"),
                 .position = count_from(stored.at("position"), columns),
                 .labels = stored.value("labels", std::vector<std::string>()),
@@ -48,14 +48,14 @@ Column column_from(const Stored& stored, std::size_t columns) {
   if (stored.contains("fill")) column.fill = stored.at("fill").get<double>();
   if (stored.contains("decimal"))
     column.mark = stored.at("decimal") == "," ? DecimalMark::comma : DecimalMark::point;
-  tidy(column.name);
-  std::ranges::for_each(column.labels, tidy);
+  clean_cell(column.name);
+  std::ranges::for_each(column.labels, clean_cell);
   return column;
 }
 
 Encoding encoding_from(const std::string& text) {
-  const Stored stored =
-      Stored::parse(text, [](int depth, Stored::parse_event_t /*event*/, Stored& /*value*/) {
+  const StoredJson stored = StoredJson::parse(
+      text, [](int depth, StoredJson::parse_event_t /*event*/, StoredJson& /*value*/) {
         expect(depth < 16, "it is nested too deep");
         return true;
       });
@@ -66,7 +66,7 @@ Encoding encoding_from(const std::string& text) {
                     .separator = separator.front(),
                     .has_header = stored.at("header"),
                     .missing = {stored.at("missing"), stored.at("not_missing")}};
-  for (const Stored& input : stored.at("inputs")) {
+  for (const StoredJson& input : stored.at("inputs")) {
     encoding.inputs.push_back(column_from(input, encoding.columns));
   }
   encoding.target = column_from(stored.at("target"), encoding.columns);
@@ -107,7 +107,7 @@ std::optional<Encoding> Encoding::of(const Model& model, const std::filesystem::
     expect(outputs == 1 ? classes == 0 || classes == 2 : classes == outputs,
            "its target does not make the model's outputs");
     return encoding;
-  } catch (const Stored::exception& error) {
+  } catch (const StoredJson::exception& error) {
     fail(file, "the description of its table is damaged: {}", error.what());
   } catch (const std::invalid_argument& error) {
     fail(file, "the description of its table cannot be used: {}", error.what());
@@ -115,13 +115,13 @@ std::optional<Encoding> Encoding::of(const Model& model, const std::filesystem::
 }
 
 void Encoding::store_in(Model& model) const {
-  Stored stored{{"version", kEncodingVersion},
-                {"columns", columns},
-                {"separator", std::string(1, separator)},
-                {"header", has_header},
-                {"missing", missing.added},
-                {"not_missing", missing.removed},
-                {"target", stored_form(target.value())}};
+  StoredJson stored{{"version", kEncodingVersion},
+                    {"columns", columns},
+                    {"separator", std::string(1, separator)},
+                    {"header", has_header},
+                    {"missing", missing.added},
+                    {"not_missing", missing.removed},
+                    {"target", stored_form(target.value())}};
   for (const Column& column : inputs) stored["inputs"].push_back(stored_form(column));
   model.metadata[kKey] = stored.dump();
 }

@@ -11,54 +11,55 @@
 namespace tenure::detail::table {
 namespace {
 
-std::string shortened(std::vector<std::string> items, std::size_t most) {
+std::string shortened(std::vector<std::string> items, std::size_t limit) {
   const std::size_t count = items.size();
-  items.resize(std::min(count, most));
+  items.resize(std::min(count, limit));
   return fmt::format("{}{}", fmt::join(items, ", "),
-                     count > most ? fmt::format(" and {} more", count - most) : "");
+                     count > limit ? fmt::format(" and {} more", count - limit) : "");
 }
 
 /// The first label that is written in two ways.
-std::string merging_in(const Survey& survey) {
+std::string describe_merged_spelling(const ColumnProfile& profile) {
   const auto label = std::ranges::find_if(
-      survey.labels, [](const Label& own) { return !own.other_spelling.empty(); });
-  if (label == survey.labels.end()) return "";
+      profile.labels, [](const Label& own) { return !own.other_spelling.empty(); });
+  if (label == profile.labels.end()) return "";
   return fmt::format("; {} counts as {}", in_quotes(label->other_spelling),
                      in_quotes(label->spelling));
 }
 
 std::string details_of(const Decision& decision) {
-  if (decision.verdict == Verdict::number) {
-    const std::int64_t blanks = decision.moments.value().blanks;
-    return blanks == 0 ? "" : fmt::format(" ({} missing)", blanks);
+  if (decision.kind == ColumnKind::number) {
+    const std::int64_t missing_count = decision.moments.value().missing_count;
+    return missing_count == 0 ? "" : fmt::format(" ({} missing)", missing_count);
   }
-  if (decision.verdict == Verdict::text) {
-    return fmt::format(" (such as {})", in_quotes(decision.survey.value().first_word.cell));
+  if (decision.kind == ColumnKind::text) {
+    return fmt::format(" (such as {})", in_quotes(decision.profile.value().first_word.cell));
   }
-  if (decision.verdict != Verdict::category) return "";
-  const Survey& survey = decision.survey.value();
-  const std::size_t kept = decision.column.labels.size() - (survey.blanks > 0 ? 1 : 0);
-  return fmt::format(" ({}{}{}{})", kept < survey.labels.size() ? "the commonest " : "", kept,
-                     survey.blanks > 0 ? fmt::format(", and {} missing", survey.blanks) : "",
-                     merging_in(survey));
+  if (decision.kind != ColumnKind::category) return "";
+  const ColumnProfile& profile = decision.profile.value();
+  const std::size_t kept = decision.column.labels.size() - (profile.missing_count > 0 ? 1 : 0);
+  return fmt::format(
+      " ({}{}{}{})", kept < profile.labels.size() ? "the commonest " : "", kept,
+      profile.missing_count > 0 ? fmt::format(", and {} missing", profile.missing_count) : "",
+      describe_merged_spelling(profile));
 }
 
-void tell_target(const Table& table, const Decision& target) {
+void report_target(const Table& table, const Decision& target) {
   const std::string name = in_quotes(target.column.name);
   if (const auto& moments = target.moments) {
-    table.note("  target: {}, a regression on numbers from {:g} to {:g}", name, moments->least,
-               moments->most);
+    table.note("  target: {}, a regression on numbers from {:g} to {:g}", name, moments->min,
+               moments->max);
     return;
   }
   std::vector<std::string> classes(target.column.labels.size());
   std::ranges::transform(target.column.labels, classes.begin(), in_quotes);
   table.note("  target: {}, a classification into {}{}", name, shortened(classes, 12),
-             merging_in(target.survey.value()));
+             describe_merged_spelling(target.profile.value()));
 }
 
 }  // namespace
 
-void tell_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target) {
+void report_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target) {
   constexpr std::array kHeadings{"numbers, standardised",
                                  "categories",
                                  "left out, as asked",
@@ -67,15 +68,15 @@ void tell_decisions(const Table& table, std::span<const Decision> decisions, std
                                  "left out, as dates",
                                  "left out, as constant",
                                  "left out, as empty"};
-  tell_target(table, decisions[target]);
-  std::map<Verdict, std::vector<std::string>> groups;
+  report_target(table, decisions[target]);
+  std::map<ColumnKind, std::vector<std::string>> groups;
   for (const Decision& decision : decisions) {
     const std::size_t position = decision.column.position;
-    if (position == target || table.is_void(position)) continue;
-    groups[decision.verdict].push_back(in_quotes(decision.column.name) + details_of(decision));
+    if (position == target || table.is_blank_column(position)) continue;
+    groups[decision.kind].push_back(in_quotes(decision.column.name) + details_of(decision));
   }
-  for (const auto& [verdict, names] : groups) {
-    table.note("  {}: {}", kHeadings.at(static_cast<std::size_t>(verdict)), shortened(names, 40));
+  for (const auto& [kind, names] : groups) {
+    table.note("  {}: {}", kHeadings.at(static_cast<std::size_t>(kind)), shortened(names, 40));
   }
   if (std::ranges::any_of(decisions,
                           [](const Decision& own) { return own.column.flags_missing; })) {

@@ -6,25 +6,25 @@
 
 #include <tenure/internal/table/encoding.hpp>
 
-#include "verdict.hpp"
+#include "column_kind.hpp"
 
 namespace tenure::detail::table {
 
 struct Decision {
-  Verdict verdict = Verdict::ignored;
-  bool was_asked = false;
+  ColumnKind kind = ColumnKind::ignored;
+  bool is_from_flag = false;
   Column column;
   /// Unless it is ignored.
-  std::optional<Survey> survey;
+  std::optional<ColumnProfile> profile;
   /// Of numbers.
   std::optional<Moments> moments;
 
   [[nodiscard]] bool is_used() const {
-    return verdict == Verdict::number || verdict == Verdict::category;
+    return kind == ColumnKind::number || kind == ColumnKind::category;
   }
 };
 
 /// In notes. There is a decision for each column.
-void tell_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target);
+void report_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target);
 
 }  // namespace tenure::detail::table

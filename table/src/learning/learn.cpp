@@ -5,32 +5,32 @@
 #include <tenure/internal/table/numbers.hpp>
 
 #include "decisions.hpp"
-#include "in_parallel.hpp"
+#include "parallel_for.hpp"
 #include "reading/text.hpp"
 
 namespace tenure::detail::table {
 namespace {
 
 /// What the flags say of single columns.
-std::map<std::size_t, Verdict> asked_verdicts(const Table& table, const TableFlags& flags,
-                                              std::optional<std::size_t> target) {
-  std::map<std::size_t, Verdict> asked;
-  const auto add = [&](const std::vector<std::string>& names, const char* flag, Verdict verdict) {
+std::map<std::size_t, ColumnKind> requested_kinds(const Table& table, const TableFlags& flags,
+                                                  std::optional<std::size_t> target) {
+  std::map<std::size_t, ColumnKind> asked;
+  const auto add = [&](const std::vector<std::string>& names, const char* flag, ColumnKind kind) {
     for (const std::size_t column : columns_for(table, names, flag)) {
-      if (column != target && asked.emplace(column, verdict).second) continue;
+      if (column != target && asked.emplace(column, kind).second) continue;
       throw FlagError(fmt::format("{}: {} is {}", flag, in_quotes(table.name_of(column)),
                                   column == target ? "the target, for which there is --task"
                                                    : "named by another flag too"));
     }
   };
-  add(flags.ignored, "--ignore", Verdict::ignored);
-  add(flags.numeric, "--numeric", Verdict::number);
-  add(flags.categorical, "--categorical", Verdict::category);
+  add(flags.ignored, "--ignore", ColumnKind::ignored);
+  add(flags.numeric, "--numeric", ColumnKind::number);
+  add(flags.categorical, "--categorical", ColumnKind::category);
   return asked;
 }
 
 Encoding empty_encoding(const Table& table, const TableFlags& flags) {
-  return {.columns = real_columns(table),
+  return {.columns = used_columns(table),
           .separator = table.layout().separator,
           .has_header = table.layout().has_header,
           .missing = MissingWords().with(flags.missing)};
@@ -38,7 +38,7 @@ Encoding empty_encoding(const Table& table, const TableFlags& flags) {
 
 /// What is left of a deviation this small would be rounding error, or overflow a float's factor.
 double usable_deviation(const Moments& moments) {
-  return moments.least < moments.most && moments.deviation > 1e-30 ? moments.deviation : 1;
+  return moments.min < moments.max && moments.deviation > 1e-30 ? moments.deviation : 1;
 }
 
 class Learner {
@@ -51,24 +51,24 @@ class Learner {
         classifies_(flags.classifies ? *flags.classifies : infer_task(validation, seed)),
         labelled_(rows_with_target(table, target_, classifies_, missing_)),
         split_(labelled_, validation, seed),
-        decisions_(real_columns(table)) {
+        decisions_(used_columns(table)) {
     note_rows_without_target(table, target_, labelled_);
     if (classifies_) split_.keep_rare_classes(table, target_);
   }
 
-  Lesson learn() {
-    const auto asked = asked_verdicts(table_, flags_, target_);
-    in_parallel(decisions_.size(), [&](std::size_t column) {
+  LearnedEncoding learn() {
+    const auto asked = requested_kinds(table_, flags_, target_);
+    parallel_for(decisions_.size(), [&](std::size_t column) {
       const auto found = asked.find(column);
-      look_at(column, found == asked.end() ? std::nullopt : std::optional(found->second));
+      decide_column(column, found == asked.end() ? std::nullopt : std::optional(found->second));
     });
-    settle_numbers();
+    decide_numeric_columns();
 
     Encoding encoding = empty_encoding(table_, flags_);
     for (std::size_t column = 0; column < decisions_.size(); ++column) {
       column == target_ ? add_target(encoding) : add_input(encoding, decisions_[column]);
     }
-    tell_decisions(table_, decisions_, target_);
+    report_decisions(table_, decisions_, target_);
     if (encoding.inputs.empty()) fail(table_.file(), "no column is left to learn from");
     return {std::move(encoding), std::move(split_)};
   }
@@ -77,56 +77,56 @@ class Learner {
   /// The task decides what counts as a missing target, and so the split. This one is a draft.
   [[nodiscard]] bool infer_task(double validation, std::uint64_t seed) const {
     const Split draft(rows_with_target(table_, target_, true, missing_), validation, seed);
-    return holds_classes(table_, Survey(table_, target_, draft.training, missing_));
+    return holds_classes(table_, ColumnProfile(table_, target_, draft.training, missing_));
   }
 
-  void look_at(std::size_t position, std::optional<Verdict> asked) {
+  void decide_column(std::size_t position, std::optional<ColumnKind> asked) {
     Decision& decision = decisions_[position];
     decision.column = {table_.name_of(position), position};
-    decision.was_asked = asked.has_value();
-    if (asked == Verdict::ignored) return;
-    Survey& survey = decision.survey.emplace(table_, position, split_.training, missing_);
-    if (position == target_) asked = classifies_ ? Verdict::category : Verdict::number;
-    decision.verdict = asked ? *asked : verdict_on(table_, survey);
-    if (position == target_ && classifies_) require_classes(survey);
-    if (decision.verdict == Verdict::category) {
-      decision.column.labels = ordered_labels(survey, asked ? kMaxCategories : kUsualCategories);
-      if (survey.blanks > 0) decision.column.labels.emplace_back();
-    } else if (survey.labels.size() > 1) {
-      survey.labels =
-          std::vector{survey.labels.front()};  // A wide table has no room for all of them.
+    decision.is_from_flag = asked.has_value();
+    if (asked == ColumnKind::ignored) return;
+    ColumnProfile& profile = decision.profile.emplace(table_, position, split_.training, missing_);
+    if (position == target_) asked = classifies_ ? ColumnKind::category : ColumnKind::number;
+    decision.kind = asked ? *asked : infer_kind(table_, profile);
+    if (position == target_ && classifies_) require_classes(profile);
+    if (decision.kind == ColumnKind::category) {
+      decision.column.labels = ordered_labels(profile, asked ? kMaxCategories : kDefaultCategories);
+      if (profile.missing_count > 0) decision.column.labels.emplace_back();
+    } else if (profile.labels.size() > 1) {
+      profile.labels =
+          std::vector{profile.labels.front()};  // A wide table has no room for all of them.
     }
   }
 
-  void require_classes(const Survey& survey) const {
+  void require_classes(const ColumnProfile& profile) const {
     const std::string name = in_quotes(table_.name_of(target_));
-    if (survey.labels.size() < 2) {
+    if (profile.labels.size() < 2) {
       fail(table_.file(), "the target {} is {} in every row, so there is nothing to learn", name,
-           in_quotes(survey.labels.at(0).spelling));
+           in_quotes(profile.labels.at(0).spelling));
     }
-    if (survey.labels.size() > kMaxCategories) {
+    if (profile.labels.size() > kMaxCategories) {
       fail(table_.file(),
            "the target {} has over {} different values, such as {}; that is the limit for classes",
-           name, kMaxCategories, in_quotes(survey.labels.front().spelling));
+           name, kMaxCategories, in_quotes(profile.labels.front().spelling));
     }
-    if (!flags_.classifies && survey.labelled >= 20 && survey.is_mostly_distinct()) {
+    if (!flags_.classifies && profile.labelled >= 20 && profile.is_mostly_distinct()) {
       fail(
           table_.file(),
           "the target {} is text that differs in most rows, such as {}; if those are classes, pass "
           "--task classification",
-          name, in_quotes(survey.labels.front().spelling));
+          name, in_quotes(profile.labels.front().spelling));
     }
   }
 
-  void settle_numbers() {
+  void decide_numeric_columns() {
     std::vector<NumberStyle> styles;
     for (const Decision& decision : decisions_) {
-      if (decision.verdict == Verdict::number) styles.push_back(decision.survey.value().style);
+      if (decision.kind == ColumnKind::number) styles.push_back(decision.profile.value().style);
     }
-    const auto marks = settle_marks(table_, styles, flags_.mark);
+    const auto marks = resolve_decimal_marks(table_, styles, flags_.mark);
     const auto is_used = [](const Decision& decision) { return decision.is_used(); };
     const bool has_several_inputs = std::ranges::count_if(decisions_, is_used) > 2;
-    in_parallel(styles.size(), [&](std::size_t index) {
+    parallel_for(styles.size(), [&](std::size_t index) {
       const std::size_t position = styles[index].column;
       Decision& decision = decisions_[position];
       const Moments& moments = decision.moments.emplace(
@@ -135,10 +135,10 @@ class Learner {
       decision.column.unit = styles[index].unit;
       if (position == target_) return;
       decision.column.fill = moments.mean;
-      decision.column.flags_missing = moments.blanks > 0;
-      if (!decision.was_asked && has_several_inputs &&
-          numbers_its_rows(table_, decision.survey.value(), moments)) {
-        decision.verdict = Verdict::identifier;
+      decision.column.flags_missing = moments.missing_count > 0;
+      if (!decision.is_from_flag && has_several_inputs &&
+          is_row_identifier(table_, decision.profile.value(), moments)) {
+        decision.kind = ColumnKind::identifier;
       }
     });
   }
@@ -175,8 +175,8 @@ class Learner {
 
 }  // namespace
 
-Lesson learn_encoding(const Table& table, const TableFlags& flags, double validation,
-                      std::uint64_t seed) {
+LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags, double validation,
+                               std::uint64_t seed) {
   return Learner(table, flags, validation, seed).learn();
 }
 
@@ -207,13 +207,13 @@ void require_flags_agree(const Table& table, const TableFlags& flags, const Enco
   const auto refuse = [](const std::string& what) {
     throw FlagError(what + " differs from the model, whose handling of its columns cannot change");
   };
-  const Places places(table, encoding, flags);
-  for (const auto& [position, verdict] : asked_verdicts(table, flags, places.target)) {
-    const auto index = std::ranges::find(places.inputs, position) - places.inputs.begin();
-    const Verdict own = index == std::ssize(places.inputs)   ? Verdict::ignored
-                        : encoding.inputs[index].is_number() ? Verdict::number
-                                                             : Verdict::category;
-    if (own != verdict) refuse("the flag for " + in_quotes(table.name_of(position)));
+  const ColumnMap positions(table, encoding, flags);
+  for (const auto& [position, kind] : requested_kinds(table, flags, positions.target)) {
+    const auto index = std::ranges::find(positions.inputs, position) - positions.inputs.begin();
+    const ColumnKind own = index == std::ssize(positions.inputs) ? ColumnKind::ignored
+                           : encoding.inputs[index].is_number()  ? ColumnKind::number
+                                                                 : ColumnKind::category;
+    if (own != kind) refuse("the flag for " + in_quotes(table.name_of(position)));
   }
   if (flags.classifies && encoding.target && *flags.classifies == encoding.target->is_number()) {
     refuse("the task");

@@ -15,11 +15,12 @@ RowSet rows_with_target(const Table& table, std::size_t target, bool classifies,
                         const MissingWords& missing) {
   bool has_words = false;
   table.visit(target, [&](std::int64_t /*row*/, std::string_view cell) {
-    has_words = has_words || (classifies && !missing.among_numbers(cell) && !read_number(cell));
+    has_words =
+        has_words || (classifies && !missing.matches_in_numbers(cell) && !read_number(cell));
   });
   RowSet rows(table.rows());
   table.visit(target, [&](std::int64_t row, std::string_view cell) {
-    rows[row] = !(has_words ? missing.among_labels(cell) : missing.among_numbers(cell));
+    rows[row] = !(has_words ? missing.matches_in_text(cell) : missing.matches_in_numbers(cell));
   });
   if (std::ranges::count(rows, true) == 0) {
     table.fail_at(0, target, "the target is missing, here and in every row");
@@ -28,14 +29,14 @@ RowSet rows_with_target(const Table& table, std::size_t target, bool classifies,
 }
 
 void note_rows_without_target(const Table& table, std::size_t target, const RowSet& rows_with) {
-  Example first;
+  FirstCell first;
   table.visit(target, [&](std::int64_t row, std::string_view cell) {
-    if (!rows_with[row]) first.offer(row, cell);
+    if (!rows_with[row]) first.set_if_first(row, cell);
   });
   if (!first) return;
   table.note("{}: {} left out for having no target, such as {} in {}", table.file().string(),
              counted(std::ranges::count(rows_with, false), "row"), in_quotes(first.cell),
-             table.place_of(first.row, target));
+             table.location_of(first.row, target));
 }
 
 Split::Split(const RowSet& rows, double share, std::uint64_t seed)

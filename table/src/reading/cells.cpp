@@ -33,7 +33,7 @@ MissingWords MissingWords::with(const MissingWords& more) const {
   return all;
 }
 
-bool MissingWords::among_labels(std::string_view cell) const {
+bool MissingWords::matches_in_text(std::string_view cell) const {
   constexpr auto kWords = std::to_array<std::string_view>(
       {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?", "#n/a", "#nv", "#div/0!",
        "#value!", "#ref!", "#num!", "#name?", "#null!"});
@@ -41,10 +41,10 @@ bool MissingWords::among_labels(std::string_view cell) const {
          is_listed(added, cell);
 }
 
-bool MissingWords::among_numbers(std::string_view cell) const {
+bool MissingWords::matches_in_numbers(std::string_view cell) const {
   constexpr auto kWords =
       std::to_array<std::string_view>({"none", "nil", "missing", "-", "--", "–", "—", "."});
-  return among_labels(cell) || (is_one_of(kWords, cell) && !is_listed(removed, cell));
+  return matches_in_text(cell) || (is_one_of(kWords, cell) && !is_listed(removed, cell));
 }
 
 std::string label_key(std::string_view cell) {

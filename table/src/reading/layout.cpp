@@ -28,7 +28,7 @@ std::optional<char> declared_separator(const std::string& line) {
 bool is_number(const std::string& cell) { return static_cast<bool>(read_number(cell)); }
 
 bool is_word(const std::string& cell) {
-  return !MissingWords().among_numbers(cell) && !read_number(cell) && !is_date(cell);
+  return !MissingWords().matches_in_numbers(cell) && !read_number(cell) && !is_date(cell);
 }
 
 bool has_label(const Record& record, const LayoutHints& hints) {
@@ -38,10 +38,10 @@ bool has_label(const Record& record, const LayoutHints& hints) {
 }
 
 /// The first lines as one separator splits them.
-class Reading {
+class Candidate {
  public:
-  Reading(char separator, std::span<const std::string> lines, std::size_t skipped,
-          const LayoutHints& hints)
+  Candidate(char separator, std::span<const std::string> lines, std::size_t skipped,
+            const LayoutHints& hints)
       : separator_(separator) {
     RecordParser parser(separator);
     for (std::size_t index = skipped; index < lines.size(); ++index) {
@@ -50,10 +50,10 @@ class Reading {
       const RecordParser::Status status = parser.feed(lines[index], number);
       Record& record = parser.record();
       // One that is cut short stays, so that reading the file comes to it and names its fault.
-      const bool is_cut = status == RecordParser::Status::broken ||
+      const bool is_cut = status == RecordParser::Status::malformed ||
                           (status == RecordParser::Status::open && index + 1 == lines.size());
       if (is_cut) record.cells.emplace_back("\"");
-      if ((is_cut || status == RecordParser::Status::whole) && record.reach() > 0) {
+      if ((is_cut || status == RecordParser::Status::complete) && record.used_cells() > 0) {
         records_.push_back(record);
       }
     }
@@ -71,13 +71,13 @@ class Reading {
   }
 
   /// The best reading has the greatest.
-  [[nodiscard]] std::tuple<std::size_t, bool, double, std::ptrdiff_t, bool> merit() const {
+  [[nodiscard]] std::tuple<std::size_t, bool, double, std::ptrdiff_t, bool> score() const {
     if (is_empty()) return {0, false, -1, 0, false};
     const std::size_t width = first().cells.size();
     double fitting = 1;
     std::ptrdiff_t most_numbers = 0;
     for (const Record& row : std::span(records_).subspan(first_)) {
-      fitting += row.cells.size() >= first().reach() && row.reach() <= width ? 1 : 0;
+      fitting += row.cells.size() >= first().used_cells() && row.used_cells() <= width ? 1 : 0;
       most_numbers = std::max(most_numbers, std::ranges::count_if(row.cells, is_number));
     }
     // A few rows that do not fit are the file's faults, and not the separator's.
@@ -98,8 +98,8 @@ class Reading {
       }
       const bool is_sure = std::ranges::any_of(found, is_word) ||
                            (found.size() == wanted.size() && found.size() > 2);
-      if (is_sure && std::pair(found.size(), records_[index].reach()) >
-                         std::pair(names_found_, first().reach())) {
+      if (is_sure && std::pair(found.size(), records_[index].used_cells()) >
+                         std::pair(names_found_, first().used_cells())) {
         names_found_ = found.size();
         first_ = index;
       }
@@ -133,10 +133,10 @@ class Reading {
 /// Whether the cells are 0, 1, 2 and so on, which is how pandas names columns that had no names.
 bool counts_up(const Record& record) {
   const std::size_t first = record.cells.front().empty() ? 1 : 0;
-  for (std::size_t index = first; index < record.reach(); ++index) {
+  for (std::size_t index = first; index < record.used_cells(); ++index) {
     if (record.cells[index] != std::to_string(index - first)) return false;
   }
-  return record.reach() > first + 2;
+  return record.used_cells() > first + 2;
 }
 
 /// Whether its only numbers are years that follow each other, after a word.
@@ -152,11 +152,11 @@ bool lists_years(const Record& record) {
 
 /// How many more numbers than words stand under a cell of the first row, and whether the cell
 /// itself does.
-std::pair<std::int64_t, bool> below_first(const Reading& reading, std::size_t column) {
-  const std::vector<std::string>& first = reading.first().cells;
+std::pair<std::int64_t, bool> below_first(const Candidate& candidate, std::size_t column) {
+  const std::vector<std::string>& first = candidate.first().cells;
   std::int64_t surplus = 0;
   bool recurs = false;
-  for (const Record& row : reading.rest()) {
+  for (const Record& row : candidate.rest()) {
     if (column >= row.cells.size()) continue;
     const std::string& cell = row.cells[column];
     surplus += is_number(cell) ? 1 : is_word(cell) ? -1 : 0;
@@ -166,15 +166,15 @@ std::pair<std::int64_t, bool> below_first(const Reading& reading, std::size_t co
 }
 
 /// Without names to look for, a header shows by its words above numbers.
-bool begins_with_header(const std::filesystem::path& file, const Reading& reading,
+bool begins_with_header(const std::filesystem::path& file, const Candidate& candidate,
                         const LayoutHints& hints) {
-  const Record& first = reading.first();
+  const Record& first = candidate.first();
   if (!hints.had_header && (counts_up(first) || lists_years(first))) return true;
   std::optional<std::size_t> word_above_numbers;
   bool has_value = false;
   for (std::size_t column = 0; column < first.cells.size(); ++column) {
     const std::string& cell = first.cells[column];
-    const auto [surplus_of_numbers, recurs] = below_first(reading, column);
+    const auto [surplus_of_numbers, recurs] = below_first(candidate, column);
     has_value = has_value || recurs || read_number(cell) || is_date(cell);
     if (is_word(cell) && !recurs && surplus_of_numbers > 0) word_above_numbers = column;
   }
@@ -197,21 +197,21 @@ Layout find_layout(const std::filesystem::path& file, std::span<const std::strin
   const auto declared = first_lines.empty() ? std::nullopt : declared_separator(first_lines[0]);
   const auto known = hints.separator ? hints.separator : declared;
   // Of equals, the first wins: commas that come as regularly as semicolons are decimal ones.
-  std::optional<Reading> best;
+  std::optional<Candidate> best;
   for (const char separator : known ? std::string(1, *known) : "\t;,|") {
-    Reading reading(separator, first_lines, declared ? 1 : 0, hints);
-    if (!best || reading.merit() > best->merit()) best = std::move(reading);
+    Candidate candidate(separator, first_lines, declared ? 1 : 0, hints);
+    if (!best || candidate.score() > best->score()) best = std::move(candidate);
   }
 
-  const Reading& reading = best.value();
+  const Candidate& candidate = best.value();
   if (const std::int64_t line = hints.header_line.value_or(0);
-      line > 0 && (reading.is_empty() || reading.first().line != line)) {
+      line > 0 && (candidate.is_empty() || candidate.first().line != line)) {
     fail(file, "--header names line {}, which is blank or past the end", line);
   }
-  if (reading.is_empty()) fail(file, "the file is empty");
-  return {reading.separator(), reading.first().line,
+  if (candidate.is_empty()) fail(file, "the file is empty");
+  return {candidate.separator(), candidate.first().line,
           hints.header_line ? *hints.header_line > 0
-                            : reading.has_names() || begins_with_header(file, reading, hints)};
+                            : candidate.has_names() || begins_with_header(file, candidate, hints)};
 }
 
 }  // namespace tenure::detail::table

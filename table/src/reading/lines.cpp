@@ -66,8 +66,8 @@ LineReader::LineReader(std::filesystem::path path, NoteHandler on_note)
   gzbuffer(file_.get(), kReadBytes);
   const std::string start = read_bytes();
   refuse_other_formats(path_, start);
-  if (const char* encoding = wide_encoding_of(start)) wide_.emplace(encoding);
-  take(start);
+  if (const char* encoding = wide_encoding_of(start)) unicode_.emplace(encoding);
+  append_text(start);
   if (looks_binary(text_)) fail(path_, "this is not a text file");
 }
 
@@ -85,24 +85,24 @@ std::string LineReader::read_bytes() {
   return bytes;
 }
 
-void LineReader::take(std::string_view bytes) {
-  if (!wide_) {
+void LineReader::append_text(std::string_view bytes) {
+  if (!unicode_) {
     text_ += bytes;
     return;
   }
-  cut_ += bytes;
-  std::string_view left = cut_;
-  if (!wide_->recode(left, text_) || (bytes.empty() && !left.empty())) {
+  partial_ += bytes;
+  std::string_view left = partial_;
+  if (!unicode_->transcode(left, text_) || (bytes.empty() && !left.empty())) {
     fail(path_, "line {} is not valid UTF-16 or UTF-32, which the file begins in",
          number_ + 1 + std::ranges::count(text_, '\n'));
   }
-  cut_ = std::string(left);
+  partial_ = std::string(left);
 }
 
 bool LineReader::refill() {
   text_.erase(0, std::exchange(start_, 0));
   const std::string bytes = read_bytes();
-  take(bytes);
+  append_text(bytes);
   return !bytes.empty();
 }
 
@@ -110,18 +110,18 @@ std::string_view LineReader::as_utf8(std::string_view line) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (is_utf8(line)) return line;
-  if (!western_) {
-    western_.emplace("WINDOWS-1252");
+  if (!windows_1252_) {
+    windows_1252_.emplace("WINDOWS-1252");
     if (on_note_) {
       on_note_(fmt::format("{}: line {} is not UTF-8, so such lines are read as Windows-1252",
                            path_.string(), number_));
     }
   }
-  recoded_.clear();
-  if (!western_->recode(line, recoded_)) {
+  transcoded_.clear();
+  if (!windows_1252_->transcode(line, transcoded_)) {
     fail(path_, "line {} is neither UTF-8 nor Windows-1252; save the file as UTF-8", number_);
   }
-  return recoded_;
+  return transcoded_;
 }
 
 std::optional<std::string_view> LineReader::next() {

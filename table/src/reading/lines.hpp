@@ -34,7 +34,7 @@ class LineReader {
  private:
   /// Empty at the end of the file.
   std::string read_bytes();
-  void take(std::string_view bytes);
+  void append_text(std::string_view bytes);
   bool refill();
   std::string_view as_utf8(std::string_view line);
 
@@ -42,11 +42,11 @@ class LineReader {
   NoteHandler on_note_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   /// For UTF-16 and UTF-32, with the start of a character that a read has cut in two.
-  std::optional<Recoder> wide_;
-  std::string cut_;
+  std::optional<Transcoder> unicode_;
+  std::string partial_;
   /// For each line that is not UTF-8, since files get joined and appended to.
-  std::optional<Recoder> western_;
-  std::string recoded_;
+  std::optional<Transcoder> windows_1252_;
+  std::string transcoded_;
   std::string text_;
   std::size_t start_ = 0;
   std::int64_t number_ = 0;

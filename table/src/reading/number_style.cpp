@@ -9,22 +9,22 @@
 namespace tenure::detail::table {
 namespace {
 
-void refuse_mixing(const Table& table, std::size_t column, const Example& a, const Example& b,
+void refuse_mixing(const Table& table, std::size_t column, const FirstCell& a, const FirstCell& b,
                    const char* what) {
   if (!a || !b) return;
-  const Example& early = a.row < b.row ? a : b;
-  const Example& late = a.row < b.row ? b : a;
+  const FirstCell& early = a.row < b.row ? a : b;
+  const FirstCell& late = a.row < b.row ? b : a;
   table.fail_at(late.row, column, "{} has another {} than {} in {}", in_quotes(late.cell), what,
                 in_quotes(early.cell), table.line_of(early.row));
 }
 
 DecimalMark mark_of_others(const Table& table, const NumberStyle& style, DecimalMark mark) {
   const bool is_usual = table.layout().separator == ',' && mark == DecimalMark::point;
-  if (style.either && !is_usual) {
+  if (style.ambiguous && !is_usual) {
     table.note(
         "{}: {}: {} is read as {}, since other columns have decimal {}s; --decimal overrules that",
-        table.file().string(), table.place_of(style.either.row, style.column),
-        in_quotes(style.either.cell), read_number(style.either.cell).with(mark).value(),
+        table.file().string(), table.location_of(style.ambiguous.row, style.column),
+        in_quotes(style.ambiguous.cell), read_number(style.ambiguous.cell).with(mark).value(),
         mark == DecimalMark::point ? "point" : "comma");
   }
   return mark;
@@ -32,21 +32,24 @@ DecimalMark mark_of_others(const Table& table, const NumberStyle& style, Decimal
 
 }  // namespace
 
-void NumberStyle::see(std::int64_t row, std::string_view cell, const Number& number) {
+void NumberStyle::add(std::int64_t row, std::string_view cell, const Number& number) {
   if (!number) return;
-  if (!number.with_comma) point.offer(row, cell);
-  if (!number.with_point) comma.offer(row, cell);
-  if (number.is_ambiguous()) either.offer(row, cell);
+  if (!number.with_comma) point.set_if_first(row, cell);
+  if (!number.with_point) comma.set_if_first(row, cell);
+  if (number.is_ambiguous()) ambiguous.set_if_first(row, cell);
 
   if (number.with_point == 0 || number.with_comma == 0) return;
   if (unit.empty()) unit = number.unit;
-  (number.unit.empty() ? bare : number.unit == unit ? with_unit : with_other_unit).offer(row, cell);
+  (number.unit.empty()   ? without_unit
+   : number.unit == unit ? with_unit
+                         : with_other_unit)
+      .set_if_first(row, cell);
 }
 
-std::vector<std::optional<DecimalMark>> settle_marks(const Table& table,
-                                                     std::span<const NumberStyle> styles,
-                                                     std::optional<DecimalMark> given) {
-  const auto any = [&](Example NumberStyle::* kind) {
+std::vector<std::optional<DecimalMark>> resolve_decimal_marks(const Table& table,
+                                                              std::span<const NumberStyle> styles,
+                                                              std::optional<DecimalMark> given) {
+  const auto any = [&](FirstCell NumberStyle::* kind) {
     return std::ranges::any_of(styles,
                                [kind](const NumberStyle& style) { return (style.*kind).row >= 0; });
   };
@@ -55,21 +58,22 @@ std::vector<std::optional<DecimalMark>> settle_marks(const Table& table,
 
   const auto mark_of = [&](const NumberStyle& style) -> std::optional<DecimalMark> {
     refuse_mixing(table, style.column, style.with_unit, style.with_other_unit, "unit");
-    if (style.unit == "%") refuse_mixing(table, style.column, style.with_unit, style.bare, "unit");
+    if (style.unit == "%")
+      refuse_mixing(table, style.column, style.with_unit, style.without_unit, "unit");
     if (given) return given;
     refuse_mixing(table, style.column, style.point, style.comma, "decimal mark");
     if (style.point || style.comma) return style.point ? DecimalMark::point : DecimalMark::comma;
     if (has_points != has_commas)
       return mark_of_others(table, style, has_points ? DecimalMark::point : DecimalMark::comma);
-    if (style.known || !style.either) return style.known;
+    if (style.trained_mark || !style.ambiguous) return style.trained_mark;
     const bool is_usual = table.layout().separator == ',' && !has_commas &&
-                          style.either.cell.find(',') == std::string::npos;
+                          style.ambiguous.cell.find(',') == std::string::npos;
     if (is_usual) return DecimalMark::point;
-    const Number number = read_number(style.either.cell);
-    table.fail_at(style.either.row, style.column,
+    const Number number = read_number(style.ambiguous.cell);
+    table.fail_at(style.ambiguous.row, style.column,
                   "{} may be {} or {}, and no other number tells; pass --decimal point or "
                   "--decimal comma",
-                  in_quotes(style.either.cell), number.with_point.value(),
+                  in_quotes(style.ambiguous.cell), number.with_point.value(),
                   number.with_comma.value());
   };
   std::vector<std::optional<DecimalMark>> marks(styles.size());
@@ -80,7 +84,7 @@ std::vector<std::optional<DecimalMark>> settle_marks(const Table& table,
 std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
                                std::string_view cell, DecimalMark mark,
                                const MissingWords& missing) {
-  if (missing.among_numbers(cell)) return std::nullopt;
+  if (missing.matches_in_numbers(cell)) return std::nullopt;
   const Number number = read_number(cell);
   const std::optional<double> value = number.with(mark);
   if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return value;

@@ -69,7 +69,7 @@ std::optional<double> value_with(std::string_view text, char decimal, char thous
 }
 
 /// The signs and units around the digits.
-class Trimmings {
+class Affixes {
  public:
   /// Takes them off. False if there are two of a kind.
   bool take_from(std::string_view& text) {
@@ -123,27 +123,27 @@ class Trimmings {
   int units_ = 0;
 };
 
-Number read_dressed_number(std::string_view cell) {
+Number read_formatted_number(std::string_view cell) {
   constexpr std::string_view kCurlyApostrophe = "’";
   std::string key = key_of(cell);
   for (std::size_t at = 0; (at = key.find(kCurlyApostrophe, at)) != std::string::npos;) {
     key.erase(at, kCurlyApostrophe.size() - 1)[at] = '\'';
   }
   std::string_view digits = key;
-  Trimmings trimmings;
-  if (!trimmings.take_from(digits)) return {};
-  Number number{value_with(digits, '.', ','), value_with(digits, ',', '.'), trimmings.unit};
+  Affixes affixes;
+  if (!affixes.take_from(digits)) return {};
+  Number number{value_with(digits, '.', ','), value_with(digits, ',', '.'), affixes.unit};
   if (digits == "inf" || digits == "infinity" || digits == "∞") {
     number.with_point = number.with_comma = std::numeric_limits<double>::infinity();
   }
-  const double divisor = (trimmings.unit == "%" ? 100 : 1) * (trimmings.is_negative ? -1 : 1);
+  const double divisor = (affixes.unit == "%" ? 100 : 1) * (affixes.is_negative ? -1 : 1);
   if (number.with_point) *number.with_point /= divisor;
   if (number.with_comma) *number.with_comma /= divisor;
   return number;
 }
 
 /// Folding makes plain digits of these too, but 10² is not 102, nor 1½ 11/2.
-bool has_raised_digits(std::string_view cell) {
+bool has_superscripts(std::string_view cell) {
   return std::ranges::any_of(
       std::array{"¹", "²", "³", "\xE2\x81", "\xE2\x82\x80"},
       [cell](const char* part) { return cell.find(part) != std::string_view::npos; });
@@ -168,7 +168,7 @@ Number read_number(std::string_view cell) {
   const auto lower = static_cast<char>(cell.front() | 0x20);
   const bool may_follow_code = cell.size() > 4 && cell[3] == ' ';
   if (lower >= 'a' && lower <= 'z' && lower != 'i' && !may_follow_code) return {};
-  return has_raised_digits(cell) ? Number{} : read_dressed_number(cell);
+  return has_superscripts(cell) ? Number{} : read_formatted_number(cell);
 }
 
 std::string date_shape(std::string_view cell) {

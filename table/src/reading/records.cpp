@@ -7,7 +7,7 @@
 
 namespace tenure::detail::table {
 
-std::size_t Record::reach() const {
+std::size_t Record::used_cells() const {
   std::size_t count = cells.size();
   while (count > 0 && cells[count - 1].empty()) --count;
   return count;
@@ -28,7 +28,8 @@ RecordParser::~RecordParser() { csv_free(&parser_); }
 std::size_t RecordParser::parse(std::string_view bytes) {
   const auto end_cell = [](void* text, std::size_t length, void* self) {
     std::vector<std::string>& cells = static_cast<RecordParser*>(self)->record_.cells;
-    if (cells.size() <= kMaxColumns) tidy(cells.emplace_back(static_cast<char*>(text), length));
+    if (cells.size() <= kMaxColumns)
+      clean_cell(cells.emplace_back(static_cast<char*>(text), length));
   };
   const auto end_record = [](int /*line_end*/, void* self) {
     static_cast<RecordParser*>(self)->is_open_ = false;
@@ -54,14 +55,14 @@ RecordParser::Status RecordParser::feed(std::string_view line, std::int64_t numb
     if (parser_.quoted != 0) {
       csv_fini(&parser_, nullptr, nullptr, nullptr);
       is_open_ = false;
-      return Status::broken;
+      return Status::malformed;
     }
     csv_set_opts(&parser_, CSV_REPALL_NL);
     line.remove_prefix(parse(line.substr(0, 1)));
     csv_set_opts(&parser_, CSV_STRICT | CSV_REPALL_NL);
   }
   parse("\n");
-  return is_open_ ? Status::open : Status::whole;
+  return is_open_ ? Status::open : Status::complete;
 }
 
 }  // namespace tenure::detail::table

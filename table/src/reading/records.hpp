@@ -19,7 +19,7 @@ struct Record {
   std::vector<std::string> cells;
 
   /// The count of cells up to the last that is not empty.
-  [[nodiscard]] std::size_t reach() const;
+  [[nodiscard]] std::size_t used_cells() const;
   [[nodiscard]] std::size_t filled() const;
 };
 
@@ -27,12 +27,12 @@ struct Record {
 class RecordParser {
  public:
   enum class Status : std::uint8_t {
-    whole,
+    complete,
     /// A quoted cell goes on in the next line.
     open,
     /// Text follows a closing quote, in the cell after those of `record()`. The next line starts
     /// afresh.
-    broken,
+    malformed,
   };
 
   explicit RecordParser(char separator);

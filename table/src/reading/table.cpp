@@ -46,7 +46,7 @@ class Table::Builder {
     const RecordParser::Status status = parser_.feed(line, number);
     Record& record = parser_.record();
     is_open_ = status == RecordParser::Status::open;
-    if (status == RecordParser::Status::broken) {
+    if (status == RecordParser::Status::malformed) {
       fail_in_quotes(
           number == record.line
               ? "text follows the closing quote; a quote inside quotes is written twice"
@@ -55,7 +55,7 @@ class Table::Builder {
     if (parser_.bytes() > kMaxLineBytes + 1) {
       fail_in_quotes(fmt::format("its quote is not closed within {} MiB", kMaxLineBytes >> 20));
     }
-    if (is_open_ || record.reach() == 0) return;
+    if (is_open_ || record.used_cells() == 0) return;
     if (number > record.line && !std::exchange(has_spanned_, true)) {
       table_.note("{}: lines {} to {} are one row, as a quoted cell spans them", name(),
                   record.line, number);
@@ -65,14 +65,14 @@ class Table::Builder {
 
   void finish() {
     if (is_open_) fail_in_quotes("its quote is never closed");
-    while (!held_.empty() && ends_with_totals()) {
-      table_.note("{}: line {} is left out, as it holds totals", name(), held_.back().line);
-      held_.pop_back();
+    while (!tail_.empty() && ends_with_totals()) {
+      table_.note("{}: line {} is left out, as it holds totals", name(), tail_.back().line);
+      tail_.pop_back();
     }
-    for (const Record& record : held_) append(record);
-    if (headers_again_ > 0) {
+    for (const Record& record : tail_) append(record);
+    if (repeated_headers_ > 0) {
       table_.note("{}: {} left out for repeating the header", name(),
-                  counted(headers_again_, "line"));
+                  counted(repeated_headers_, "line"));
     }
     if (table_.rows() == 0) fail(table_.file_, "there is a header, but no rows below it");
   }
@@ -96,22 +96,22 @@ class Table::Builder {
     require_fit(record);
     record.cells.resize(table_.columns());
     if (table_.layout_.has_header && record.cells == table_.names_) {
-      ++headers_again_;
+      ++repeated_headers_;
       return;
     }
-    constexpr std::size_t kMostTotals = 6;
-    if (held_.size() < kMostTotals) {
-      held_.push_back(record);
+    constexpr std::size_t kMaxTotalRows = 6;
+    if (tail_.size() < kMaxTotalRows) {
+      tail_.push_back(record);
       return;
     }
-    append(held_.front());
-    std::swap(held_.front(), record);
-    for (std::size_t index = 1; index < kMostTotals; ++index)
-      std::swap(held_[index - 1], held_[index]);
+    append(tail_.front());
+    std::swap(tail_.front(), record);
+    for (std::size_t index = 1; index < kMaxTotalRows; ++index)
+      std::swap(tail_[index - 1], tail_[index]);
   }
 
   void start_with(const Record& first) {
-    least_cells_ = first.reach();
+    min_cells_ = first.used_cells();
     table_.names_ = first.cells;
     if (!table_.layout_.has_header) std::ranges::fill(table_.names_, "");
     for (std::size_t column = 0; column < table_.columns(); ++column) {
@@ -120,16 +120,16 @@ class Table::Builder {
   }
 
   void require_fit(const Record& record) const {
-    const char* model = table_.layout_.has_header ? "the header" : "the first row";
-    if (record.cells.size() < least_cells_) {
+    const char* reference = table_.layout_.has_header ? "the header" : "the first row";
+    if (record.cells.size() < min_cells_) {
       fail(table_.file_, "line {}, {}: the row ends before it, with {} where {} has {}",
            record.line, table_.title_of(record.cells.size()),
-           counted(std::ssize(record.cells), "cell"), model, least_cells_);
+           counted(std::ssize(record.cells), "cell"), reference, min_cells_);
     }
-    if (record.reach() > table_.columns()) {
+    if (record.used_cells() > table_.columns()) {
       fail(table_.file_, "line {}, column {}: {} lies beyond {}; a cell with {} in it needs quotes",
-           record.line, record.reach(), in_quotes(record.cells[record.reach() - 1]), model,
-           separator_name(table_.layout_.separator));
+           record.line, record.used_cells(), in_quotes(record.cells[record.used_cells() - 1]),
+           reference, separator_name(table_.layout_.separator));
     }
   }
 
@@ -137,13 +137,13 @@ class Table::Builder {
   [[nodiscard]] bool ends_with_totals() const {
     constexpr std::array kWords{"total",  "totals", "grand total", "sum",     "subtotal", "summe",
                                 "gesamt", "totale", "totaal",      "average", "mean",     "count"};
-    const std::vector<std::string>& cells = held_.back().cells;
+    const std::vector<std::string>& cells = tail_.back().cells;
     const auto column = std::ranges::find_if_not(cells, &std::string::empty) - cells.begin();
     std::string word = key_of(cells[column]);
-    if (hints_.labels.contains(word) || held_.size() + table_.lines_.size() == 1) return false;
+    if (hints_.labels.contains(word) || tail_.size() + table_.lines_.size() == 1) return false;
     if (word.ends_with(':')) word.pop_back();
     if (std::ranges::count(kWords, word) == 0) return false;
-    bool recurs = std::any_of(held_.begin(), held_.end() - 1, [&](const Record& record) {
+    bool recurs = std::any_of(tail_.begin(), tail_.end() - 1, [&](const Record& record) {
       return key_of(record.cells[column]) == word;
     });
     table_.visit(column, [&](std::int64_t /*row*/, std::string_view cell) {
@@ -173,10 +173,10 @@ class Table::Builder {
   const LayoutHints& hints_;
   RecordParser parser_;
   /// The latest rows, which may turn out to be the last, and totals.
-  std::vector<Record> held_;
-  std::size_t least_cells_ = 0;
+  std::vector<Record> tail_;
+  std::size_t min_cells_ = 0;
   std::size_t bytes_in_block_ = 0;
-  std::int64_t headers_again_ = 0;
+  std::int64_t repeated_headers_ = 0;
   bool is_open_ = false;
   bool has_spanned_ = false;
 };
@@ -209,7 +209,7 @@ Table::Table(const char* operation, char separator, std::vector<std::string> nam
   for (const std::vector<std::string>& cells : rows) {
     for (std::size_t column = 0; column < columns(); ++column) {
       std::string cell = cells.at(column);
-      tidy(cell);
+      clean_cell(cell);
       block.columns[column].append(cell.c_str(), cell.size() + 1);
     }
     lines_.push_back(std::ssize(lines_));
@@ -230,7 +230,7 @@ std::string Table::title_of(std::size_t column) const {
   return "column " + (has_name ? in_quotes(names_[column]) : std::to_string(column + 1));
 }
 
-std::string Table::place_of(std::int64_t row, std::size_t column) const {
+std::string Table::location_of(std::int64_t row, std::size_t column) const {
   return fmt::format("{}, {}", line_of(row), title_of(column));
 }
 
@@ -253,7 +253,7 @@ std::string Table::list_names() const {
   return columns() > kShown ? fmt::format("{} and {} more", list, columns() - kShown) : list;
 }
 
-bool Table::is_void(std::size_t column) const {
+bool Table::is_blank_column(std::size_t column) const {
   return !is_named(column) && std::ranges::all_of(blocks_, [column](const Block& block) {
     return block.columns[column].find_first_not_of('\0') == std::string::npos;
   });

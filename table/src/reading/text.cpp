@@ -53,7 +53,7 @@ void trim(std::string& text) {
 
 }  // namespace
 
-Recoder::Recoder(const char* encoding) : state_(nullptr, iconv_close) {
+Transcoder::Transcoder(const char* encoding) : state_(nullptr, iconv_close) {
   iconv_t opened = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
     throw Error(std::string("this system's iconv cannot read ") + encoding);
@@ -61,7 +61,7 @@ Recoder::Recoder(const char* encoding) : state_(nullptr, iconv_close) {
   state_.reset(opened);
 }
 
-bool Recoder::recode(std::string_view& bytes, std::string& text) {
+bool Transcoder::transcode(std::string_view& bytes, std::string& text) {
   std::array<char, 1024> piece{};
   while (!bytes.empty()) {
     char* from = const_cast<char*>(bytes.data());
@@ -88,7 +88,7 @@ bool is_utf8(std::string_view bytes) {
   return true;
 }
 
-void tidy(std::string& cell) {
+void clean_cell(std::string& cell) {
   if (!is_printable_ascii(cell)) cell = with_plain_spaces(cell);
   trim(cell);
 }

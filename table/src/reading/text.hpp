@@ -8,14 +8,14 @@
 namespace tenure::detail::table {
 
 /// From another encoding to UTF-8.
-class Recoder {
+class Transcoder {
  public:
   /// `encoding` is a name that iconv knows.
-  explicit Recoder(const char* encoding);
+  explicit Transcoder(const char* encoding);
 
   /// Moves whole characters from the front of `bytes` to the end of `text`. False if it stopped at
   /// one that is not valid.
-  bool recode(std::string_view& bytes, std::string& text);
+  bool transcode(std::string_view& bytes, std::string& text);
 
  private:
   std::unique_ptr<void, int (*)(void*)> state_;
@@ -25,7 +25,7 @@ bool is_utf8(std::string_view bytes);
 
 /// Takes the spaces off both ends of a cell, and makes any other blank or control character a plain
 /// space. The cell must be UTF-8.
-void tidy(std::string& cell);
+void clean_cell(std::string& cell);
 
 /// What names and labels are compared by. Letter case, runs of spaces, the width of letters and the
 /// way that accents are stored make no difference to it.

@@ -16,9 +16,9 @@ struct MissingWords {
   /// With those of flags too.
   [[nodiscard]] MissingWords with(const MissingWords& more) const;
 
-  [[nodiscard]] bool among_labels(std::string_view cell) const;
+  [[nodiscard]] bool matches_in_text(std::string_view cell) const;
   /// Also "none", "-" and the like, which among labels may be meant.
-  [[nodiscard]] bool among_numbers(std::string_view cell) const;
+  [[nodiscard]] bool matches_in_numbers(std::string_view cell) const;
 
   friend bool operator==(const MissingWords&, const MissingWords&) = default;
 };

@@ -24,18 +24,18 @@ std::set<std::size_t> columns_for(const Table& table, const std::vector<std::str
                                   const char* flag);
 
 /// Without the void ones at the end.
-std::size_t real_columns(const Table& table);
+std::size_t used_columns(const Table& table);
 
 /// For rows that need no target. Throws `FileError` if lines such as 1,5 might be one number or
 /// two.
-void refuse_split_decimals(const Table& table, const Encoding& encoding, const TableFlags& flags);
+void refuse_ambiguous_comma(const Table& table, const Encoding& encoding, const TableFlags& flags);
 
 /// Where a table has a model's columns.
-struct Places {
+struct ColumnMap {
   /// By name if both this file and the training file have a header, and otherwise by position.
   /// Throws `FileError` if an input is not there. A table that comes from no file must have just
   /// the inputs, in order.
-  Places(const Table& table, const Encoding& encoding, const TableFlags& flags);
+  ColumnMap(const Table& table, const Encoding& encoding, const TableFlags& flags);
 
   std::vector<std::size_t> inputs;
   std::optional<std::size_t> target;

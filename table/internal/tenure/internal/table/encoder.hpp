@@ -38,7 +38,7 @@ class Encoder {
   const Encoding& encoding_;
   Use use_;
   MissingWords missing_;
-  Places places_;
+  ColumnMap positions_;
   /// Of each input, and then of the target.
   std::vector<std::optional<DecimalMark>> marks_;
 };

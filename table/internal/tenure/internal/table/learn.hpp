@@ -8,14 +8,14 @@
 
 namespace tenure::detail::table {
 
-struct Lesson {
+struct LearnedEncoding {
   Encoding encoding;
   Split split;
 };
 
 /// Holds rows out, learns from the rest alone, and notes what it decided. The flags have a target.
-Lesson learn_encoding(const Table& table, const TableFlags& flags, double validation,
-                      std::uint64_t seed);
+LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags, double validation,
+                               std::uint64_t seed);
 
 /// For a model that knows nothing of tables. Each column but the target and the ignored ones is an
 /// input as it stands, and `classes`, unless 0, are numbered from 0.

@@ -44,7 +44,7 @@ class Table {
   /// For messages: the first few names.
   [[nodiscard]] std::string list_names() const;
   /// Whether it has neither a name nor a value, as after a separator at the end of each line.
-  [[nodiscard]] bool is_void(std::size_t column) const;
+  [[nodiscard]] bool is_blank_column(std::size_t column) const;
 
   /// Rows are kept in blocks, which threads can share out.
   [[nodiscard]] std::size_t blocks() const { return blocks_.size(); }
@@ -65,11 +65,12 @@ class Table {
   }
 
   /// Such as `line 7, column "age"`.
-  [[nodiscard]] std::string place_of(std::int64_t row, std::size_t column) const;
+  [[nodiscard]] std::string location_of(std::int64_t row, std::size_t column) const;
   template <class... Parts>
   [[noreturn]] void fail_at(std::int64_t row, std::size_t column,
                             fmt::format_string<Parts...> cause, Parts&&... parts) const {
-    fail(file_, "{}: {}", place_of(row, column), fmt::format(cause, std::forward<Parts>(parts)...));
+    fail(file_, "{}: {}", location_of(row, column),
+         fmt::format(cause, std::forward<Parts>(parts)...));
   }
   /// Sends a line to the note handler, if there is one.
   template <class... Parts>

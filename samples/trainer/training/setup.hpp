@@ -9,16 +9,16 @@
 namespace trainer {
 
 /// Where a run starts, from flags or a checkpoint.
-class Start {
+class RunSetup {
  public:
   /// Tells wrong usage, and loads --init or --resume. It keeps a reference to the flags.
-  explicit Start(const TrainFlags& flags);
+  explicit RunSetup(const TrainFlags& flags);
 
   [[nodiscard]] bool reads_table() const { return reads_table_; }
   /// Reads the data, and fills in what depends on them.
-  [[nodiscard]] TrainingData settle();
+  [[nodiscard]] TrainingData load_data();
   [[nodiscard]] std::int64_t outputs() const { return model_.value().outputs(); }
-  [[nodiscard]] tenure::Session mount(tenure::Device device, const Ranks& ranks) const;
+  [[nodiscard]] tenure::Session make_session(tenure::Device device, const Ranks& ranks) const;
 
   Recipe recipe;
   StoredSettings stored;
@@ -26,7 +26,7 @@ class Start {
  private:
   void load_checkpoint_and_recipe();
   [[nodiscard]] TrainingData read_data();
-  void settle_batch_size();
+  void resolve_batch_size();
   void choose_table_epochs(const TrainingData& data);
 
   const TrainFlags& flags_;

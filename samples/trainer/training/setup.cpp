@@ -1,4 +1,4 @@
-#include "start.hpp"
+#include "setup.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -51,7 +51,7 @@ Recipe recipe_of(const StoredSettings& stored, const std::filesystem::path& file
 
 }  // namespace
 
-Start::Start(const TrainFlags& flags) : recipe(flags.recipe), flags_(flags) {
+RunSetup::RunSetup(const TrainFlags& flags) : recipe(flags.recipe), flags_(flags) {
   if (flags.resume) load_checkpoint_and_recipe();
   std::ignore = recipe.make_optimizer();
   if (recipe.hidden.empty() && (recipe.batch_norm || recipe.dropout > 0)) {
@@ -73,7 +73,7 @@ Start::Start(const TrainFlags& flags) : recipe(flags.recipe), flags_(flags) {
     recipe.validation = 0.1;
 }
 
-void Start::load_checkpoint_and_recipe() {
+void RunSetup::load_checkpoint_and_recipe() {
   const std::filesystem::path& file = flags_.resume.value();
   const Checkpoint& checkpoint = checkpoint_.emplace(load_checkpoint(file));
   model_ = checkpoint.model;
@@ -86,7 +86,7 @@ void Start::load_checkpoint_and_recipe() {
   }
 }
 
-TrainingData Start::read_data() {
+TrainingData RunSetup::read_data() {
   if (!reads_table_) return read_training_arrays(flags_.source);
   TrainingData data = model_ ? read_training_table(flags_.source, recipe, *model_, encoding_)
                              : read_training_table(flags_.source, recipe);
@@ -98,7 +98,7 @@ TrainingData Start::read_data() {
   return data;
 }
 
-void Start::settle_batch_size() {
+void RunSetup::resolve_batch_size() {
   const auto batch = model_.value().fixed_batch_size();
   if (!batch) return;
   if (flags_.given.contains("--batch-size") && recipe.batch_size != *batch) {
@@ -108,28 +108,28 @@ void Start::settle_batch_size() {
 }
 
 /// Ten epochs of a small table are too few steps to learn from, so these count in steps.
-void Start::choose_table_epochs(const TrainingData& data) {
+void RunSetup::choose_table_epochs(const TrainingData& data) {
   const std::int64_t batches = ((data.training.rows() - 1) / recipe.batch_size) + 1;
   const auto epochs_for = [batches](std::int64_t steps, std::int64_t least, std::int64_t most) {
     return std::clamp((steps + batches - 1) / batches, least, most);
   };
   // With fewer rows, chance would pick the best epoch.
-  constexpr std::int64_t kRowsToJudgeBy = 30;
+  constexpr std::int64_t kMinValidationRows = 30;
   if (!flags_.given.contains("--patience") && data.validation &&
-      data.validation->rows() >= kRowsToJudgeBy)
+      data.validation->rows() >= kMinValidationRows)
     recipe.patience = epochs_for(500, 5, 50);
   // Unchecked, a regression learns a small table's noise sooner than a classifier does.
-  const std::int64_t most_unchecked = data.training.has_labels() ? 200 : 60;
-  recipe.epochs =
-      recipe.patience > 0 ? epochs_for(30'000, 10, 1000) : epochs_for(1000, 10, most_unchecked);
+  const std::int64_t max_without_patience = data.training.has_labels() ? 200 : 60;
+  recipe.epochs = recipe.patience > 0 ? epochs_for(30'000, 10, 1000)
+                                      : epochs_for(1000, 10, max_without_patience);
 }
 
-TrainingData Start::settle() {
+TrainingData RunSetup::load_data() {
   TrainingData data = read_data();
   Model& model = model_ ? *model_ : model_.emplace(new_model(recipe, data));
-  const LossKind loss = recipe.loss.value_or(data.training.usual_loss(model));
+  const LossKind loss = recipe.loss.value_or(data.training.default_loss(model));
   recipe.loss = loss;
-  settle_batch_size();
+  resolve_batch_size();
   data.training.require_fit(model, loss);
   const std::string checksum = data.training.checksum();
   if (!reads_table_ && recipe.validation > 0) {
@@ -154,7 +154,7 @@ TrainingData Start::settle() {
   return data;
 }
 
-Session Start::mount(Device device, const Ranks& ranks) const {
+Session RunSetup::make_session(Device device, const Ranks& ranks) const {
   SessionOptions options = recipe.session_options();
   options.communicator = ranks.communicator(device);
   Session session(model_.value(), device, options);

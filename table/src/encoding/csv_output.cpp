@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <tenure/internal/table/cell_out.hpp>
+#include <tenure/internal/table/csv_output.hpp>
 #include <tenure/internal/table/numbers.hpp>
 
 #include "reading/text.hpp"

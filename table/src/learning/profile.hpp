@@ -19,8 +19,9 @@ struct Label {
   std::int64_t count = 0;
 };
 
-struct Survey {
-  Survey(const Table& table, std::size_t column, const RowSet& rows, const MissingWords& missing);
+struct ColumnProfile {
+  ColumnProfile(const Table& table, std::size_t column, const RowSet& rows,
+                const MissingWords& missing);
 
   /// Of all rows: it is a matter of reading the file, and tells nothing of the values.
   NumberStyle style;
@@ -29,10 +30,10 @@ struct Survey {
   /// Dates are words too. What may stand for a missing number is neither.
   std::int64_t words = 0;
   std::int64_t dates = 0;
-  Example first_word;
+  FirstCell first_word;
 
   /// As labels: the cells that are missing, and the others, the commonest first.
-  std::int64_t blanks = 0;
+  std::int64_t missing_count = 0;
   std::int64_t labelled = 0;
   std::vector<Label> labels;
   /// There are too many to keep, so `labels` has only those that came early.
@@ -48,11 +49,11 @@ struct Moments {
           const MissingWords& missing);
 
   std::int64_t count = 0;
-  std::int64_t blanks = 0;
+  std::int64_t missing_count = 0;
   double mean = 0;
   double deviation = 0;
-  double least = 0;
-  double most = 0;
+  double min = 0;
+  double max = 0;
   bool is_whole = true;
   bool is_ascending = true;
 };

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "survey.hpp"
+#include "profile.hpp"
 
 namespace tenure::detail::table {
 
-enum class Verdict : std::uint8_t {
+enum class ColumnKind : std::uint8_t {
   number,
   category,
   // The others are left out.
@@ -23,18 +23,18 @@ enum class Verdict : std::uint8_t {
 };
 
 /// The most categories that a column keeps: unasked, and with --categorical.
-inline constexpr std::size_t kUsualCategories = 100;
+inline constexpr std::size_t kDefaultCategories = 100;
 inline constexpr std::size_t kMaxCategories = 1000;
 
 /// Throws `FileError` for a stray word among numbers.
-Verdict verdict_on(const Table& table, const Survey& survey);
+ColumnKind infer_kind(const Table& table, const ColumnProfile& profile);
 /// A second look at a column of numbers, for those that only count or name rows.
-bool numbers_its_rows(const Table& table, const Survey& survey, const Moments& moments);
+bool is_row_identifier(const Table& table, const ColumnProfile& profile, const Moments& moments);
 
-/// Whether a target holds classes. Throws as `verdict_on` does.
-bool holds_classes(const Table& table, const Survey& survey);
+/// Whether a target holds classes. Throws as `infer_kind` does.
+bool holds_classes(const Table& table, const ColumnProfile& profile);
 
 /// The spellings of the commonest labels, in the order of their numbers or their keys.
-std::vector<std::string> ordered_labels(const Survey& survey, std::size_t most);
+std::vector<std::string> ordered_labels(const ColumnProfile& profile, std::size_t limit);
 
 }  // namespace tenure::detail::table

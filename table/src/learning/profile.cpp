@@ -1,4 +1,4 @@
-#include "survey.hpp"
+#include "profile.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -33,16 +33,16 @@ std::vector<Label> labels_of(const Spellings& spellings) {
 
 }  // namespace
 
-Survey::Survey(const Table& table, std::size_t column, const RowSet& rows,
-               const MissingWords& missing)
+ColumnProfile::ColumnProfile(const Table& table, std::size_t column, const RowSet& rows,
+                             const MissingWords& missing)
     : style{column} {
   constexpr std::size_t kMostSpellings = 20'000;
   Spellings spellings;
   std::string spelling;
   table.visit(column, [&](std::int64_t row, std::string_view cell) {
-    const bool is_blank = missing.among_numbers(cell);
+    const bool is_blank = missing.matches_in_numbers(cell);
     const Number number = is_blank ? Number{} : read_number(cell);
-    style.see(row, cell, number);
+    style.add(row, cell, number);
     if (!rows[row]) return;
 
     if (number) {
@@ -50,10 +50,10 @@ Survey::Survey(const Table& table, std::size_t column, const RowSet& rows,
     } else if (!is_blank) {
       ++words;
       dates += is_date(cell) ? 1 : 0;
-      first_word.offer(row, cell);
+      first_word.set_if_first(row, cell);
     }
-    if (is_blank && missing.among_labels(cell)) {
-      ++blanks;
+    if (is_blank && missing.matches_in_text(cell)) {
+      ++missing_count;
       return;
     }
     ++labelled;
@@ -64,7 +64,7 @@ Survey::Survey(const Table& table, std::size_t column, const RowSet& rows,
   labels = labels_of(spellings);
 }
 
-bool Survey::is_mostly_distinct() const {
+bool ColumnProfile::is_mostly_distinct() const {
   std::int64_t seen = 0;
   for (const Label& label : labels) seen += label.count;
   return std::ssize(labels) > std::max<std::int64_t>(seen / 2, 3);
@@ -80,13 +80,13 @@ Moments::Moments(const Table& table, std::size_t column, const RowSet& rows, Dec
     if (!rows[row]) return;
     const std::optional<double> value = value_at(table, row, column, cell, mark, missing);
     if (!value) {
-      ++blanks;
+      ++missing_count;
       return;
     }
-    if (count++ == 0) origin = least = most = *value;
-    is_ascending = is_ascending && *value >= most;
-    least = std::min(least, *value);
-    most = std::max(most, *value);
+    if (count++ == 0) origin = min = max = *value;
+    is_ascending = is_ascending && *value >= max;
+    min = std::min(min, *value);
+    max = std::max(max, *value);
     is_whole = is_whole && *value == std::trunc(*value);
     const long double distance = *value - origin;
     sum += distance;

@@ -9,7 +9,7 @@ namespace tenure::detail::table {
 /// Calls `work(index)` for each index below `count`. Of several failures it throws the first, so
 /// that the message does not depend on the threads.
 template <class Work>
-void in_parallel(std::size_t count, const Work& work) {
+void parallel_for(std::size_t count, const Work& work) {
   std::vector<std::exception_ptr> failures(count);
 #pragma omp parallel for schedule(dynamic) if (count > 1)
   for (std::size_t index = 0; index < count; ++index) {
