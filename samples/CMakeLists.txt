@@ -29,7 +29,7 @@ tenure_add_program(tenure_trainer OUTPUT bin/tenure
     trainer/output/report.cpp
     trainer/training/examples.cpp trainer/training/ranks.cpp trainer/training/recipe.cpp
     trainer/training/run.cpp trainer/training/saver.cpp trainer/training/scores.cpp
-    trainer/training/sources.cpp trainer/training/setup.cpp trainer/training/stop_signal.cpp
+    trainer/training/setup.cpp trainer/training/sources.cpp trainer/training/stop_signal.cpp
     trainer/training/task.cpp)
 target_include_directories(tenure_trainer PRIVATE trainer)
 if(TENURE_HAS_MPI)

@@ -6,10 +6,10 @@ find_package(ZLIB REQUIRED)
 tenure_add_module(table USES io
   SOURCES
     src/table_encoder.cpp
-    src/encoding/csv_output.cpp src/encoding/columns.cpp src/encoding/encoder.cpp
+    src/encoding/columns.cpp src/encoding/csv_output.cpp src/encoding/encoder.cpp
     src/encoding/encoding.cpp src/encoding/scalings.cpp src/encoding/task.cpp
-    src/learning/decisions.cpp src/learning/learn.cpp src/learning/split.cpp
-    src/learning/profile.cpp src/learning/column_kind.cpp
+    src/learning/column_kind.cpp src/learning/decisions.cpp src/learning/learn.cpp
+    src/learning/profile.cpp src/learning/split.cpp
     src/reading/cells.cpp src/reading/layout.cpp src/reading/lines.cpp src/reading/number_style.cpp
     src/reading/numbers.cpp src/reading/records.cpp src/reading/table.cpp src/reading/text.cpp)
 target_link_libraries(tenure_table_internal INTERFACE fmt::fmt-header-only)

@@ -41,41 +41,46 @@ void add_columns(CLI::App& command, const std::string& flag, std::vector<std::st
   command.add_option(flag, lists, help)->type_name("COLUMN,...")->allow_extra_args(false);
 }
 
-/// For every command that reads data.
+/// Adds the flags that every command which reads data has.
 void add_data(CLI::App& command, DataFlags& flags) {
   add_path(command, "--data", flags.data,
-           "A CSV, TSV, IDX or .npy file, or a folder in MNIST's layout")
+           "The data: a CSV, TSV, IDX or .npy file, or a folder in MNIST's layout")
       ->required();
   CLI::App& group = *command.add_option_group("Reading a table");
   TableFlags& table = flags.table;
   add_choice(group, "--separator", table.separator,
              Choice<char>{{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}}},
-             "Between cells; usually found from the file");
+             "The character between cells; detected by default");
   add_choice(group, "--decimal", table.mark,
              Choice<DecimalMark>{{{"point", DecimalMark::point}, {"comma", DecimalMark::comma}}},
-             "Before decimals; likewise");
+             "The decimal mark of numbers; detected by default");
   const auto store_header = [&table](const std::string& text) {
     constexpr Range<std::int64_t> kLines{1, kMaxHeaderLine, "none, or a line from 1 to 100000"};
     table.header_line = text == "none" ? 0 : kLines.parse("--header", text);
   };
   group
-      .add_option_function<std::string>("--header", store_header, "The line of the names; likewise")
+      .add_option_function<std::string>(
+          "--header", store_header,
+          "The line that has the column names, or none; detected by default")
       ->type_name("LINE|none");
-  group.add_option("--missing", table.missing.added, "Stands for no value, as NA does")
+  group
+      .add_option("--missing", table.missing.added,
+                  "A word that stands for a missing value, as NA does; may be repeated")
       ->type_name("WORD")
       ->allow_extra_args(false);
   group
-      .add_option("--not-missing", table.missing.removed, "Is a label, though it is NA or the like")
+      .add_option("--not-missing", table.missing.removed,
+                  "A word such as NA that is a label, not a missing value; may be repeated")
       ->type_name("WORD")
       ->allow_extra_args(false);
-  add_columns(group, "--ignore", table.ignored, "Leave these out");
+  add_columns(group, "--ignore", table.ignored, "Columns to leave out of the inputs");
 }
 
 void add_data_and_targets(CLI::App& command, DataFlags& flags) {
   add_data(command, flags);
   add_path(command, "--labels", flags.labels,
-           "For IDX and .npy: integer classes, or float targets");
-  command.add_option("--target", flags.table.target, "For a table: the column to predict")
+           "The file of integer classes or float targets, for IDX or .npy data");
+  command.add_option("--target", flags.table.target, "The table column to predict")
       ->type_name("COLUMN")
       ->excludes("--labels");
 }
@@ -84,9 +89,9 @@ void add_column_choices(CLI::App& command, TableFlags& table) {
   CLI::App& group = *command.add_option_group("Learning from a table");
   add_choice(group, "--task", table.classifies,
              Choice<bool>{{{"classification", true}, {"regression", false}}},
-             "Usually inferred from the target");
-  add_columns(group, "--numeric", table.numeric, "Take these as numbers");
-  add_columns(group, "--categorical", table.categorical, "Take these as categories");
+             "Whether to predict a class or a number; inferred from the target by default");
+  add_columns(group, "--numeric", table.numeric, "Columns to read as numbers");
+  add_columns(group, "--categorical", table.categorical, "Columns to read as categories");
 }
 
 CLI::Option* add_setting(CLI::App& command, const Setting& setting, TrainFlags& flags) {
@@ -106,9 +111,10 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_data_and_targets(command, flags.source);
   add_column_choices(command, flags.source.table);
   add_path(command, "--out", flags.out, "Where to save the model and its checkpoints");
-  add_path(command, "--resume", flags.resume, "Go on with the run that saved this checkpoint");
+  add_path(command, "--resume", flags.resume, "Continue the run that saved this checkpoint");
   add_path(command, "--plot", flags.plot, "Where to draw the learning curves, as SVG");
-  command.add_flag("--stream", flags.streams, "Keep the rows on the host, even if they would fit");
+  command.add_flag("--stream", flags.streams,
+                   "Stream the rows from host memory, even if they would fit the GPU");
   auto* init = add_path(command, "--init", flags.init, "Start from this model's weights");
   add_choice(command, "--train-mode", flags.force_backpropagation,
              Choice<bool>{{{"NormalBP", true}}},
@@ -121,14 +127,19 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
 }
 
 void add_convert_flags(CLI::App& command, ConvertFlags& flags) {
-  add_path(command, "IN", flags.in, "An ENTITY or safetensors file")->required();
-  add_path(command, "OUT", flags.out, "A name that ends in .entity or .safetensors")->required();
-  add_path(command, "--like", flags.like, "The model whose architecture a state_dict has");
-  command.add_flag("--plain", flags.plain, "Fold batch norm and scaling away, for Welvet");
-  command.add_flag("--model-only", flags.model_only, "Leave out the state of training");
+  add_path(command, "IN", flags.in, "The ENTITY or safetensors file to read")->required();
+  add_path(command, "OUT", flags.out,
+           "The file to write, whose name ends in .entity or .safetensors")
+      ->required();
+  add_path(command, "--like", flags.like,
+           "A model that gives the architecture, if IN is a PyTorch state_dict");
+  command.add_flag(
+      "--plain", flags.plain,
+      "Fold batch norm and scaling into the dense layers, so that Welvet can run the model");
+  command.add_flag("--model-only", flags.model_only, "Leave out a checkpoint's training state");
 }
 
-/// Otherwise each process would take memory on the first GPU too.
+/// Makes the GPU current. Otherwise each process would also take memory on the first GPU.
 Device current(Device gpu) {
   gpu.make_current();
   return gpu;
@@ -143,7 +154,7 @@ Device device_named(const std::string& name, const Ranks* ranks = nullptr) {
   return current(Device::cuda(*index));
 }
 
-/// `train` makes the ranks.
+/// Runs the command. `train` fills `ranks`, through which `main` then reports any error.
 int run(int argc, char** argv, std::optional<Ranks>& ranks) {
   CLI::App app("Trains and runs dense networks, on a GPU or the CPU.", "tenure");
   app.set_version_flag("--version", fmt::format("{}.{}.{}", TENURE_VERSION_MAJOR,
@@ -151,13 +162,14 @@ int run(int argc, char** argv, std::optional<Ranks>& ranks) {
   app.require_subcommand(1);
   std::string device = "auto";
   const auto add_device = [&](CLI::App& command) {
-    command.add_option("--device", device, "auto, cpu or cuda[:N]")->capture_default_str();
+    command.add_option("--device", device, "The device to run on: auto, cpu or cuda[:N]")
+        ->capture_default_str();
   };
   const auto add_json = [](CLI::App& command, bool& json) {
     command.add_flag("--json", json, "Print the result as one JSON object");
   };
   const auto add_model = [](CLI::App& command, std::filesystem::path& model) {
-    add_path(command, "MODEL", model, "An ENTITY file, or safetensors that Tenure saved")
+    add_path(command, "MODEL", model, "The model: an ENTITY file, or safetensors that Tenure saved")
         ->required();
   };
 
@@ -172,15 +184,16 @@ int run(int argc, char** argv, std::optional<Ranks>& ranks) {
   add_model(eval_command, eval_flags.model);
   add_data_and_targets(eval_command, eval_flags.source);
   add_choice(eval_command, "--loss", eval_flags.loss, loss_choice(),
-             "Usually the one it was trained with");
+             "The loss to report; by default, the one that the model was trained with");
   add_device(eval_command);
   add_json(eval_command, eval_flags.json);
 
   PredictFlags predict_flags;
-  CLI::App& predict_command = *app.add_subcommand("predict", "Print a model's answers as CSV");
+  CLI::App& predict_command = *app.add_subcommand("predict", "Print a model's predictions as CSV");
   add_model(predict_command, predict_flags.model);
   add_data(predict_command, predict_flags.source);
-  predict_command.add_flag("--raw", predict_flags.raw, "The outputs themselves, with no header");
+  predict_command.add_flag("--raw", predict_flags.raw,
+                           "Print the model's raw outputs, with no header");
   add_device(predict_command);
 
   InspectFlags inspect_flags;

@@ -1,4 +1,4 @@
-// Wrong usage, and the reading of values from flags.
+// Usage errors, and the parsing of flags' values.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 
 namespace trainer {
 
-/// Flags that make no sense, alone or together. The exit code is 2.
+/// Flags that are invalid, alone or together. The exit code is 2.
 class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -37,7 +37,7 @@ struct Range {
   [[nodiscard]] static std::string type_name() { return std::is_integral_v<T> ? "N" : "X"; }
 };
 
-/// Letter case and underscores do not matter.
+/// Parses one of a set of names. Letter case and underscores do not matter.
 template <class T>
 struct Choice {
   std::map<std::string, T> values;

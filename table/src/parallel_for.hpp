@@ -6,8 +6,8 @@
 
 namespace tenure::detail::table {
 
-/// Calls `work(index)` for each index below `count`. Of several failures it throws the first, so
-/// that the message does not depend on the threads.
+/// Calls `work(index)` in parallel for each index below `count`. If several calls throw, it
+/// rethrows for the lowest index, so that the message does not depend on thread timing.
 template <class Work>
 void parallel_for(std::size_t count, const Work& work) {
   std::vector<std::exception_ptr> failures(count);

@@ -7,7 +7,7 @@
 namespace trainer {
 namespace {
 
-/// A plain file has no room for them.
+/// Prints the inputs' and outputs' meanings, which a plain file cannot store.
 void note_columns(const Encoding& encoding) {
   note("the plain model takes, unstandardised: {}", fmt::join(encoding.input_names(), ", "));
   const Column& target = encoding.target.value();

@@ -17,7 +17,7 @@ namespace {
 
 using Row = std::span<const float>;
 
-/// The answers as CSV.
+/// Prints the predictions as CSV.
 class PredictionPrinter {
  public:
   PredictionPrinter(const Inference& inference, bool is_raw)
@@ -68,7 +68,8 @@ class PredictionPrinter {
  private:
   static constexpr Task kPlainOutputs{LossKind::mse, false};
 
-  /// Nine or, for a target that lies far from zero, enough to tell its values apart.
+  /// The significant digits to print: 9, or 15 for a target so far from zero that 9 would not tell
+  /// its values apart.
   [[nodiscard]] int digits() const {
     const double deviations_from_zero =
         scaling_ ? std::abs(scaling_->offset / scaling_->factor) : 0;

@@ -1,4 +1,5 @@
-// A run from end to end. setup.cpp sets it up, and run.cpp has the epochs.
+// `tenure train`, from end to end. training/setup.cpp prepares the run, and training/run.cpp has
+// its epochs.
 #include <chrono>
 #include <cmath>
 
@@ -17,7 +18,7 @@ namespace {
 using namespace tenure;
 namespace fs = std::filesystem;
 
-/// Also where neither is there yet.
+/// Whether two paths name the same file, even if it does not exist yet.
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code absent;
   return fs::equivalent(a, b, absent) || fs::weakly_canonical(fs::absolute(a), absent) ==

@@ -12,7 +12,7 @@ std::vector<std::vector<std::int64_t>> matrix_of(const Scores& scores, std::size
   return matrix;
 }
 
-/// In characters, not bytes.
+/// The length of UTF-8 text in characters, not bytes.
 std::size_t length_of(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }

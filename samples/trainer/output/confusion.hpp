@@ -1,4 +1,4 @@
-// Shows which classes are taken for which.
+// The confusion matrix, as text and as JSON.
 #pragma once
 
 #include <string>
@@ -9,10 +9,11 @@
 
 namespace trainer {
 
-/// A row for each true class. Of a model with many, it lists the commonest mistakes instead.
+/// Prints the matrix, with a row for each true class. With over 30 classes, it lists the commonest
+/// mistakes instead.
 void print_confusion(const Scores& scores, const std::vector<std::string>& classes);
 
-/// Adds `classes` and `confusion`, unless there are over a thousand.
+/// Adds the keys `classes` and `confusion`, unless there are over 1,000 classes.
 void add_confusion(Json& object, const Scores& scores, const std::vector<std::string>& classes);
 
 }  // namespace trainer

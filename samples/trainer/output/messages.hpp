@@ -1,4 +1,4 @@
-// What the trainer tells the user, apart from results.
+// The trainer's errors and progress notes. Results are in report.hpp.
 #pragma once
 
 #include <iostream>

@@ -11,12 +11,12 @@ namespace {
 
 constexpr double kPanelWidth = 480;
 constexpr double kPanelHeight = 340;
-// The edges of the area with the curves, in a panel.
+// The edges of the plot area within a panel.
 constexpr double kLeft = 76;
 constexpr double kRight = 460;
 constexpr double kTop = 48;
 constexpr double kBottom = 292;
-// People who are colour-blind can tell these apart.
+// These two colours stay distinct for colour-blind readers.
 constexpr const char* kTrainingColour = "#0072b2";
 constexpr const char* kHeldOutColour = "#d55e00";
 
@@ -30,7 +30,7 @@ struct Series {
   }
 };
 
-/// From round number to round number, or from one power of ten to another.
+/// An axis that begins and ends at round numbers or, if it is logarithmic, at powers of ten.
 class Axis {
  public:
   Axis(double least, double most, double least_step, bool is_logarithmic)
@@ -46,7 +46,7 @@ class Axis {
     steps_ = std::max(static_cast<int>(std::ceil(most / step_) - first_), 1);
   }
 
-  /// From 0 to 1.
+  /// A value's position along the axis, from 0 to 1.
   [[nodiscard]] double place_of(double value) const {
     return ((scaled(value) / step_) - first_) / steps_;
   }
@@ -119,7 +119,7 @@ std::string panel(const std::string& title, const std::vector<Series>& all, cons
     for (const auto& [epoch, value] : series.points) {
       points += fmt::format("{:.1f},{:.1f} ", x_of(epoch), y_of(value));
     }
-    // A lone point is drawn as a line of no length, which its round ends make a dot.
+    // A single point is drawn as a line of zero length, whose round caps make a dot.
     const bool is_lone = series.points.size() == 1;
     svg += fmt::format(R"(<polyline points="{}{}" fill="none" stroke="{}" stroke-width="{}" )"
                        R"(stroke-linecap="round" stroke-linejoin="round"/>)"

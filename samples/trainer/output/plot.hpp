@@ -11,7 +11,7 @@
 namespace trainer {
 
 struct EpochMetrics {
-  /// From 1.
+  /// The epoch's number, from 1.
   std::int64_t epoch;
   double training_loss;
   std::optional<tenure::Evaluation> held_out;
@@ -19,7 +19,7 @@ struct EpochMetrics {
 
 struct Curves {
   std::string loss_name;
-  /// Such as "validation".
+  /// The name of the held-out set, such as "validation".
   std::string held_out_name;
   std::vector<EpochMetrics> epochs;
   /// The epoch that was saved, which is marked if it is not the last.

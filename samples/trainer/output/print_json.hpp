@@ -7,7 +7,7 @@ namespace trainer {
 
 using Json = nlohmann::ordered_json;
 
-/// On one line. A path need not be UTF-8, so bytes that are not are replaced.
+/// Prints the object on one line. Invalid UTF-8, which a path may contain, is replaced.
 inline void print_json(const Json& object) {
   fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
 }

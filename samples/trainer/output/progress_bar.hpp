@@ -4,8 +4,8 @@
 
 namespace trainer {
 
-/// A line on stderr that is redrawn in place, and wiped when the bar goes. It is shown on a
-/// terminal alone, so logs stay clean.
+/// A line on stderr that is redrawn in place, and erased by the destructor. It is shown only on a
+/// terminal, so logs stay clean.
 class ProgressBar {
  public:
   explicit ProgressBar(std::string label);

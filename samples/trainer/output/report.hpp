@@ -28,18 +28,18 @@ struct Report {
   std::string data;
   std::int64_t rows;
   Scores scores;
-  /// With their names, the confusion of classes is shown.
+  /// The class names. If they are given, the confusion matrix is shown.
   std::vector<std::string> classes;
   std::optional<TrainingReport> training;
 };
 
-/// The user's own labels, or else numbers.
+/// The name of each class: its label in the table, or else its number.
 std::vector<std::string> class_names(const tenure::Model& model,
                                      const std::optional<Encoding>& encoding);
 
 void print(const Report& report, bool as_json);
 
-/// Such as "loss 0.3312, accuracy 88.41%".
+/// An evaluation in words, such as "loss 0.3312, accuracy 88.41%".
 std::string summary(const tenure::Evaluation& evaluation);
 
 }  // namespace trainer

@@ -15,7 +15,7 @@ namespace {
 using namespace tenure;
 namespace fs = std::filesystem;
 
-/// A larger label is surely a quantity, and would ask for an enormous last layer.
+/// A larger label is surely a quantity, not a class, and would need an enormous last layer.
 constexpr std::int64_t kMaxClasses = 1 << 20;
 
 void require_labels_below(std::int64_t classes, const Labels& labels, const fs::path& file,
@@ -58,7 +58,8 @@ HostMatrix rows_of(const HostMatrix& all, std::span<const std::int64_t> rows) {
   return {std::ssize(rows), all.columns, rows_of(all.values, all.columns, rows)};
 }
 
-/// Where the values lie, or a copy on the session's device.
+/// A view of the values on the host or, if `uploads_to` is not null, a copy on that session's
+/// device.
 template <class T>
 TensorIn view_of(const std::vector<T>& values, const Shape& shape, const Session* uploads_to) {
   if (uploads_to == nullptr) return TensorView(Device::cpu(), values.data(), shape);
@@ -200,7 +201,7 @@ Dataset Examples::dataset_for(const Session& session, bool streams) const {
   try {
     const auto [inputs, targets] = views(device.is_cuda() ? &session : nullptr);
     return is_one_batch ? Dataset::as_one_batch(inputs, targets) : Dataset(inputs, targets);
-  } catch (const OutOfMemory&) {  // Another process has come first.
+  } catch (const OutOfMemory&) {  // Another process has taken the free memory.
     return Dataset::streamed(host_inputs, host_targets);
   }
 }

@@ -14,7 +14,8 @@
 namespace trainer {
 namespace {
 
-/// Starting MPI is slow, and fails outside a job on some clusters, so the launcher's word decides.
+/// The number of ranks, from the launcher's environment variables. MPI is not asked, since it is
+/// slow to start, and on some clusters fails outside a job.
 int launched_ranks() {
   const bool has_pmix = std::getenv("PMIX_RANK") != nullptr;
   for (const char* name :

@@ -1,4 +1,4 @@
-// The processes that mpirun has started for one run, or this one alone.
+// The processes that mpirun has started for one run, or this process alone.
 #pragma once
 
 #include <cstdint>
@@ -14,38 +14,38 @@ namespace trainer {
 
 class Ranks {
  public:
-  /// Joins the others, if a launcher has started any. All but the leader then fall silent.
+  /// Joins the other ranks, if a launcher has started any. All but rank 0 then stop writing to
+  /// stderr.
   Ranks();
   Ranks(const Ranks&) = delete;
   Ranks& operator=(const Ranks&) = delete;
   ~Ranks();
 
   [[nodiscard]] int size() const { return size_; }
-  /// The leader alone evaluates, saves and prints.
+  /// Whether this is rank 0, which alone evaluates, saves and prints.
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
-  /// The ranks of one machine take its GPUs in turn.
+  /// This rank's GPU. The ranks on one machine take its GPUs round-robin.
   [[nodiscard]] tenure::Device local_gpu() const;
-  /// Gives this thread, and the stream's if it is the CPU's, this rank's part of the machine's
-  /// cores.
+  /// Limits OpenMP to this rank's share of the machine's cores: on the calling thread, or on a CPU
+  /// stream's worker thread.
   void share_cores() const;
   void share_cores(const tenure::Stream& stream) const;
 
-  // Every rank must make these calls, in the same order.
+  // These calls are collective: every rank must make them, in the same order.
 
-  /// Null for a process that is alone.
+  /// Returns null if there is only one rank.
   [[nodiscard]] std::shared_ptr<tenure::Communicator> communicator(tenure::Device device) const;
   /// Replaces each number by the largest that any rank has in its place.
   void all_reduce_max(std::span<std::int64_t> numbers) const;
-  /// Throws on every rank unless all have the same text. `what` is a plural noun.
+  /// Throws on every rank unless all pass the same text. `what` is a plural noun for the message.
   void require_same(std::string_view text, const char* what) const;
 
-  /// For a rank that cannot go on. If the others cannot either, the leader gives the cause and this
-  /// returns. If they do not stop soon, this rank gives it, and ends the whole job.
+  /// Reports an error that ends this rank. If every rank fails within two seconds, rank 0 prints
+  /// the cause and this returns. Otherwise this rank prints it, and aborts the whole job.
   void fail(const char* cause, int exit_code) const;
 
  private:
-  // The build has these from ranks_mpi.cpp or from ranks_no_mpi.cpp, with `communicator` and
-  // `all_reduce_max`.
+  // ranks_mpi.cpp or ranks_no_mpi.cpp defines these, and also `communicator` and `all_reduce_max`.
   void join();
   static void leave();
   [[nodiscard]] static bool all_fail_soon();

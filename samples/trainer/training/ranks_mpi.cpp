@@ -10,7 +10,7 @@
 namespace trainer {
 namespace {
 
-/// Ranks that fail meet here, since the others may be in the middle of any other exchange.
+/// A communicator for failed ranks alone, since the others may be in the middle of any collective.
 MPI_Comm failures = MPI_COMM_NULL;
 
 }  // namespace

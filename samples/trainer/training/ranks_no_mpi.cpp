@@ -5,7 +5,7 @@
 
 namespace trainer {
 
-// NOLINTBEGIN(readability-*): the other build needs these to be members that may change it.
+// NOLINTBEGIN(readability-*): the MPI build needs these signatures.
 void Ranks::join() {
   throw tenure::Error(fmt::format(
       "this is one of {} ranks, but was built without MPI; install that, and build again", size_));

@@ -1,4 +1,4 @@
-// The flags that decide what a run computes. Checkpoints keep them, as text.
+// The recipe: the flags that decide what a run computes. Checkpoints store them as text.
 #pragma once
 
 #include <cstdint>
@@ -40,28 +40,29 @@ struct Recipe {
 
   /// Throws `UsageError` if the optimizer lacks a setting that is asked for.
   [[nodiscard]] tenure::Optimizer make_optimizer() const;
-  /// Needs the loss to be settled.
+  /// `loss` must have been set.
   [[nodiscard]] tenure::SessionOptions session_options() const;
 };
 
 /// One flag of a recipe.
 struct Setting {
   enum class Kind : std::uint8_t {
-    /// Shapes a new model, and so does not go with --init.
+    /// The flag shapes a new model, and so cannot be combined with --init.
     architecture,
     fixed,
-    /// A resumed run may give it another value.
+    /// A resumed run may change the flag's value.
     changeable,
   };
 
   std::string flag;
   Kind kind;
   std::string help;
-  /// Empty for a flag that takes no value. Its text is "true" or "false".
+  /// The value's type, for --help. It is empty for a switch, whose stored text is "true" or
+  /// "false".
   std::string type_name;
-  /// Throws `UsageError`.
+  /// Sets the recipe's value from text. Throws `UsageError` if the text is invalid.
   std::function<void(Recipe&, const std::string&)> parse;
-  /// Empty if it is not set.
+  /// Returns the recipe's value as text, which is empty if it is not set.
   std::function<std::string(const Recipe&)> show;
 };
 

@@ -27,7 +27,8 @@ Run::Run(Session session, Recipe recipe, const Examples& training, NamedExamples
   if (data_.is_streamed()) note("the rows stream from the host");
   if (monitored.examples == nullptr || !ranks.is_root()) return;
   monitored_data_ = monitored.examples->dataset_for(session_, streams);
-  // A run with patience saves its best epoch, so that is the one to beat when it goes on.
+  // A run with early stopping saves its best epoch, so a resumed run must beat the one it starts
+  // from.
   const auto [epoch, batch] = session_.position();
   if (recipe_.patience > 0 && epoch > 0 && batch == 0) evaluate_monitored();
 }
@@ -57,7 +58,7 @@ std::string Run::train_epoch() {
   const Progress before = session_.progress();
   const ProgressBar bar(label);
   while (session_.position().epoch == epoch) {
-    // Ranks must stop at the same step, so they ask each other whenever they wait anyway.
+    // Several ranks must stop at the same step, so they exchange signals in `synchronize_if_due`.
     if (ranks_.size() == 1 && stop_signal() != 0) stop(stop_signal());
     const std::int64_t index = session_.position().batch;
     if (synchronize_if_due()) {
@@ -79,7 +80,7 @@ std::string Run::train_epoch() {
 }
 
 Evaluation Run::evaluate_monitored() {
-  // Smaller gains would keep a run going that has long since settled.
+  // Smaller improvements would keep a run going long after it has converged.
   constexpr double kMinImprovement = 1e-4;
   Evaluation evaluation = session_.evaluate(monitored_data_.value());
   if (recipe_.patience > 0 && std::isfinite(evaluation.loss) &&
@@ -113,7 +114,8 @@ bool Run::synchronize_if_due() {
 
 void Run::stop(int signal) {
   std::array<std::int64_t, 1> has_saved{ranks_.is_root() && save() ? 1 : 0};
-  ranks_.all_reduce_max(has_saved);  // A launcher ends all ranks once one has ended.
+  // Wait for the save: a launcher kills all ranks once one exits.
+  ranks_.all_reduce_max(has_saved);
   if (has_saved[0] == 0) {
     throw Stopped(signal, "stopped while training diverged. " + saver_.what_was_saved());
   }

@@ -19,15 +19,16 @@ struct NamedExamples {
 
 class Run {
  public:
-  /// Each epoch is reported on `monitored`, if that has examples. It keeps references to them all.
+  /// Each epoch is evaluated on `monitored`, if that has examples. The run keeps references to the
+  /// examples, the ranks and the saver.
   Run(tenure::Session session, Recipe recipe, const Examples& training, NamedExamples monitored,
       bool streams, const Ranks& ranks, Saver& saver);
 
-  /// Trains from the session's position to the last epoch, or until its patience ends. Throws
-  /// `Stopped`, having saved, after Ctrl-C or SIGTERM.
+  /// Trains from the session's position until the last epoch, or until early stopping. After Ctrl-C
+  /// or SIGTERM, it saves and throws `Stopped`.
   void fit();
 
-  /// Of the best epoch if there is a patience, and otherwise of the latest step.
+  /// The checkpoint of the best epoch with early stopping, and otherwise of the latest step.
   [[nodiscard]] tenure::Checkpoint result() const;
   [[nodiscard]] const Curves& curves() const { return curves_; }
 
@@ -39,15 +40,19 @@ class Run {
     double loss;
   };
 
-  /// Returns the line that reports the epoch.
+  /// Trains one epoch, and returns its progress line.
   std::string train_epoch();
-  /// For the leader. Completes the line, and says whether the patience has ended.
+  /// On rank 0: evaluates the epoch, and appends the result to its line. Returns whether to stop
+  /// early.
   bool validate_epoch(std::string& line);
-  /// Also keeps a checkpoint, if this is the best epoch so far.
+  /// Evaluates the monitored examples. With early stopping, keeps a checkpoint of the best epoch so
+  /// far.
   tenure::Evaluation evaluate_monitored();
-  /// Whether it is time to wait for the device. A stop has to wait for all that is queued.
+  /// Waits for the device about every 50 ms, so that a stop never has a long queue to wait for.
+  /// Returns whether it waited.
   bool synchronize_if_due();
-  /// False, with nothing saved, if the run looks to be diverging: the file may hold better.
+  /// Saves a checkpoint. If the run seems to be diverging, it keeps the older file and returns
+  /// false.
   bool save();
   [[noreturn]] void stop(int signal);
 
@@ -58,7 +63,7 @@ class Run {
   const Ranks& ranks_;
   Saver& saver_;
   tenure::Dataset data_;
-  /// The leader's.
+  /// Only rank 0 has this data set.
   std::optional<tenure::Dataset> monitored_data_;
   std::optional<Best> best_;
   Curves curves_;

@@ -13,11 +13,11 @@ namespace trainer {
 /// Writes a run's checkpoints to --out.
 class Saver {
  public:
-  /// Each gets the settings, and the scalings of the encoding.
+  /// Every checkpoint gets the settings, and the encoding's scalings as layers.
   Saver(std::filesystem::path out, StoredSettings settings, std::optional<Encoding> encoding);
 
   [[nodiscard]] const std::filesystem::path& out() const { return out_; }
-  /// Whether the last save is long enough ago.
+  /// Whether two seconds have passed since the last save.
   [[nodiscard]] bool is_due() const;
   /// Throws, with nothing saved, if a weight is not finite.
   void save(tenure::Checkpoint checkpoint);

@@ -1,4 +1,4 @@
-// Running a model on rows from the host, and judging its answers.
+// Running a model on rows in host memory, and computing its metrics.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace trainer {
 
-/// In fp32, a part at a time, so that the rows need not fit the device.
+/// Runs the model in fp32, a chunk of rows at a time, so that they need not all fit the device.
 std::vector<float> outputs_of(const tenure::Model& model, const tenure::HostMatrix& inputs,
                               tenure::Device device);
 
@@ -21,12 +21,13 @@ struct Scores {
   tenure::Evaluation evaluation;
   /// For a classifier: how many rows have each true class and predicted class.
   std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> confusion;
-  /// For a regression. R² is the mean over the outputs, and is lacking if a target is constant.
+  /// For a regression: RMSE, and the mean R² of the outputs, which is absent if a target is
+  /// constant.
   std::optional<double> rmse;
   std::optional<double> r_squared;
 };
 
-/// In new fp32 sessions, so that train and eval give the same figures for one model.
+/// Evaluates in new fp32 sessions, so that train and eval give the same figures for one model.
 Scores score(const tenure::Model& model, const Examples& examples, LossKind loss,
              tenure::Device device);
 

@@ -11,7 +11,7 @@ namespace {
 
 using namespace tenure;
 
-/// Among a checkpoint's settings.
+/// The key of the data's checksum in a checkpoint's settings.
 constexpr const char* kDataKey = "data-checksum";
 
 Model model_from(const std::filesystem::path& file, bool force_backpropagation) {
@@ -28,7 +28,7 @@ Model model_from(const std::filesystem::path& file, bool force_backpropagation) 
 Model new_model(const Recipe& recipe, const TrainingData& data) {
   std::vector<std::int64_t> widths{data.training.features()};
   widths.insert(widths.end(), recipe.hidden.begin(), recipe.hidden.end());
-  // A rare class may be in the test set alone.
+  // A rare class may occur only in the test set.
   const bool test_has_classes = data.test && data.test->has_labels() && data.training.has_labels();
   widths.push_back(std::max(data.training.outputs(), test_has_classes ? data.test->outputs() : 0));
   return make_mlp(widths, {.activation = recipe.activation,
@@ -107,18 +107,19 @@ void RunSetup::resolve_batch_size() {
   recipe.batch_size = *batch;
 }
 
-/// Ten epochs of a small table are too few steps to learn from, so these count in steps.
+/// Chooses the epochs and the patience from numbers of steps, since ten epochs of a small table are
+/// too few steps to learn from.
 void RunSetup::choose_table_epochs(const TrainingData& data) {
   const std::int64_t batches = ((data.training.rows() - 1) / recipe.batch_size) + 1;
   const auto epochs_for = [batches](std::int64_t steps, std::int64_t least, std::int64_t most) {
     return std::clamp((steps + batches - 1) / batches, least, most);
   };
-  // With fewer rows, chance would pick the best epoch.
+  // With fewer validation rows, chance would pick the best epoch.
   constexpr std::int64_t kMinValidationRows = 30;
   if (!flags_.given.contains("--patience") && data.validation &&
       data.validation->rows() >= kMinValidationRows)
     recipe.patience = epochs_for(500, 5, 50);
-  // Unchecked, a regression learns a small table's noise sooner than a classifier does.
+  // Without early stopping, a regression overfits a small table sooner than a classifier does.
   const std::int64_t max_without_patience = data.training.has_labels() ? 200 : 60;
   recipe.epochs = recipe.patience > 0 ? epochs_for(30'000, 10, 1000)
                                       : epochs_for(1000, 10, max_without_patience);

@@ -8,14 +8,14 @@
 
 namespace trainer {
 
-/// Where a run starts, from flags or a checkpoint.
+/// Prepares a run's model, data and session, from flags or from a checkpoint.
 class RunSetup {
  public:
-  /// Tells wrong usage, and loads --init or --resume. It keeps a reference to the flags.
+  /// Checks the flags, and loads --init or --resume. It keeps a reference to the flags.
   explicit RunSetup(const TrainFlags& flags);
 
   [[nodiscard]] bool reads_table() const { return reads_table_; }
-  /// Reads the data, and fills in what depends on them.
+  /// Reads the data, and sets what depends on them: a new model, the loss and the number of epochs.
   [[nodiscard]] TrainingData load_data();
   [[nodiscard]] std::int64_t outputs() const { return model_.value().outputs(); }
   [[nodiscard]] tenure::Session make_session(tenure::Device device, const Ranks& ranks) const;
@@ -31,7 +31,7 @@ class RunSetup {
 
   const TrainFlags& flags_;
   std::optional<tenure::Checkpoint> checkpoint_;
-  /// Without its scalings, if it is to train on a table.
+  /// To train on a table, the model's outer scalings are moved into `encoding_`.
   std::optional<tenure::Model> model_;
   std::optional<Encoding> encoding_;
   bool reads_table_ = false;

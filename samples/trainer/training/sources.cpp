@@ -12,7 +12,8 @@ namespace {
 using namespace tenure;
 namespace fs = std::filesystem;
 
-/// A file with its labels is a training set alone.
+/// Finds the array files. A single file with its --labels counts as a training set with no test
+/// set.
 MnistFolder locate(const DataFlags& flags) {
   if (fs::is_directory(flags.data)) {
     if (flags.labels) throw UsageError("--labels goes with a data file; a folder has its own");
@@ -49,7 +50,7 @@ TrainingData encoded(const Table& table, const Encoding& encoding, const Encoder
                    table.list_names());
 }
 
-/// The model's own, which the flags must agree with, or else a plain one.
+/// The model's own encoding, which the flags must agree with, or a plain one if it has none.
 Encoding encoding_for(const Table& table, const TableFlags& flags, const Model& model,
                       std::optional<Encoding> own) {
   if (own) {

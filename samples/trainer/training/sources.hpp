@@ -1,4 +1,4 @@
-// From --data and its flags to numbers, whichever kind of file it is.
+// Reads --data into numbers, whichever kind of file it is.
 #pragma once
 
 #include <optional>
@@ -8,26 +8,27 @@
 
 namespace trainer {
 
-/// Whether --data is CSV or TSV. `is_expected` decides for a pipe, which cannot be looked into.
-/// Throws `UsageError` for flags that go with the other kind.
+/// Whether --data is CSV or TSV. For a pipe, which cannot be read twice, `is_expected` or a table
+/// flag decides. Throws `UsageError` for flags that belong to the other kind of data.
 bool is_table(const DataFlags& flags, bool is_expected);
 
 struct TrainingData {
   Examples training;
   std::optional<Examples> validation;
   std::optional<Examples> test;
-  /// For a table.
+  /// Present if the data are a table.
   std::optional<Encoding> encoding;
 };
 
 /// The files that --data and --labels name.
 std::vector<std::filesystem::path> files_of(const DataFlags& flags, bool is_a_table);
 
-/// Holds out no validation rows.
+/// Reads IDX or .npy files. It holds out no validation rows.
 TrainingData read_training_arrays(const DataFlags& flags);
-/// For a new model.
+/// Reads a table for a new model, and learns its encoding.
 TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe);
-/// For one that exists. `encoding` is its own, with the scalings taken off it, if it has one.
+/// Reads a table for an existing model. `encoding` is the model's own, if it has one, after
+/// `take_scalings`.
 TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe,
                                  const tenure::Model& model, std::optional<Encoding> encoding);
 
@@ -35,16 +36,16 @@ TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe,
 struct Inference {
   Inference(const std::filesystem::path& model_file, DataFlags flags);
 
-  /// Of a folder, these read the test set if there is one.
+  /// Given a folder, these read its test set if it has one.
   [[nodiscard]] Examples read_examples();
   [[nodiscard]] tenure::HostMatrix read_inputs();
 
   DataFlags source;
-  /// For a table, without its scalings.
+  /// When reading a table, the model's outer scalings have been moved into `encoding`.
   tenure::Model model;
   std::optional<Encoding> encoding;
   bool reads_table;
-  /// What was read: "test" or "given".
+  /// Which set was read: "test" or "given".
   const char* set = "given";
 };
 

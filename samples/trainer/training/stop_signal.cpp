@@ -8,21 +8,21 @@
 namespace trainer {
 namespace {
 
-// Any thread may be the one that gets the signal.
+// The last signal received. It is atomic, since the handler may run on any thread.
 std::atomic<int> noted;
 static_assert(decltype(noted)::is_always_lock_free);
 
 }  // namespace
 
 void catch_stop_signals() {
-  // The handler stays, since a second signal, such as a launcher passes on, must not cut the save.
+  // The handler stays installed, since a second signal, such as one that a launcher forwards, must
+  // not interrupt the save.
   struct sigaction action{};
   action.sa_handler = [](int signal) { noted = signal; };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
-    ::sigaction(SIGHUP, &action, nullptr);  // Not under nohup.
-  // Ctrl-C also ends whatever reads the progress lines through a pipe.
+    ::sigaction(SIGHUP, &action, nullptr);  // Under nohup, SIGHUP stays ignored.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
 }
 

@@ -5,17 +5,18 @@
 
 namespace trainer {
 
-/// From now on, Ctrl-C, SIGTERM and SIGHUP only make a note, for `stop_signal` to find.
+/// From now on, Ctrl-C, SIGTERM and SIGHUP are only recorded, for `stop_signal` to return.
 void catch_stop_signals();
-/// The signal that has come, or 0.
+/// The signal that has been received, or 0 if none has.
 int stop_signal();
 
-/// A run has ended early, in good order.
+/// A signal has ended a run early, and the run has shut down cleanly.
 class Stopped : public std::runtime_error {
  public:
   Stopped(int signal, const std::string& message) : std::runtime_error(message), signal_(signal) {}
 
-  /// By the signal itself, so that a shell's loop around the program ends too.
+  /// Ends the process by raising the signal again, so that a shell loop around the program ends
+  /// too.
   [[noreturn]] void end_process() const;
 
  private:

@@ -28,7 +28,7 @@ void match_names(ColumnMap& positions, const Table& table, const Encoding& encod
   if (encoding.target) positions.target = table.find(encoding.target->name);
 }
 
-/// The file has the training file's columns, with or without the target.
+/// Expects the training file's columns in their order, with or without the target.
 void match_positions(ColumnMap& positions, const Table& table, const Encoding& encoding) {
   const std::size_t real = used_columns(table);
   const auto may_have = [&](std::size_t count) {

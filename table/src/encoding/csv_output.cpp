@@ -10,7 +10,8 @@
 namespace tenure::detail::table {
 namespace {
 
-/// Such as 1-5, 3/4 or Mar-1, and not 18-25.
+/// Whether a spreadsheet would take the text for a date with no year: 1-5, 3/4 or Mar-1, but not
+/// 18-25.
 bool is_short_date(std::string_view text) {
   const std::string shape = date_shape(text);
   if (shape.size() == 2 && std::ranges::count(shape, 'm') == 1) return true;
@@ -21,7 +22,7 @@ bool is_short_date(std::string_view text) {
   return first && second && std::min(*first, *second) - 1 < 12;
 }
 
-/// Such as 10:30 or 3 pm.
+/// Whether the text is a time of day, such as 10:30 or 3 pm.
 bool is_time(std::string_view key) {
   const bool has_half = key.ends_with("am") || key.ends_with("pm");
   key.remove_suffix(has_half ? 2 : 0);
@@ -32,7 +33,7 @@ bool is_time(std::string_view key) {
 
 bool would_not_stay_text(std::string_view text) {
   constexpr std::size_t kDigitsKept = 15;
-  const std::string key = key_of(text);  // Excel takes full-width signs too.
+  const std::string key = key_of(text);  // Excel also accepts full-width signs.
   if (key.empty()) return false;
   const std::string_view digits =
       std::string_view(key).substr(key.find_first_of("+-") == 0 ? 1 : 0);
@@ -50,7 +51,7 @@ bool would_not_stay_text(std::string_view text) {
 
 std::string csv_cell(std::string_view text) {
   std::string cell = would_not_stay_text(text) ? fmt::format("'{}", text) : std::string(text);
-  // A spreadsheet may part cells at semicolons, and would find a formula after one.
+  // A spreadsheet may split cells at semicolons, and would then find a formula after one.
   if (cell.find_first_of(",;\"") == std::string::npos) return cell;
   std::string quoted = "\"";
   for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);

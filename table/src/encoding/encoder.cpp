@@ -14,7 +14,7 @@
 namespace tenure::detail::table {
 namespace {
 
-/// For each row, how many of the set come before it.
+/// For each row, the number of selected rows before it. A last entry holds their total.
 std::vector<std::int64_t> output_rows_of(const RowSet& rows) {
   std::vector<std::int64_t> output_rows(rows.size() + 1);
   for (std::size_t row = 0; row < rows.size(); ++row)
@@ -27,7 +27,8 @@ float as_float(const Table& table, std::int64_t row, std::size_t column, double 
   table.fail_at(row, column, "the value is too far from those of the training rows");
 }
 
-/// A currency's sign may come or go. A percent sign changes the value.
+/// Warns if a column's unit differs from that in training. A currency sign that is only added or
+/// dropped needs no warning, but a percent sign changes the value.
 void warn_of_other_unit(const Table& table, const NumberStyle& style, const std::string& trained) {
   const bool matters =
       trained == "%" || style.unit == "%" || (!trained.empty() && !style.unit.empty());
@@ -39,7 +40,7 @@ void warn_of_other_unit(const Table& table, const NumberStyle& style, const std:
              trained == "%" || style.unit == "%" ? "; 100% counts as 1" : "");
 }
 
-/// The marks of the numbers among `columns`, which lie at `positions`.
+/// The decimal marks of the numeric ones among `columns`, which are at `positions` in the table.
 std::vector<std::optional<DecimalMark>> decimal_marks_in(const Table& table,
                                                          const std::vector<Column>& columns,
                                                          const std::vector<std::size_t>& positions,
@@ -73,7 +74,7 @@ class LabelIndex {
     }
   }
 
-  /// -1 for none.
+  /// The label's index, or -1 if the cell matches none.
   [[nodiscard]] std::int64_t find(std::string_view cell) const {
     if (const auto same = by_spelling_.find(cell); same != by_spelling_.end()) return same->second;
     const auto alike = by_key_.find(label_key(cell));
@@ -85,7 +86,7 @@ class LabelIndex {
   std::unordered_map<std::string, std::int64_t> by_key_;
 };
 
-/// Cells that can be used, but that the user should hear of.
+/// Counts the cells that deserve one kind of warning, and keeps the first. Threads may share it.
 class CellWarning {
  public:
   void add(std::int64_t row, std::string_view cell) {
@@ -108,7 +109,7 @@ class CellWarning {
 
 // NOLINTEND(misc-use-internal-linkage)
 
-/// One column's part of the inputs.
+/// Encodes one column into its part of each input row.
 class Encoder::Input {
  public:
   Input(const Encoder& encoder, std::size_t index, std::int64_t first, DecimalMark mark)

@@ -26,7 +26,7 @@ Scaling scaling_of(std::span<const Affine> affines) {
   return {gathered(&Affine::center), gathered(&Affine::factor), gathered(&Affine::offset)};
 }
 
-/// Names begin with their layer's index.
+/// Adds `step` to the layer index with which each parameter's name begins.
 void renumber(Weights& weights, int step) {
   Weights moved;
   for (const auto& [name, parameter] : weights) {
@@ -41,7 +41,8 @@ void renumber(Weights& weights, int step) {
 
 void take_scalings(Model& model, Encoding& encoding) {
   std::vector<Layer>& layers = model.root.children;
-  // Modes go by position, and no model that the trainer standardises has any.
+  // Removing a layer would misalign the layers' train modes. No model that the trainer standardises
+  // has those, or a `View`.
   if (!model.root.child_modes.empty() || model.fixed_batch_size()) return;
   if (const auto* first = std::get_if<Scaling>(&layers.front());
       first != nullptr && layers.size() > 1) {

@@ -12,7 +12,7 @@
 namespace tenure::detail::table {
 namespace {
 
-/// "CustomerID" and "customer_id" both give customer and id.
+/// Splits a name into lower-case words: "CustomerID" and "customer_id" both give customer and id.
 std::vector<std::string> words_of(std::string_view name) {
   const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
   const auto is_upper = [](char letter) { return letter >= 'A' && letter <= 'Z'; };
@@ -49,8 +49,8 @@ std::int64_t distinct_words(const ColumnProfile& profile) {
                                [](const Label& label) { return !read_number(label.spelling); });
 }
 
-/// Among many numbers, a few words are slips, and one or two that recur stand for no value. But a
-/// short scale such as 1, 2, 3+ is sound.
+/// Throws for stray words in a column of numbers: a few are typos, and one or two that recur stand
+/// for a missing value. A short scale such as 1, 2, 3+ is allowed.
 void refuse_stray_words(const Table& table, const ColumnProfile& profile, const char* advice) {
   const bool is_short = has_few_labels(profile, 12);
   const bool are_few = profile.words * 4 <= profile.numbers ||
@@ -74,8 +74,8 @@ bool has_common_labels(const ColumnProfile& profile) {
   return !profile.is_mostly_distinct() && covered * 5 >= seen;
 }
 
-/// Whether most of the commoner labels that are words differ, as codes do, which are only by
-/// chance all digits.
+/// Whether many of the labels are distinct words, as in a column of codes, some of which are all
+/// digits by chance.
 bool has_many_words(const ColumnProfile& profile) {
   const std::int64_t distinct = distinct_words(profile);
   return distinct > 20 && distinct * 10 > std::ssize(profile.labels);

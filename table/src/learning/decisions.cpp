@@ -18,7 +18,7 @@ std::string shortened(std::vector<std::string> items, std::size_t limit) {
                      count > limit ? fmt::format(" and {} more", count - limit) : "");
 }
 
-/// The first label that is written in two ways.
+/// Describes the first label that has two spellings. Returns "" if none has.
 std::string describe_merged_spelling(const ColumnProfile& profile) {
   const auto label = std::ranges::find_if(
       profile.labels, [](const Label& own) { return !own.other_spelling.empty(); });

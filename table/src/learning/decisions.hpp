@@ -1,4 +1,4 @@
-// What was decided about each column, and the telling of it.
+// What was decided about each column, and the notes that report it.
 #pragma once
 
 #include <optional>
@@ -14,9 +14,9 @@ struct Decision {
   ColumnKind kind = ColumnKind::ignored;
   bool is_from_flag = false;
   Column column;
-  /// Unless it is ignored.
+  /// Absent for an ignored column.
   std::optional<ColumnProfile> profile;
-  /// Of numbers.
+  /// Present for a column of numbers.
   std::optional<Moments> moments;
 
   [[nodiscard]] bool is_used() const {
@@ -24,7 +24,7 @@ struct Decision {
   }
 };
 
-/// In notes. There is a decision for each column.
+/// Reports the decisions as notes. `decisions` has one entry for each column.
 void report_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target);
 
 }  // namespace tenure::detail::table

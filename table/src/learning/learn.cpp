@@ -11,7 +11,7 @@
 namespace tenure::detail::table {
 namespace {
 
-/// What the flags say of single columns.
+/// The kinds that --ignore, --numeric and --categorical give to columns, by position.
 std::map<std::size_t, ColumnKind> requested_kinds(const Table& table, const TableFlags& flags,
                                                   std::optional<std::size_t> target) {
   std::map<std::size_t, ColumnKind> asked;
@@ -36,7 +36,8 @@ Encoding empty_encoding(const Table& table, const TableFlags& flags) {
           .missing = MissingWords().with(flags.missing)};
 }
 
-/// What is left of a deviation this small would be rounding error, or overflow a float's factor.
+/// The standard deviation, or 1 if it is so small that it is rounding error, or that its reciprocal
+/// could overflow a float.
 double usable_deviation(const Moments& moments) {
   return moments.min < moments.max && moments.deviation > 1e-30 ? moments.deviation : 1;
 }
@@ -74,7 +75,8 @@ class Learner {
   }
 
  private:
-  /// The task decides what counts as a missing target, and so the split. This one is a draft.
+  /// Whether the task is a classification. The task decides which targets are missing, and
+  /// therefore the split, so this uses a provisional split.
   [[nodiscard]] bool infer_task(double validation, std::uint64_t seed) const {
     const Split draft(rows_with_target(table_, target_, true, missing_), validation, seed);
     return holds_classes(table_, ColumnProfile(table_, target_, draft.training, missing_));
@@ -93,8 +95,8 @@ class Learner {
       decision.column.labels = ordered_labels(profile, asked ? kMaxCategories : kDefaultCategories);
       if (profile.missing_count > 0) decision.column.labels.emplace_back();
     } else if (profile.labels.size() > 1) {
-      profile.labels =
-          std::vector{profile.labels.front()};  // A wide table has no room for all of them.
+      // Keeping every column's labels would take too much memory in a wide table.
+      profile.labels = std::vector{profile.labels.front()};
     }
   }
 
@@ -146,7 +148,7 @@ class Learner {
   void add_input(Encoding& encoding, const Decision& decision) const {
     if (!decision.is_used()) return;
     const Column& column = encoding.inputs.emplace_back(decision.column);
-    std::ignore = table_.find(column.name);  // It must be the only one of its name.
+    std::ignore = table_.find(column.name);  // Throws if two columns have this name.
     const std::size_t first = encoding.input_scaling.size();
     encoding.input_scaling.resize(first + column.width());
     if (const auto& moments = decision.moments) {

@@ -72,7 +72,7 @@ bool ColumnProfile::is_mostly_distinct() const {
 
 Moments::Moments(const Table& table, std::size_t column, const RowSet& rows, DecimalMark mark,
                  const MissingWords& missing) {
-  // From the first value, so that a large mean costs the deviation no digits.
+  // The sums are relative to the first value, so that a large mean costs the variance no precision.
   double origin = 0;
   long double sum = 0;
   long double squares = 0;

@@ -1,4 +1,4 @@
-// What one pass down a column shows.
+// The statistics that one pass over a column collects.
 #pragma once
 
 #include <cstddef>
@@ -11,9 +11,9 @@
 namespace tenure::detail::table {
 
 struct Label {
-  /// A `label_key`.
+  /// The `label_key` that all of its spellings share.
   std::string key;
-  /// The commonest way to write it, and another if there is one.
+  /// The label's commonest spelling, and one other if there is any.
   std::string spelling;
   std::string other_spelling;
   std::int64_t count = 0;
@@ -23,23 +23,25 @@ struct ColumnProfile {
   ColumnProfile(const Table& table, std::size_t column, const RowSet& rows,
                 const MissingWords& missing);
 
-  /// Of all rows: it is a matter of reading the file, and tells nothing of the values.
+  /// The style is taken from all rows, validation included: it shows how the file is written, and
+  /// leaks nothing about the values.
   NumberStyle style;
 
   std::int64_t numbers = 0;
-  /// Dates are words too. What may stand for a missing number is neither.
+  /// The cells that are neither numbers nor missing. They include the dates.
   std::int64_t words = 0;
   std::int64_t dates = 0;
   FirstCell first_word;
 
-  /// As labels: the cells that are missing, and the others, the commonest first.
+  /// The column read as categories: the counts of missing and of other cells, and the labels,
+  /// commonest first.
   std::int64_t missing_count = 0;
   std::int64_t labelled = 0;
   std::vector<Label> labels;
-  /// There are too many to keep, so `labels` has only those that came early.
+  /// Whether there were too many labels to keep, so that `labels` has only the earliest.
   bool has_more_labels = false;
 
-  /// Whether most cells have a value of their own.
+  /// Whether most cells have a value that no other has.
   [[nodiscard]] bool is_mostly_distinct() const;
 };
 

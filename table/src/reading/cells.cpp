@@ -54,7 +54,7 @@ std::string label_key(std::string_view cell) {
   if (!number && key.size() > 1 && key.back() == '.') key.pop_back();
   if (!number || number.is_ambiguous() || !number.unit.empty()) return key;
   const double value = number.with_point ? *number.with_point : number.with_comma.value();
-  // An exponent is more likely part of a code, such as 2E3.
+  // Text with an unsigned exponent, such as 2E3, is more likely a code than a number.
   const bool is_code =
       key.find('e') != std::string::npos && key.find_first_of("+-", 1) == std::string::npos;
   if (value == std::trunc(value) && std::abs(value) < kExactWholes && !is_code) {

@@ -14,7 +14,7 @@
 namespace tenure::detail::table {
 namespace {
 
-/// Excel's way to name the separator, in a line of its own.
+/// The separator that a line such as "sep=;" declares, which is Excel's convention.
 std::optional<char> declared_separator(const std::string& line) {
   constexpr std::string_view kStart = "sep=";
   const std::string_view text = std::string_view(line).substr(line.starts_with('"') ? 1 : 0);
@@ -37,7 +37,7 @@ bool has_label(const Record& record, const LayoutHints& hints) {
   });
 }
 
-/// The first lines as one separator splits them.
+/// A candidate layout: the file's first lines, as one separator splits them.
 class Candidate {
  public:
   Candidate(char separator, std::span<const std::string> lines, std::size_t skipped,
@@ -49,7 +49,7 @@ class Candidate {
       if (number < hints.header_line.value_or(0)) continue;
       const RecordParser::Status status = parser.feed(lines[index], number);
       Record& record = parser.record();
-      // One that is cut short stays, so that reading the file comes to it and names its fault.
+      // A malformed record is kept, so that reading the file reaches it and reports the error.
       const bool is_cut = status == RecordParser::Status::malformed ||
                           (status == RecordParser::Status::open && index + 1 == lines.size());
       if (is_cut) record.cells.emplace_back("\"");
@@ -70,7 +70,7 @@ class Candidate {
     return std::span(records_).subspan(first_ + 1);
   }
 
-  /// The best reading has the greatest.
+  /// Ranks the candidates: the one with the greatest score wins.
   [[nodiscard]] std::tuple<std::size_t, bool, double, std::ptrdiff_t, bool> score() const {
     if (is_empty()) return {0, false, -1, 0, false};
     const std::size_t width = first().cells.size();
@@ -80,14 +80,16 @@ class Candidate {
       fitting += row.cells.size() >= first().used_cells() && row.used_cells() <= width ? 1 : 0;
       most_numbers = std::max(most_numbers, std::ranges::count_if(row.cells, is_number));
     }
-    // A few rows that do not fit are the file's faults, and not the separator's.
+    // The fit is capped, since a few misfits show faults in the file, not a wrong separator.
     const double fit = std::min(fitting / static_cast<double>(rest().size() + 2), 0.9);
-    // Any separator fits a single column, and only with commas is 1.234 surely near 1.
+    // Any separator fits a single column. Commas win that tie, since only with them is 1.234 read
+    // as a decimal.
     return {names_found_, width > 1, fit, most_numbers, width == 1 && separator_ == ','};
   }
 
  private:
-  /// A name that is a number might be a value, so it counts only if all the others are there too.
+  /// Finds the record with the most of these names. A numeric name could be a value, so it counts
+  /// only if all the other names are there too.
   void find_names(const std::vector<std::string>& names) {
     std::set<std::string> wanted;
     for (const std::string& name : names) wanted.insert(key_of(name));
@@ -106,7 +108,8 @@ class Candidate {
     }
   }
 
-  /// A title starts with a word or a date, and is narrower than the table or padded to its width.
+  /// Skips title lines. A title starts with a word or a date, and is either narrower than the table
+  /// or padded to its width.
   void skip_titles(const LayoutHints& hints) {
     std::map<std::size_t, std::size_t> counts;
     for (const Record& record : records_) ++counts[record.cells.size()];
@@ -139,7 +142,7 @@ bool counts_up(const Record& record) {
   return record.used_cells() > first + 2;
 }
 
-/// Whether its only numbers are years that follow each other, after a word.
+/// Whether the record begins with a word, and its only numbers are consecutive years.
 bool lists_years(const Record& record) {
   std::vector<double> years;
   for (const std::string& cell : record.cells) {
@@ -150,8 +153,8 @@ bool lists_years(const Record& record) {
          std::ranges::adjacent_find(years, skips) == years.end() && is_word(record.cells.front());
 }
 
-/// How many more numbers than words stand under a cell of the first row, and whether the cell
-/// itself does.
+/// For one cell of the first row: how many more numbers than words are below it, and whether its
+/// text recurs there.
 std::pair<std::int64_t, bool> below_first(const Candidate& candidate, std::size_t column) {
   const std::vector<std::string>& first = candidate.first().cells;
   std::int64_t surplus = 0;
@@ -165,7 +168,8 @@ std::pair<std::int64_t, bool> below_first(const Candidate& candidate, std::size_
   return {surplus, recurs};
 }
 
-/// Without names to look for, a header shows by its words above numbers.
+/// Whether the first row is a header, when no known name shows it. A header has words above
+/// numbers.
 bool begins_with_header(const std::filesystem::path& file, const Candidate& candidate,
                         const LayoutHints& hints) {
   const Record& first = candidate.first();
@@ -196,7 +200,7 @@ Layout find_layout(const std::filesystem::path& file, std::span<const std::strin
                    const LayoutHints& hints) {
   const auto declared = first_lines.empty() ? std::nullopt : declared_separator(first_lines[0]);
   const auto known = hints.separator ? hints.separator : declared;
-  // Of equals, the first wins: commas that come as regularly as semicolons are decimal ones.
+  // The first separator wins a tie: commas that are as regular as semicolons are decimal commas.
   std::optional<Candidate> best;
   for (const char separator : known ? std::string(1, *known) : "\t;,|") {
     Candidate candidate(separator, first_lines, declared ? 1 : 0, hints);

@@ -22,7 +22,8 @@ bool begins_as_array(std::string_view start) {
          (start.size() > 2 && start.starts_with("\0\0"sv) && start[2] >= 0x08 && start[2] <= 0x0E);
 }
 
-/// iconv's name for it, or null for single bytes. Without a mark, ASCII shows by its zero bytes.
+/// iconv's name for the file's UTF-16 or UTF-32 encoding, or null if it has neither. Without a byte
+/// order mark, UTF-16 shows by the zero bytes in its ASCII characters.
 const char* wide_encoding_of(std::string_view start) {
   if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
   if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
@@ -127,7 +128,7 @@ std::string_view LineReader::as_utf8(std::string_view line) {
 std::optional<std::string_view> LineReader::next() {
   const auto is_end = [](char letter) { return letter == '\n' || letter == '\r'; };
   std::size_t length = 0;
-  // The byte after the line's end must be there too, as it may be the second of a CR LF.
+  // The byte after the line end must be buffered too, as it may be the LF of a CR LF.
   for (bool has_more = true;; has_more = refill()) {
     const std::string_view rest = std::string_view(text_).substr(start_);
     length = std::find_if(rest.begin() + length, rest.end(), is_end) - rest.begin();

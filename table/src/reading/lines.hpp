@@ -16,23 +16,23 @@ struct gzFile_s;
 
 namespace tenure::detail::table {
 
-/// Of a line, and of a row whose quotes span several.
+/// The size limit for a line, and for a row whose quoted cells span several lines.
 inline constexpr std::size_t kMaxLineBytes = std::size_t{4} << 20;
 
-/// The lines of a text file, in UTF-8 and without their ends. The file may be gzipped or a pipe,
-/// and in UTF-8, UTF-16, UTF-32 or Windows-1252.
+/// Reads a text file's lines, as UTF-8 and without their line ends. The file may be gzipped or a
+/// pipe, and in UTF-8, UTF-16, UTF-32 or Windows-1252.
 class LineReader {
  public:
-  /// Throws `FileError`, as `next` does.
+  /// Throws `FileError` if the file cannot be read as text, and so does `next`.
   LineReader(std::filesystem::path path, NoteHandler on_note);
 
-  /// The view is good until the next call.
+  /// Returns nullopt at the end of the file. The view is valid until the next call.
   std::optional<std::string_view> next();
-  /// Of the last line, from 1.
+  /// The number of the line last returned, from 1.
   [[nodiscard]] std::int64_t number() const { return number_; }
 
  private:
-  /// Empty at the end of the file.
+  /// Returns the next bytes of the file, or none at its end.
   std::string read_bytes();
   void append_text(std::string_view bytes);
   bool refill();
@@ -41,10 +41,12 @@ class LineReader {
   std::filesystem::path path_;
   NoteHandler on_note_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  /// For UTF-16 and UTF-32, with the start of a character that a read has cut in two.
+  /// The transcoder for a UTF-16 or UTF-32 file, and the first bytes of a character that a read cut
+  /// in two.
   std::optional<Transcoder> unicode_;
   std::string partial_;
-  /// For each line that is not UTF-8, since files get joined and appended to.
+  /// The fallback for invalid UTF-8. It is chosen line by line, since concatenated files mix
+  /// encodings.
   std::optional<Transcoder> windows_1252_;
   std::string transcoded_;
   std::string text_;

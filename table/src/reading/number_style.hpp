@@ -1,4 +1,4 @@
-// How a column writes its numbers, which takes all of its cells to tell.
+// A column's decimal mark and unit, which only all of its cells together can show.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@
 
 namespace tenure::detail::table {
 
-/// The first cell of some kind.
+/// The first cell found with some property, for use in messages.
 struct FirstCell {
   std::int64_t row = -1;
   std::string cell;
@@ -28,13 +28,16 @@ struct FirstCell {
 
 struct NumberStyle {
   std::size_t column = 0;
-  /// What the column had in training, in a file of this kind.
+  /// The column's mark in training, if this file has the training file's separator.
   std::optional<DecimalMark> trained_mark;
 
+  /// The first numbers that need a decimal point, that need a decimal comma, and that have a
+  /// different value under each.
   FirstCell point;
   FirstCell comma;
   FirstCell ambiguous;
-  /// Zero is the same in any unit, and is not an example.
+  /// The first numbers with no unit, with `unit`, and with another one. Zeros are skipped, being
+  /// the same in any unit.
   FirstCell without_unit;
   FirstCell with_unit;
   FirstCell with_other_unit;
@@ -43,14 +46,16 @@ struct NumberStyle {
   void add(std::int64_t row, std::string_view cell, const Number& number);
 };
 
-/// The mark of each column: the given one, or what its own cells show, or the other columns, or the
-/// separator. Nothing if none of them tells and it makes no difference. Throws `FileError` if it
-/// does, or if a column mixes marks or units.
+/// Picks each column's decimal mark. In order of preference: `given`, the column's own cells, the
+/// other columns, its mark in training, and the separator. A mark is nullopt if none of these
+/// decides and no value depends on it. Throws `FileError` if a value does, or if a column mixes
+/// marks or units.
 std::vector<std::optional<DecimalMark>> resolve_decimal_marks(const Table& table,
                                                               std::span<const NumberStyle> styles,
                                                               std::optional<DecimalMark> given);
 
-/// Nothing for a missing value. Throws `FileError` unless the cell is a number that float32 holds.
+/// A cell's value, or nullopt if it is missing. Throws `FileError` unless it is a number within
+/// float32's range.
 std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
                                std::string_view cell, DecimalMark mark,
                                const MissingWords& missing);

@@ -15,19 +15,20 @@
 namespace tenure::detail::table {
 namespace {
 
-/// A currency's code needs a space beside it, as EUR1 may be a name.
+/// The units that a number may have. A currency code needs a space beside it, as EUR1 may be a
+/// name.
 constexpr auto kUnits =
     std::to_array<std::string_view>({"%", "$", "€", "£", "¥", "₹", "₩", "₽", "₺", " eur", "eur ",
                                      " usd", "usd ", " gbp", "gbp ", " chf", "chf "});
 
-/// Takes the digits off the front.
+/// Removes the leading digits from `text`, and returns them.
 std::string_view take_digits(std::string_view& text) {
   const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
   text.remove_prefix(digits.size());
   return digits;
 }
 
-/// As C writes a number, without a sign.
+/// Parses an unsigned number in C's syntax.
 std::optional<double> plain_value(std::string_view text) {
   if (text.empty() || !(is_digit(text.front()) || text.front() == '.')) return std::nullopt;
   double value = 0;
@@ -42,7 +43,8 @@ std::optional<double> plain_value(std::string_view text) {
   return strtod_l(std::string(text).c_str(), nullptr, plain.get());
 }
 
-/// Whole digits may come in groups of three or, as in India, of two before the last three.
+/// Parses an unsigned number with the given marks. The integer digits may come in groups of three
+/// or, as in India, in groups of two before the last three.
 std::optional<double> value_with(std::string_view text, char decimal, char thousands) {
   std::string plain(take_digits(text));
   const char between = text.empty() ? '\0' : text.front();
@@ -68,10 +70,10 @@ std::optional<double> value_with(std::string_view text, char decimal, char thous
   return plain_value(plain.append(text));
 }
 
-/// The signs and units around the digits.
+/// The signs and units around a number's digits.
 class Affixes {
  public:
-  /// Takes them off. False if there are two of a kind.
+  /// Removes the affixes from `text`. Returns false if it had two signs or two units.
   bool take_from(std::string_view& text) {
     if (text.starts_with('(') && text.ends_with(')')) {
       text = text.substr(1, text.size() - 2);
@@ -99,7 +101,7 @@ class Affixes {
   }
 
   bool take_one(std::string_view& text) {
-    if (text.starts_with('+')) {  // "5+" is a range, and no number.
+    if (text.starts_with('+')) {  // Only a leading plus is a sign: "5+" is a range.
       text.remove_prefix(1);
       ++signs_;
       return true;
@@ -142,7 +144,8 @@ Number read_formatted_number(std::string_view cell) {
   return number;
 }
 
-/// Folding makes plain digits of these too, but 10² is not 102, nor 1½ 11/2.
+/// Whether the cell has superscripts or the like. Unicode normalisation would make plain digits of
+/// them, but 10² is not 102.
 bool has_superscripts(std::string_view cell) {
   return std::ranges::any_of(
       std::array{"¹", "²", "³", "\xE2\x81", "\xE2\x82\x80"},

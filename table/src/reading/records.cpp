@@ -49,8 +49,8 @@ RecordParser::Status RecordParser::feed(std::string_view line, std::int64_t numb
   }
   bytes_ += line.size() + 1;
 
-  // Strict parsing stops at any quote that is out of place. Without it, one that was never closed
-  // would swallow rows unnoticed.
+  // Strict mode stops at any misplaced quote, so it is relaxed for one inside an unquoted cell.
+  // Without strict mode, a quote that is never closed would swallow rows unnoticed.
   for (line.remove_prefix(parse(line)); !line.empty(); line.remove_prefix(parse(line))) {
     if (parser_.quoted != 0) {
       csv_fini(&parser_, nullptr, nullptr, nullptr);

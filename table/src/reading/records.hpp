@@ -13,13 +13,14 @@ namespace tenure::detail::table {
 inline constexpr std::size_t kMaxColumns = 65'536;
 
 struct Record {
-  /// Where it begins.
+  /// The line on which the record begins.
   std::int64_t line = 0;
-  /// Tidied. Those past the first `kMaxColumns` + 1 are dropped.
+  /// The cleaned cells. Any past the first `kMaxColumns` + 1 are dropped.
   std::vector<std::string> cells;
 
   /// The count of cells up to the last that is not empty.
   [[nodiscard]] std::size_t used_cells() const;
+  /// The count of cells that are not empty.
   [[nodiscard]] std::size_t filled() const;
 };
 
@@ -30,8 +31,8 @@ class RecordParser {
     complete,
     /// A quoted cell goes on in the next line.
     open,
-    /// Text follows a closing quote, in the cell after those of `record()`. The next line starts
-    /// afresh.
+    /// Text follows a closing quote, in the cell after the last one of `record()`. The next line
+    /// starts a new record.
     malformed,
   };
 
@@ -42,11 +43,11 @@ class RecordParser {
 
   Status feed(std::string_view line, std::int64_t number);
   [[nodiscard]] Record& record() { return record_; }
-  /// Of the record so far.
+  /// The size of the current record so far.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
-  /// How many bytes it took.
+  /// Returns the number of bytes that libcsv consumed.
   std::size_t parse(std::string_view bytes);
 
   csv_parser parser_{};

@@ -11,7 +11,7 @@
 namespace tenure::detail::table {
 namespace {
 
-/// Enough to find the layout in.
+/// Reads enough lines to find the layout.
 std::vector<std::string> read_first_lines(LineReader& reader, const LayoutHints& hints) {
   constexpr std::int64_t kLines = 200;
   std::vector<std::string> lines;
@@ -36,7 +36,7 @@ const char* separator_name(char separator) {
 
 }  // namespace
 
-/// Takes the lines from the header on.
+/// Builds the table from the file's lines, starting at the header or the first row.
 class Table::Builder {
  public:
   Builder(Table& table, const LayoutHints& hints)
@@ -133,7 +133,8 @@ class Table::Builder {
     }
   }
 
-  /// Whether the last row begins with a word for a sum, which no other row has there.
+  /// Whether the last row begins with a word such as "Total", which no other row has in that
+  /// column.
   [[nodiscard]] bool ends_with_totals() const {
     constexpr std::array kWords{"total",  "totals", "grand total", "sum",     "subtotal", "summe",
                                 "gesamt", "totale", "totaal",      "average", "mean",     "count"};
@@ -172,7 +173,7 @@ class Table::Builder {
   Table& table_;
   const LayoutHints& hints_;
   RecordParser parser_;
-  /// The latest rows, which may turn out to be the last, and totals.
+  /// The latest rows, held back because they may turn out to be totals at the end of the file.
   std::vector<Record> tail_;
   std::size_t min_cells_ = 0;
   std::size_t bytes_in_block_ = 0;

@@ -19,7 +19,7 @@ bool is_printable_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
 }
 
-/// The length of the first character; negative if it is not valid.
+/// Decodes the first character. Returns its length in bytes, which is negative if it is invalid.
 utf8proc_ssize_t first_character(std::string_view text, utf8proc_int32_t& code) {
   return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
                           &code);
@@ -34,7 +34,8 @@ bool is_blank(utf8proc_int32_t code) {
          code == kByteOrderMark;
 }
 
-/// A byte that is not valid becomes a question mark.
+/// Replaces each blank or control character with a space, and each invalid byte with a question
+/// mark.
 std::string with_plain_spaces(std::string_view text) {
   std::string plain;
   while (!text.empty()) {

@@ -1,4 +1,4 @@
-// What a tidied cell means, apart from its number.
+// Missing values and labels: what a cleaned cell means, apart from its numeric value.
 #pragma once
 
 #include <string>
@@ -7,23 +7,26 @@
 
 namespace tenure::detail::table {
 
-/// The ways to say that there is no value.
+/// The words that stand for a missing value.
 struct MissingWords {
-  /// The user's, as `label_key`s: more such words, and usual ones that are to be labels after all.
+  /// The user's changes to the built-in words, as `label_key`s: words that also stand for a missing
+  /// value, and built-in ones that are to be labels instead.
   std::vector<std::string> added;
   std::vector<std::string> removed;
 
-  /// With those of flags too.
+  /// Returns these words together with `more`, which are spelled as the user typed them.
   [[nodiscard]] MissingWords with(const MissingWords& more) const;
 
+  /// Whether the cell stands for a missing value in a column of text.
   [[nodiscard]] bool matches_in_text(std::string_view cell) const;
-  /// Also "none", "-" and the like, which among labels may be meant.
+  /// The same in a column of numbers, where "none", "-" and the like also count as missing.
   [[nodiscard]] bool matches_in_numbers(std::string_view cell) const;
 
   friend bool operator==(const MissingWords&, const MissingWords&) = default;
 };
 
-/// As `key_of`, and also alike for 12 and 12.0, for 1.5 and 1,5, and for "yes" and "yes.".
+/// The key by which labels are compared. It is `key_of`, but also equal for 12 and 12.0, for 1.5
+/// and 1,5, and for "yes" and "yes.".
 std::string label_key(std::string_view cell);
 
 }  // namespace tenure::detail::table

@@ -1,4 +1,4 @@
-// Finds the columns that flags and models speak of.
+// Finds the columns that flags and models refer to.
 #pragma once
 
 #include <cstddef>
@@ -13,28 +13,29 @@
 
 namespace tenure::detail::table {
 
-/// Reads a table whose header would have the target of the flags, and the model's columns if it has
-/// any.
+/// Reads a table. The target's name and the encoding's column names, if given, help to find the
+/// header.
 Table read_table(const std::filesystem::path& file, const TableFlags& flags,
                  const std::optional<Encoding>& encoding, NoteHandler on_note);
 
-/// By name, by number from 1, or "last". Throws `FileError`, naming the flag, if there is none.
+/// Finds a column by its name, by its number from 1, or by "last". Throws `FileError`, naming the
+/// flag, if there is no such column.
 std::size_t column_for(const Table& table, const std::string& name, const char* flag);
 std::set<std::size_t> columns_for(const Table& table, const std::vector<std::string>& lists,
                                   const char* flag);
 
-/// Without the void ones at the end.
+/// The number of columns, not counting blank ones at the end.
 std::size_t used_columns(const Table& table);
 
-/// For rows that need no target. Throws `FileError` if lines such as 1,5 might be one number or
-/// two.
+/// When predicting, a line such as 1,5 may be one number, or an input and the target. Throws
+/// `FileError` if nothing tells which.
 void refuse_ambiguous_comma(const Table& table, const Encoding& encoding, const TableFlags& flags);
 
-/// Where a table has a model's columns.
+/// The positions of a model's columns in a table.
 struct ColumnMap {
-  /// By name if both this file and the training file have a header, and otherwise by position.
-  /// Throws `FileError` if an input is not there. A table that comes from no file must have just
-  /// the inputs, in order.
+  /// Matches by name if both this file and the training file have a header, and otherwise by
+  /// position. Throws `FileError` if an input is absent. A table that comes from no file must have
+  /// exactly the input columns, in order.
   ColumnMap(const Table& table, const Encoding& encoding, const TableFlags& flags);
 
   std::vector<std::size_t> inputs;

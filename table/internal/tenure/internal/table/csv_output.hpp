@@ -5,8 +5,8 @@
 
 namespace tenure::detail::table {
 
-/// A name or a label as a cell of CSV. Text that a spreadsheet would take for a formula, a date or
-/// a number gets an apostrophe in front. A plain number stays one.
+/// Formats a name or a label as a CSV cell. Text that a spreadsheet would take for a formula, a
+/// date or another number gets a leading apostrophe. A plain number is left as it is.
 std::string csv_cell(std::string_view text);
 
 }  // namespace tenure::detail::table

@@ -8,12 +8,12 @@
 
 namespace tenure::detail::table {
 
-/// Turns rows of a table into numbers. It throws `FileError` at a cell that it cannot take.
+/// Turns rows of a table into numbers. Throws `FileError` at a cell that it cannot encode.
 class Encoder {
  public:
   enum class Use : std::uint8_t {
-    /// On the table that the encoding was just learnt from, whose decimal marks are known. For the
-    /// others, what the model has not met is noted.
+    /// For the table that the encoding was just learnt from, whose decimal marks are known. The
+    /// other uses infer the marks, and warn of values that training did not have.
     first_training,
     with_targets,
     prediction,
@@ -22,12 +22,12 @@ class Encoder {
   /// Keeps references to the table and the encoding.
   Encoder(const Table& table, const Encoding& encoding, const TableFlags& flags, Use use);
 
-  /// Standardised, if the encoding has scalings.
+  /// The inputs for the selected rows, standardised if the encoding has scalings.
   [[nodiscard]] HostMatrix inputs(const RowSet& rows) const;
-  /// Each of the rows must have one.
+  /// The targets of the selected rows, each of which must have one.
   [[nodiscard]] Targets targets(const RowSet& rows) const;
 
-  /// Throws if the table has no target.
+  /// The target's position. Throws `FileError` if the table lacks that column.
   [[nodiscard]] std::size_t target_column() const;
   [[nodiscard]] const MissingWords& missing() const { return missing_; }
 
@@ -39,7 +39,7 @@ class Encoder {
   Use use_;
   MissingWords missing_;
   ColumnMap positions_;
-  /// Of each input, and then of the target.
+  /// The decimal mark of each input column, followed by the target's unless this is a prediction.
   std::vector<std::optional<DecimalMark>> marks_;
 };
 

@@ -16,18 +16,18 @@ namespace tenure::detail::table {
 
 struct Column {
   std::string name;
-  /// In the training file, from 0.
+  /// The column's position in the training file, from 0.
   std::size_t position = 0;
-  /// A category has an input for each, and is a number if there are none. An empty one stands for
-  /// a missing value.
+  /// The categories, each of which gets one input (one-hot). An empty label stands for a missing
+  /// value. A numeric column has no labels.
   std::vector<std::string> labels;
 
-  // For a number.
-  /// Unless the training file gave no sign of it.
+  // The remaining members are for numeric columns.
+  /// The training file's decimal mark, unless nothing in that file showed it.
   std::optional<DecimalMark> mark;
-  /// As in `Number`.
+  /// The unit in the training file, as in `Number::unit`.
   std::string unit;
-  /// Stands in for a missing value, which is an error without it.
+  /// The value imputed for a missing cell. Without it, a missing cell is an error.
   std::optional<double> fill;
   /// Whether a second input is 1 where the value is missing.
   bool flags_missing = false;
@@ -38,7 +38,7 @@ struct Column {
   }
 };
 
-/// `(x - center) * factor + offset`.
+/// The map `(x - center) * factor + offset`.
 struct Affine {
   double center = 0;
   double factor = 1;
@@ -49,10 +49,10 @@ struct Affine {
 };
 
 struct Encoding {
-  /// The key in a model's metadata.
+  /// The key under which a model's metadata stores the encoding.
   static constexpr const char* kKey = "table";
 
-  // Of the training file.
+  // The training file's layout.
   std::size_t columns = 0;
   char separator = ',';
   bool has_header = false;
@@ -61,18 +61,20 @@ struct Encoding {
   std::vector<Column> inputs;
   std::optional<Column> target;
 
-  /// Standardisation, or none: one for each of the model's inputs, and one from its output to the
-  /// target. A saved model has these as `Scaling` layers, and so takes and gives the user's units.
-  /// The trainer works on the network between them, and applies them itself, in double.
+  /// The standardisation, if any: a map for each of the model's inputs, and one from its output to
+  /// the target. A saved model holds these as `Scaling` layers, and so takes and gives the user's
+  /// units. The trainer and `TableEncoder` run the layers between them, and apply the maps in
+  /// double.
   std::vector<Affine> input_scaling;
   std::optional<Affine> output_scaling;
 
   [[nodiscard]] std::int64_t width() const;
-  /// Such as "age", "age is missing" and "city is Paris".
+  /// A name for each input, such as "age", "age is missing" and "city is Paris".
   [[nodiscard]] std::vector<std::string> input_names() const;
 
-  /// Without the scalings. Nothing for a model that was not trained on a table. Throws `FileError`,
-  /// naming the file, if what is stored is damaged or does not fit the model.
+  /// Reads a model's stored encoding, without the scalings. Returns nullopt for a model that was
+  /// not trained on a table. Throws `FileError`, naming the file, if the encoding is damaged or
+  /// does not fit the model.
   static std::optional<Encoding> of(const Model& model, const std::filesystem::path& file);
   void store_in(Model& model) const;
 };

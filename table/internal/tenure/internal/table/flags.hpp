@@ -17,12 +17,12 @@ inline constexpr std::int64_t kMaxHeaderLine = 100'000;
 struct TableFlags {
   std::optional<std::string> target;
   std::optional<char> separator;
-  /// 0 for none.
+  /// The header's line, from 1, or 0 if there is no header.
   std::optional<std::int64_t> header_line;
   std::optional<DecimalMark> mark;
-  /// As they were typed.
+  /// The words of --missing and --not-missing, as they were typed.
   MissingWords missing;
-  /// Each names a column, or several with commas between.
+  /// Each entry of these three lists names one column, or several separated by commas.
   std::vector<std::string> ignored;
   std::vector<std::string> numeric;
   std::vector<std::string> categorical;

@@ -12,27 +12,29 @@
 
 namespace tenure::detail::table {
 
-/// What the user or a model knows of a file.
+/// What the flags or a model's encoding say about a file.
 struct LayoutHints {
-  /// Some that its header would have.
+  /// Column names that the header is expected to have.
   std::vector<std::string> names;
   /// The `label_key`s of a model's categories. A row with one is no title, header or total.
   std::set<std::string> labels;
-  /// Of the file that the model was trained on.
+  /// Whether the model's training file had a header.
   std::optional<bool> had_header;
   std::optional<char> separator;
-  /// 0 for none.
+  /// The header's line, from 1, or 0 if there is no header.
   std::optional<std::int64_t> header_line;
 };
 
 struct Layout {
   char separator;
-  /// Of the header or else of the first row, from 1. It is 0 for cells that come from no file.
+  /// The line of the header or, without one, of the first row, from 1. It is 0 for cells that come
+  /// from no file.
   std::int64_t first_line;
   bool has_header;
 };
 
-/// Throws `FileError` if there is no table, or its first row might be a header or data.
+/// Throws `FileError` if the lines hold no table, or if its first row could be either a header or
+/// data.
 Layout find_layout(const std::filesystem::path& file, std::span<const std::string> first_lines,
                    const LayoutHints& hints);
 

@@ -1,4 +1,4 @@
-// Works out an `Encoding` for a table.
+// Learns an `Encoding` from a table.
 #pragma once
 
 #include <cstdint>
@@ -13,16 +13,17 @@ struct LearnedEncoding {
   Split split;
 };
 
-/// Holds rows out, learns from the rest alone, and notes what it decided. The flags have a target.
+/// Holds out the validation rows, learns from the others alone, and reports its decisions as notes.
+/// The flags must name a target.
 LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags, double validation,
                                std::uint64_t seed);
 
-/// For a model that knows nothing of tables. Each column but the target and the ignored ones is an
-/// input as it stands, and `classes`, unless 0, are numbered from 0.
+/// The encoding for a model that was not trained on a table. Every column but the target and the
+/// ignored ones is an unscaled input. If `classes` is not 0, the labels are the numbers below it.
 Encoding plain_encoding(const Table& table, const TableFlags& flags, std::int64_t inputs,
                         std::int64_t classes);
 
-/// Throws `FlagError` if the flags ask for another treatment of a column than the model has.
+/// Throws `FlagError` if the flags would treat a column differently from the model's encoding.
 void require_flags_agree(const Table& table, const TableFlags& flags, const Encoding& encoding);
 
 }  // namespace tenure::detail::table

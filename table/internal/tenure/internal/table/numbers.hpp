@@ -10,11 +10,11 @@
 
 namespace tenure::detail::table {
 
-/// What a cell is under each mark. 1,234 is a number under both, and not the same one.
+/// A cell's value under each decimal mark. 1,234 is a number under both, but not the same one.
 struct Number {
   std::optional<double> with_point;
   std::optional<double> with_comma;
-  /// "%", which has divided the values by 100; a currency's sign; or nothing.
+  /// A currency, "%" or nothing. A percentage's values are already divided by 100.
   std::string_view unit;
 
   explicit operator bool() const { return with_point || with_comma; }
@@ -26,10 +26,11 @@ struct Number {
   }
 };
 
-/// Of a tidied cell. Infinity is a number, and NaN is not.
+/// Parses a cleaned cell. Infinity counts as a number, and NaN does not.
 Number read_number(std::string_view cell);
 
-/// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
+/// Parses plain decimal text, or returns nullopt. Flags use it too, since CLI11 would read 010 as
+/// octal and wrap -1 around.
 template <class T>
 std::optional<T> parse_number(const std::string& text) {
   T number{};
@@ -38,10 +39,10 @@ std::optional<T> parse_number(const std::string& text) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-/// Of the first three parts: d for a day or a month, y for a year, m for a month's name, ? for
-/// other digits. Empty if there is any other word.
+/// A letter for each of a cell's first three parts: d for a day or month number, y for a year, m
+/// for a month's name, and ? for other digits. Empty if one of the parts is any other word.
 std::string date_shape(std::string_view cell);
-/// Such as 2024-01-31, 31/01/24 12:00 or 31 Jan 2024.
+/// Whether the cell is a date, such as 2024-01-31, 31/01/24 12:00 or 31 Jan 2024.
 bool is_date(std::string_view cell);
 
 }  // namespace tenure::detail::table

@@ -6,11 +6,12 @@
 
 namespace tenure::detail::table {
 
-/// Leaves the network between the scalings. Of a checkpoint, the optimizer's state follows it.
+/// Moves the model's outer `Scaling` layers into the encoding. For a checkpoint, it also renumbers
+/// the optimizer's state to match.
 void take_scalings(Model& model, Encoding& encoding);
 void take_scalings(Checkpoint& checkpoint, Encoding& encoding);
 
-/// The reverse.
+/// Puts the encoding's scalings back as layers, which undoes `take_scalings`.
 void add_scalings(Checkpoint& checkpoint, const Encoding& encoding);
 
 }  // namespace tenure::detail::table

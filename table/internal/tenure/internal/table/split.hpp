@@ -8,16 +8,17 @@
 
 namespace tenure::detail::table {
 
-/// Among classes that are words, "none" is one. Throws `FileError` if there are no such rows.
+/// The rows whose target is not missing. Where the classes are words, "none" is a class. Throws
+/// `FileError` if there are no such rows.
 RowSet rows_with_target(const Table& table, std::size_t target, bool classifies,
                         const MissingWords& missing);
 void note_rows_without_target(const Table& table, std::size_t target, const RowSet& rows_with);
 
 struct Split {
-  /// Holds out that share of the rows, at random.
+  /// Holds out a random `share` of the selected rows for validation.
   Split(const RowSet& rows, double share, std::uint64_t seed);
 
-  /// Gives training one row of each class that it would not meet otherwise.
+  /// Moves one validation row to training for each class that training would otherwise lack.
   void keep_rare_classes(const Table& table, std::size_t target);
 
   RowSet training;

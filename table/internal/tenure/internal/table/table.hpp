@@ -18,10 +18,10 @@ namespace tenure::detail::table {
 /// For each row of a table, whether it is selected.
 using RowSet = std::vector<bool>;
 
-/// The cells of a CSV or TSV file, as tidied text. It takes about the file's size in memory.
+/// The cells of a CSV or TSV file, as cleaned text. It takes about the file's size in memory.
 class Table {
  public:
-  /// Reads the file once, and notes what it leaves out. Throws `FileError` unless there are rows.
+  /// Reads the file once, with a note for what it leaves out. Throws `FileError` if it has no rows.
   Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler on_note);
   /// Holds cells that come from no file: for each name, a column with a cell in every row.
   /// Messages name `operation` in place of a file, and rows, from 0, in place of lines.
@@ -33,22 +33,22 @@ class Table {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] std::int64_t rows() const { return std::ssize(lines_); }
   [[nodiscard]] std::size_t columns() const { return names_.size(); }
-  /// Such as "line 7", or "row 0" if the cells come from no file.
+  /// A row's location, such as "line 7", or "row 0" if the cells come from no file.
   [[nodiscard]] std::string line_of(std::int64_t row) const;
 
   [[nodiscard]] bool is_named(std::size_t column) const { return !names_.at(column).empty(); }
-  /// The header's, or such as "column 3".
+  /// A column's name in the header or, if it has none, a name such as "column 3".
   [[nodiscard]] std::string name_of(std::size_t column) const;
-  /// Throws if two columns have the name.
+  /// The column with this name, if there is one. Throws `FileError` if there are two.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
-  /// For messages: the first few names.
+  /// The first few column names, for messages.
   [[nodiscard]] std::string list_names() const;
-  /// Whether it has neither a name nor a value, as after a separator at the end of each line.
+  /// Whether a column has neither a name nor a value, as when each line ends in a separator.
   [[nodiscard]] bool is_blank_column(std::size_t column) const;
 
-  /// Rows are kept in blocks, which threads can share out.
+  /// The number of blocks that the rows are stored in. Threads may each work on a block.
   [[nodiscard]] std::size_t blocks() const { return blocks_.size(); }
-  /// Calls `visit(row, cell)` down a column.
+  /// Calls `visit(row, cell)` for each of a column's cells in one block.
   template <class Visit>
   void visit_block(std::size_t block, std::size_t column, const Visit& visit) const {
     const std::string& cells = blocks_[block].columns[column];
@@ -64,7 +64,7 @@ class Table {
     for (std::size_t block = 0; block < blocks(); ++block) visit_block(block, column, visit);
   }
 
-  /// Such as `line 7, column "age"`.
+  /// A cell's location, such as `line 7, column "age"`.
   [[nodiscard]] std::string location_of(std::int64_t row, std::size_t column) const;
   template <class... Parts>
   [[noreturn]] void fail_at(std::int64_t row, std::size_t column,
@@ -83,7 +83,7 @@ class Table {
 
   struct Block {
     std::int64_t first_row;
-    /// A zero byte ends each cell.
+    /// Each column's cells, joined, with a zero byte after each.
     std::vector<std::string> columns;
   };
 
@@ -93,7 +93,7 @@ class Table {
   NoteHandler on_note_;
   Layout layout_{};
   std::vector<std::string> names_;
-  /// The columns by the keys of their names.
+  /// The columns' positions, by the `key_of` their names.
   std::multimap<std::string, std::size_t> index_;
   std::vector<Block> blocks_;
   std::vector<std::int64_t> lines_;
