@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include <fmt/ranges.h>
 
@@ -69,14 +68,16 @@ void report_decisions(const Table& table, std::span<const Decision> decisions, s
                                  "left out, as constant",
                                  "left out, as empty"};
   report_target(table, decisions[target]);
-  std::map<ColumnKind, std::vector<std::string>> groups;
+  std::array<std::vector<std::string>, kHeadings.size()> groups;
   for (const Decision& decision : decisions) {
     const std::size_t position = decision.column.position;
     if (position == target || table.is_blank_column(position)) continue;
-    groups[decision.kind].push_back(in_quotes(decision.column.name) + details_of(decision));
+    groups.at(static_cast<std::size_t>(decision.kind))
+        .push_back(in_quotes(decision.column.name) + details_of(decision));
   }
-  for (const auto& [kind, names] : groups) {
-    table.note("  {}: {}", kHeadings.at(static_cast<std::size_t>(kind)), shortened(names, 40));
+  for (std::size_t kind = 0; kind < groups.size(); ++kind) {
+    if (groups.at(kind).empty()) continue;
+    table.note("  {}: {}", kHeadings.at(kind), shortened(groups.at(kind), 40));
   }
   if (std::ranges::any_of(decisions,
                           [](const Decision& own) { return own.column.flags_missing; })) {

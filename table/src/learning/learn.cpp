@@ -11,13 +11,18 @@
 namespace tenure::detail::table {
 namespace {
 
+/// A struct, since a shared library would export the code of a `std::map` that holds a bare enum.
+struct Request {
+  ColumnKind kind;
+};
+
 /// The kinds that --ignore, --numeric and --categorical give to columns, by position.
-std::map<std::size_t, ColumnKind> requested_kinds(const Table& table, const TableFlags& flags,
-                                                  std::optional<std::size_t> target) {
-  std::map<std::size_t, ColumnKind> asked;
+std::map<std::size_t, Request> requested_kinds(const Table& table, const TableFlags& flags,
+                                               std::optional<std::size_t> target) {
+  std::map<std::size_t, Request> asked;
   const auto add = [&](const std::vector<std::string>& names, const char* flag, ColumnKind kind) {
     for (const std::size_t column : columns_for(table, names, flag)) {
-      if (column != target && asked.emplace(column, kind).second) continue;
+      if (column != target && asked.emplace(column, Request{kind}).second) continue;
       throw FlagError(fmt::format("{}: {} is {}", flag, in_quotes(table.name_of(column)),
                                   column == target ? "the target, for which there is --task"
                                                    : "named by another flag too"));
@@ -61,7 +66,8 @@ class Learner {
     const auto asked = requested_kinds(table_, flags_, target_);
     parallel_for(decisions_.size(), [&](std::size_t column) {
       const auto found = asked.find(column);
-      decide_column(column, found == asked.end() ? std::nullopt : std::optional(found->second));
+      decide_column(column,
+                    found == asked.end() ? std::nullopt : std::optional(found->second.kind));
     });
     decide_numeric_columns();
 
@@ -210,12 +216,12 @@ void require_flags_agree(const Table& table, const TableFlags& flags, const Enco
     throw FlagError(what + " differs from the model, whose handling of its columns cannot change");
   };
   const ColumnMap positions(table, encoding, flags);
-  for (const auto& [position, kind] : requested_kinds(table, flags, positions.target)) {
+  for (const auto& [position, request] : requested_kinds(table, flags, positions.target)) {
     const auto index = std::ranges::find(positions.inputs, position) - positions.inputs.begin();
     const ColumnKind own = index == std::ssize(positions.inputs) ? ColumnKind::ignored
                            : encoding.inputs[index].is_number()  ? ColumnKind::number
                                                                  : ColumnKind::category;
-    if (own != kind) refuse("the flag for " + in_quotes(table.name_of(position)));
+    if (own != request.kind) refuse("the flag for " + in_quotes(table.name_of(position)));
   }
   if (flags.classifies && encoding.target && *flags.classifies == encoding.target->is_number()) {
     refuse("the task");
