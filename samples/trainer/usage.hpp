@@ -1,9 +1,8 @@
-// Wrong usage, and the reading of values from flags.
+// Usage errors, and the parsing of flags' values.
 #pragma once
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <stdexcept>
@@ -11,22 +10,17 @@
 
 #include <fmt/format.h>
 
+#include <tenure/internal/table/numbers.hpp>
+
 namespace trainer {
 
-/// Flags that make no sense, alone or together. The exit code is 2.
+/// Flags that are invalid, alone or together. The exit code is 2.
 class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// Strictly decimal, where CLI11 would read 010 as 8 and wrap -1 around.
-template <class T>
-std::optional<T> parse_number(const std::string& text) {
-  T number{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
+using tenure::detail::table::parse_number;
 
 template <class T>
 struct Range {
@@ -43,7 +37,7 @@ struct Range {
   [[nodiscard]] static std::string type_name() { return std::is_integral_v<T> ? "N" : "X"; }
 };
 
-/// Letter case and underscores do not matter.
+/// Parses one of a set of names. Letter case and underscores do not matter.
 template <class T>
 struct Choice {
   std::map<std::string, T> values;

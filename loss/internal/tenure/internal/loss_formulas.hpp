@@ -52,7 +52,7 @@ struct BinaryCrossEntropy {
 
 /// The formula of `sum` and `mean`. With `kReads` = 0, it gives their gradient alone.
 template <int kReads>
-struct Identity {
+struct IdentityLoss {
   static constexpr int kInputs = kReads;
 
   template <class Real>

@@ -1,0 +1,32 @@
+// Missing values and labels: what a cleaned cell means, apart from its numeric value.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenure::detail::table {
+
+/// The words that stand for a missing value.
+struct MissingWords {
+  /// The user's changes to the built-in words, as `label_key`s: words that also stand for a missing
+  /// value, and built-in ones that are to be labels instead.
+  std::vector<std::string> added;
+  std::vector<std::string> removed;
+
+  /// Returns these words together with `more`, which are spelled as the user typed them.
+  [[nodiscard]] MissingWords with(const MissingWords& more) const;
+
+  /// Whether the cell stands for a missing value in a column of text.
+  [[nodiscard]] bool matches_in_text(std::string_view cell) const;
+  /// The same in a column of numbers, where "none", "-" and the like also count as missing.
+  [[nodiscard]] bool matches_in_numbers(std::string_view cell) const;
+
+  friend bool operator==(const MissingWords&, const MissingWords&) = default;
+};
+
+/// The key by which labels are compared. It is `key_of`, but also equal for 12 and 12.0, for 1.5
+/// and 1,5, and for "yes" and "yes.".
+std::string label_key(std::string_view cell);
+
+}  // namespace tenure::detail::table

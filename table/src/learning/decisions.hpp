@@ -1,0 +1,30 @@
+// What was decided about each column, and the notes that report it.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include <tenure/internal/table/encoding.hpp>
+
+#include "column_kind.hpp"
+
+namespace tenure::detail::table {
+
+struct Decision {
+  ColumnKind kind = ColumnKind::ignored;
+  bool is_from_flag = false;
+  Column column;
+  /// Absent for an ignored column.
+  std::optional<ColumnProfile> profile;
+  /// Present for a column of numbers.
+  std::optional<Moments> moments;
+
+  [[nodiscard]] bool is_used() const {
+    return kind == ColumnKind::number || kind == ColumnKind::category;
+  }
+};
+
+/// Reports the decisions as notes. `decisions` has one entry for each column.
+void report_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target);
+
+}  // namespace tenure::detail::table

@@ -1,0 +1,100 @@
+#include "number_style.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "text.hpp"
+
+namespace tenure::detail::table {
+namespace {
+
+void refuse_mixing(const Table& table, std::size_t column, const FirstCell& a, const FirstCell& b,
+                   const char* what) {
+  if (!a || !b) return;
+  const FirstCell& early = a.row < b.row ? a : b;
+  const FirstCell& late = a.row < b.row ? b : a;
+  table.fail_at(late.row, column, "{} has another {} than {} in {}", in_quotes(late.cell), what,
+                in_quotes(early.cell), table.line_of(early.row));
+}
+
+DecimalMark mark_of_others(const Table& table, const NumberStyle& style, DecimalMark mark) {
+  const bool is_usual = table.layout().separator == ',' && mark == DecimalMark::point;
+  if (style.ambiguous && !is_usual) {
+    table.note(
+        "{}: {}: {} is read as {}, since other columns have decimal {}s; --decimal overrules that",
+        table.file().string(), table.location_of(style.ambiguous.row, style.column),
+        in_quotes(style.ambiguous.cell), read_number(style.ambiguous.cell).with(mark).value(),
+        mark == DecimalMark::point ? "point" : "comma");
+  }
+  return mark;
+}
+
+}  // namespace
+
+void NumberStyle::add(std::int64_t row, std::string_view cell, const Number& number) {
+  if (!number) return;
+  if (!number.with_comma) point.set_if_first(row, cell);
+  if (!number.with_point) comma.set_if_first(row, cell);
+  if (number.is_ambiguous()) ambiguous.set_if_first(row, cell);
+
+  if (number.with_point == 0 || number.with_comma == 0) return;
+  if (unit.empty()) unit = number.unit;
+  (number.unit.empty()   ? without_unit
+   : number.unit == unit ? with_unit
+                         : with_other_unit)
+      .set_if_first(row, cell);
+}
+
+std::vector<std::optional<DecimalMark>> resolve_decimal_marks(const Table& table,
+                                                              std::span<const NumberStyle> styles,
+                                                              std::optional<DecimalMark> given) {
+  const auto any = [&](FirstCell NumberStyle::* kind) {
+    return std::ranges::any_of(styles,
+                               [kind](const NumberStyle& style) { return (style.*kind).row >= 0; });
+  };
+  const bool has_points = any(&NumberStyle::point);
+  const bool has_commas = any(&NumberStyle::comma);
+
+  const auto mark_of = [&](const NumberStyle& style) -> std::optional<DecimalMark> {
+    refuse_mixing(table, style.column, style.with_unit, style.with_other_unit, "unit");
+    if (style.unit == "%")
+      refuse_mixing(table, style.column, style.with_unit, style.without_unit, "unit");
+    if (given) return given;
+    refuse_mixing(table, style.column, style.point, style.comma, "decimal mark");
+    if (style.point || style.comma) return style.point ? DecimalMark::point : DecimalMark::comma;
+    if (has_points != has_commas)
+      return mark_of_others(table, style, has_points ? DecimalMark::point : DecimalMark::comma);
+    if (style.trained_mark || !style.ambiguous) return style.trained_mark;
+    const bool is_usual = table.layout().separator == ',' && !has_commas &&
+                          style.ambiguous.cell.find(',') == std::string::npos;
+    if (is_usual) return DecimalMark::point;
+    const Number number = read_number(style.ambiguous.cell);
+    table.fail_at(style.ambiguous.row, style.column,
+                  "{} may be {} or {}, and no other number tells; pass --decimal point or "
+                  "--decimal comma",
+                  in_quotes(style.ambiguous.cell), number.with_point.value(),
+                  number.with_comma.value());
+  };
+  std::vector<std::optional<DecimalMark>> marks(styles.size());
+  std::ranges::transform(styles, marks.begin(), mark_of);
+  return marks;
+}
+
+std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
+                               std::string_view cell, DecimalMark mark,
+                               const MissingWords& missing) {
+  if (missing.matches_in_numbers(cell)) return std::nullopt;
+  const Number number = read_number(cell);
+  const std::optional<double> value = number.with(mark);
+  if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return value;
+  if (number && !value) {
+    table.fail_at(row, column, "{} is not a number with a decimal {}", in_quotes(cell),
+                  mark == DecimalMark::point ? "point" : "comma");
+  }
+  table.fail_at(row, column, "{} is {}; correct it, or pass --missing {} if it stands for no value",
+                in_quotes(cell), value ? "not finite as a float32" : "not a number",
+                in_quotes(cell));
+}
+
+}  // namespace tenure::detail::table

@@ -1,0 +1,63 @@
+// A column's decimal mark and unit, which only all of its cells together can show.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tenure/internal/table/cells.hpp>
+#include <tenure/internal/table/numbers.hpp>
+#include <tenure/internal/table/table.hpp>
+
+namespace tenure::detail::table {
+
+/// The first cell found with some property, for use in messages.
+struct FirstCell {
+  std::int64_t row = -1;
+  std::string cell;
+
+  explicit operator bool() const { return row >= 0; }
+  void set_if_first(std::int64_t at, std::string_view text) {
+    if (row < 0) *this = {at, std::string(text)};
+  }
+};
+
+struct NumberStyle {
+  std::size_t column = 0;
+  /// The column's mark in training, if this file has the training file's separator.
+  std::optional<DecimalMark> trained_mark;
+
+  /// The first numbers that need a decimal point, that need a decimal comma, and that have a
+  /// different value under each.
+  FirstCell point;
+  FirstCell comma;
+  FirstCell ambiguous;
+  /// The first numbers with no unit, with `unit`, and with another one. Zeros are skipped, being
+  /// the same in any unit.
+  FirstCell without_unit;
+  FirstCell with_unit;
+  FirstCell with_other_unit;
+  std::string_view unit;
+
+  void add(std::int64_t row, std::string_view cell, const Number& number);
+};
+
+/// Picks each column's decimal mark. In order of preference: `given`, the column's own cells, the
+/// other columns, its mark in training, and the separator. A mark is nullopt if none of these
+/// decides and no value depends on it. Throws `FileError` if a value does, or if a column mixes
+/// marks or units.
+std::vector<std::optional<DecimalMark>> resolve_decimal_marks(const Table& table,
+                                                              std::span<const NumberStyle> styles,
+                                                              std::optional<DecimalMark> given);
+
+/// A cell's value, or nullopt if it is missing. Throws `FileError` unless it is a number within
+/// float32's range.
+std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
+                               std::string_view cell, DecimalMark mark,
+                               const MissingWords& missing);
+
+}  // namespace tenure::detail::table

@@ -1,0 +1,39 @@
+// The text of cells and names, in UTF-8.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tenure::detail::table {
+
+/// Converts text from another character encoding to UTF-8.
+class Transcoder {
+ public:
+  /// `encoding` is a name that iconv knows.
+  explicit Transcoder(const char* encoding);
+
+  /// Moves whole characters from the front of `bytes` to the end of `text`. Returns false if it
+  /// stopped at an invalid one.
+  bool transcode(std::string_view& bytes, std::string& text);
+
+ private:
+  std::unique_ptr<void, int (*)(void*)> state_;
+};
+
+bool is_utf8(std::string_view bytes);
+
+/// Replaces each blank or control character with a plain space, and trims both ends. The cell must
+/// be UTF-8.
+void clean_cell(std::string& cell);
+
+/// The key by which names and labels are compared: the text in Unicode NFKC, case-folded, and with
+/// each run of spaces made one.
+std::string key_of(std::string_view text);
+
+/// The text in quotes, cut short if it is long, for messages.
+std::string in_quotes(std::string_view text);
+
+constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+}  // namespace tenure::detail::table
