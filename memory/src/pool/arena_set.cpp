@@ -1,6 +1,9 @@
 #include "arena_set.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include <gsl/util>
 
 #include "arena_pool.hpp"
 
@@ -47,12 +50,18 @@ void ArenaSet::report_rise(Arena& arena) noexcept {
   peak_bytes_ = peak_with(0);
 }
 
-// Once no arena has slack, the allowances add up to bytes that are all live.
+// Once no arena has slack, the allowances add up to bytes that are all live. An arena that has none
+// stays locked meanwhile: busy threads would otherwise report new slack as fast as it is cut, and
+// the peak would never rise to let them all run freely.
 std::size_t ArenaSet::peak_with(std::size_t bytes) noexcept {
+  Arena* locked = nullptr;
+  const auto unlock_all = gsl::finally([&locked] {
+    while (locked != nullptr) std::exchange(locked, locked->counts().next_with_slack)->unlock();
+  });
   while (allowed_bytes_ + bytes > peak_bytes_) {
     Arena* arena = with_slack_;
     if (arena == nullptr) return allowed_bytes_ + bytes;
-    const std::scoped_lock lock(*arena);
+    std::unique_lock lock(*arena);
     Arena::Counts& counts = arena->counts();
     // No more is cut than must be, so that steady work settles and stops coming here.
     const std::size_t slack = counts.allowance - std::min(counts.allowance, counts.live_bytes);
@@ -62,6 +71,7 @@ std::size_t ArenaSet::peak_with(std::size_t bytes) noexcept {
     if (Arena* top = arena;
         cut == slack && with_slack_.compare_exchange_strong(top, counts.next_with_slack)) {
       counts.has_reported_slack = false;
+      counts.next_with_slack = std::exchange(locked, lock.release());
     }
   }
   return peak_bytes_;
