@@ -51,7 +51,7 @@ class LongRow {
     __syncthreads();
     write_pieces(solution);
     if (reports && job_.gradient && label.is_class) {
-      job_.gradient.row<T>(row_).set(label.value, solution.label_slope);
+      job_.gradient.row<T>(row_).set(label.value, solution.label_derivative);
     }
     return tally;
   }

@@ -47,7 +47,8 @@ class CrossEntropyRows {
   struct Label {
     std::int64_t value = 0;
     bool is_ignored = false;
-    /// If true, the caller sets `logit`, and stores the solution's `label_slope` after `write`.
+    /// If true, the caller sets `logit`, and stores the solution's `label_derivative` after
+    /// `write`.
     bool is_class = false;
     Real logit = 0;
   };
@@ -59,7 +60,7 @@ class CrossEntropyRows {
     Real mass;
     Real scale;
     Real loss;
-    Real label_slope;
+    Real label_derivative;
     bool is_ignored;
 
     [[nodiscard]] TENURE_INLINE Real derivative(Real logit, Real target) const {
@@ -137,7 +138,7 @@ class CrossEntropyRows {
     if constexpr (kIsPlain) {
       solution.mass = weight;
       solution.loss = (sums.max - label.logit) + (weight * solution.log_sum);
-      solution.label_slope = solution.derivative(label.logit, weight);
+      solution.label_derivative = solution.derivative(label.logit, weight);
     } else {
       if (job_.row_upstream) {
         const Real upstream = job_.row_upstream.as<const Real>()[row];
@@ -149,7 +150,8 @@ class CrossEntropyRows {
       solution.mass = own + sums.mass;
       solution.loss =
           weighted(own, sums.max - label.logit) + sums.gaps + (solution.mass * solution.log_sum);
-      solution.label_slope = solution.derivative(label.logit, own + (spread_ * weight));
+      solution.label_derivative = solution.derivative(label.logit, own + (spread_ * weight));
+      if (solution.is_ignored) solution.label_derivative = 0;
     }
     if (label.is_ignored) solution.loss = 0;
     return solution;
@@ -174,7 +176,7 @@ class CrossEntropyRows {
   /// Writes this lane's share of a piece's gradient and log-softmax. One of them may be the logits.
   template <class Share>
   TENURE_INLINE void write(const Piece& piece, const Share& split, const Solution& solution) const {
-    const bool writes_slopes = !writes_log_softmax_ || (job_.gradient && !solution.is_ignored);
+    const bool writes_gradient = !writes_log_softmax_ || (job_.gradient && !solution.is_ignored);
     if (!solution.is_ignored || writes_log_softmax()) {
       split.for_each([&]<int N>(Width<N>, int at) {
         using Values = Pack<Real, N>;
@@ -183,7 +185,7 @@ class CrossEntropyRows {
           piece.log_softmax.store(
               at, Values::of([&](int k) { return (logits[k] - solution.max) - solution.log_sum; }));
         }
-        if (writes_slopes) piece.gradient.store(at, derivatives(logits, piece, at, solution));
+        if (writes_gradient) piece.gradient.store(at, derivatives(logits, piece, at, solution));
       });
     }
     if (solution.is_ignored && job_.gradient) {

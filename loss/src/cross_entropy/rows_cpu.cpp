@@ -20,7 +20,8 @@ class CpuRow {
     for (std::int64_t first = 0; rows_.writes() && first < job_.classes; first += kPiece) {
       rows_.write(piece(first), all_of(std::min(kPiece, job_.classes - first)), solution);
     }
-    if (job_.gradient && label.is_class) piece(label.value).gradient.set(0, solution.label_slope);
+    if (job_.gradient && label.is_class)
+      piece(label.value).gradient.set(0, solution.label_derivative);
     Tally tally;
     rows_.report(index_, label, sums, solution, tally);
     return tally;

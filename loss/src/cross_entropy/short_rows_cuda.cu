@@ -131,7 +131,7 @@ class ShortRows {
       if constexpr (!kIsSolo) __syncwarp();
     }
     if (!reports) return;
-    if (label.is_class && job_.gradient) logits.set(label_column, solution.label_slope);
+    if (label.is_class && job_.gradient) logits.set(label_column, solution.label_derivative);
     rows_.report(first_row_ + row, label, sums, solution, tally);
   }
 

@@ -17,8 +17,9 @@ struct SquaredError {
   static constexpr int kInputs = 2;
 
   template <class Real>
-  TENURE_INLINE static LossAndDerivative<Real> at(Real guess, Real truth, Real /*parameter*/) {
-    const Real error = guess - truth;
+  TENURE_INLINE static LossAndDerivative<Real> at(Real prediction, Real target,
+                                                  Real /*parameter*/) {
+    const Real error = prediction - target;
     return {error * error, 2 * error};
   }
 };
@@ -27,8 +28,8 @@ struct HuberError {
   static constexpr int kInputs = 2;
 
   template <class Real>
-  TENURE_INLINE static LossAndDerivative<Real> at(Real guess, Real truth, Real delta) {
-    const Real error = guess - truth;
+  TENURE_INLINE static LossAndDerivative<Real> at(Real prediction, Real target, Real delta) {
+    const Real error = prediction - target;
     const Real derivative = std::fabs(error) > delta ? std::copysign(delta, error) : error;
     return {derivative * (error - (derivative / 2)), derivative};
   }
@@ -39,11 +40,11 @@ struct BinaryCrossEntropy {
   static constexpr int kInputs = 2;
 
   template <class Real>
-  TENURE_INLINE static LossAndDerivative<Real> at(Real logit, Real truth, Real positive_weight) {
+  TENURE_INLINE static LossAndDerivative<Real> at(Real logit, Real target, Real positive_weight) {
     const Real odds = quick_exp(-std::fabs(logit));
-    const Real mass = (1 - truth) + (positive_weight * truth);
+    const Real mass = (1 - target) + (positive_weight * target);
     // The weighted target of the class that the logit does not predict.
-    const Real against = logit > 0 ? 1 - truth : positive_weight * truth;
+    const Real against = logit > 0 ? 1 - target : positive_weight * target;
     const Real outward = against - (mass * odds * reciprocal(1 + odds));
     return {weighted(against, std::fabs(logit)) + (mass * small_log1p(odds)),
             logit > 0 ? outward : -outward};
@@ -56,7 +57,7 @@ struct IdentityLoss {
   static constexpr int kInputs = kReads;
 
   template <class Real>
-  TENURE_INLINE static LossAndDerivative<Real> at(Real value, Real /*truth*/, Real /*parameter*/) {
+  TENURE_INLINE static LossAndDerivative<Real> at(Real value, Real /*target*/, Real /*parameter*/) {
     return {value, 1};
   }
 };
