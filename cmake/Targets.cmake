@@ -61,6 +61,13 @@ function(tenure_use_cccl target)
   target_include_directories(${target} SYSTEM PRIVATE ${TENURE_CCCL_DIR})
 endfunction()
 
+# For .cu files that need nvcc only to reach a GPU: without it, they are compiled as C++.
+function(tenure_allow_without_cuda)
+  if(NOT TENURE_HAS_CUDA)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()
+
 # Gives a target Tenure's options, and the place `path` in the build folder.
 function(tenure_set_output target path)
   cmake_path(GET path PARENT_PATH folder)

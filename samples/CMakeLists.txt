@@ -49,6 +49,12 @@ endif()
 tenure_add_program(tenure_ownership OUTPUT bin/ownership SOURCES ownership.cpp)
 target_link_libraries(tenure_ownership PRIVATE tenure::tenure)
 
+foreach(name custom_layer custom_objective custom_optimizer)
+  tenure_allow_without_cuda(${name}.cu)
+  tenure_add_program(tenure_${name} OUTPUT bin/${name} SOURCES ${name}.cu)
+  target_link_libraries(tenure_${name} PRIVATE tenure::tenure)
+endforeach()
+
 if(TENURE_HAS_CUDA)
   tenure_add_program(tenure_own_kernels OUTPUT bin/own_kernels SOURCES own_kernels.cu)
   target_link_libraries(tenure_own_kernels PRIVATE tenure::nn)

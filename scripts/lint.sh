@@ -44,7 +44,7 @@ nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..
 files '*.cu' | tidy -- -std=c++20 --cuda-host-only --cuda-path="$toolkit" \
   -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 \
-  -I{memory,tensor,loss,nn}/{include,internal} -I{loss,nn}/src -Itests
+  -I{memory,tensor,loss,nn,io}/{include,internal} -I{loss,nn}/src -Itests
 site=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 files bench/rmm_pool.cpp | tidy -- -std=c++20 -isystem"$site"/librmm/include{,/rapids} \
   -isystem "$site/rapids_logger/include" -isystem "$toolkit/include"

@@ -77,7 +77,7 @@ if(TARGET tenure::loss)
   tenure_add_tests(loss
     SOURCES array.cpp calls_test.cpp cross_entropy_case.cpp cross_entropy_shapes_test.cpp
             cross_entropy_test.cpp elementwise_shapes_test.cpp elementwise_test.cpp
-    CUDA_SOURCES kernels_test.cpp ptx_version.cu
+    CUDA_SOURCES kernels_test.cpp ../support/ptx_version.cu
     LIBRARIES tenure::loss)
 
   tenure_add_plugin(tenure_loss_bridge OUTPUT tests/loss_bridge SOURCES torch/loss_bridge.cpp)
@@ -87,12 +87,14 @@ if(TARGET tenure::loss)
   endforeach()
 endif()
 if(TARGET tenure::nn)
+  tenure_allow_without_cuda(nn/custom_test.cu)
   tenure_add_tests(nn
-    SOURCES batch_norm_test.cpp checkpoint_test.cpp dataset_test.cpp dropout_test.cpp fold_test.cpp
-            fused_test.cpp layer_reference.cpp layers_test.cpp model_test.cpp optimizers_test.cpp
-            ranks_test.cpp reference.cpp session_test.cpp split_step_test.cpp streaming_test.cpp
-            training_test.cpp
-    CUDA_SOURCES plain_cuda_test.cpp
+    SOURCES batch_norm_test.cpp checkpoint_test.cpp custom_test.cu dataset_test.cpp dropout_test.cpp
+            embedding_test.cpp fold_test.cpp fused_test.cpp inputs_test.cpp layer_reference.cpp
+            layers_test.cpp model_test.cpp optimizers_test.cpp paths_test.cpp ranks_test.cpp
+            reference.cpp session_test.cpp split_step_test.cpp streaming_test.cpp training_test.cpp
+            weights_test.cpp
+    CUDA_SOURCES plain_cuda_test.cpp ../support/ptx_version.cu
     LIBRARIES tenure::nn)
 endif()
 if(TENURE_HAS_MPI)
@@ -113,17 +115,22 @@ find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 tenure_add_tests(io
   SOURCES checkpoint_file_test.cpp data_test.cpp entity_load_test.cpp entity_save_test.cpp
-          safetensors_test.cpp welvet_test.cpp
+          own_nodes_test.cpp safetensors_test.cpp welvet_test.cpp
   LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 tenure_add_program(tenure_io_saver OUTPUT tests/io_saver SOURCES io/saver.cpp)
 target_link_libraries(tenure_io_saver PRIVATE tenure::io)
 add_dependencies(tenure_io_test tenure_io_saver)
-configure_file(torch/compare_training.py compare_training.py COPYONLY)
+tenure_add_program(tenure_take_steps OUTPUT tests/take_steps SOURCES torch/take_steps.cpp)
+target_link_libraries(tenure_take_steps PRIVATE tenure::io)
+foreach(file compare_layers.py compare_training.py)
+  configure_file(torch/${file} ${file} COPYONLY)
+endforeach()
 
 if(TENURE_BUILD_SAMPLES)
   tenure_add_tests(samples
-    SOURCES convert_test.cpp office.cpp ownership_test.cpp resume_test.cpp table_reading_test.cpp
-            table_training_test.cpp trainer_errors_test.cpp trainer_test.cpp workshop.cpp
+    SOURCES convert_test.cpp custom_parts_test.cpp office.cpp ownership_test.cpp resume_test.cpp
+            table_reading_test.cpp table_training_test.cpp trainer_errors_test.cpp trainer_test.cpp
+            workshop.cpp
     CUDA_SOURCES cuda_samples_test.cpp
     LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
   if(TENURE_HAS_MPI)

@@ -9,7 +9,7 @@
 
 #include "cross_entropy/launch_cuda.hpp"
 #include "cross_entropy_case.hpp"
-#include "ptx_version.hpp"
+#include "support/ptx_version.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

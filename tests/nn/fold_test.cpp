@@ -1,5 +1,6 @@
 #include "layer_reference.hpp"
 #include "support/models.hpp"
+#include "support/tensors.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
@@ -52,6 +53,27 @@ BOOST_AUTO_TEST_CASE(says_which_layer_it_cannot_fold) {
   nearly_constant.running_mean = {{2}, {0, 20240.1F}};
   nearly_constant.running_variance = {{2}, {0, 0}};
   check_refused({nearly_constant, dense(2, 2)}, "feature 1 varies so little around 20240.1");
+}
+
+DEVICE_TEST(a_skip_connection_becomes_a_dense_layer) {
+  const Model model{
+      Stack{{scaling(4), residual({dense(4, 4, Activation::tanh), Identity{}}), dense(4, 2)}}};
+  const Model plain = folded(model);
+  for (const PlacedLayer& placed : plain.layers()) {
+    BOOST_CHECK(kind_of(*placed.layer) != "Identity" && kind_of(*placed.layer) != "Scaling");
+  }
+  const auto inputs = upload(*this, {3, 4}, random_floats(12, 1));
+  check_close(Session(plain, pool, stream).forward(inputs).read_to_vec(),
+              Session(model, pool, stream).forward(inputs).read_to_vec());
+}
+
+BOOST_AUTO_TEST_CASE(what_welvet_lacks_is_refused) {
+  const auto check_refused = [](const Layer& layer, const char* cause) {
+    check_throws([&] { std::ignore = folded({Stack{{Dropout{}, dense(2, 4), layer}}}); }, cause);
+  };
+  check_refused(layer_norm(4), "layer 2 is of the kind LayerNorm, which Welvet lacks");
+  check_refused(dense(4, 2, Activation::elu), "layer 2 has the activation ELU");
+  check_refused(batch_norm(4, Activation::sine), "layer 1 has the activation Sine");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

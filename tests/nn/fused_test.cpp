@@ -6,6 +6,7 @@
 #include <random>
 
 #include "support/models.hpp"
+#include "support/ptx_version.hpp"
 #include "support/tensors.hpp"
 
 using namespace tenure;
@@ -14,17 +15,6 @@ using namespace tenure::testing;
 namespace {
 
 constexpr std::array kFusedPaths{Path::narrow, Path::small};
-
-/// The error's Euclidean norm, over that of what is expected.
-double relative_error(const std::vector<float>& actual, const std::vector<float>& expected) {
-  double errors = 0;
-  double squares = std::numeric_limits<float>::min();
-  for (std::size_t at = 0; at < expected.size(); ++at) {
-    errors += std::pow(actual.at(at) - expected[at], 2);
-    squares += std::pow(expected[at], 2);
-  }
-  return std::sqrt(errors / squares);
-}
 
 SessionOptions options_for(Path path, const Optimizer& optimizer = Adam{0.01}) {
   return {.objective = CrossEntropy{},
@@ -45,15 +35,16 @@ class Draw {
       const bool is_last = index + 1 == depth;
       const std::int64_t outputs = is_last ? 1 + between(0, pick({1, 15, 35})) : width(widest);
       add_layer(inputs, outputs,
-                is_last && !chance(4) ? Activation::linear : kActivations.at(between(0, 7)));
+                is_last && !chance(4) ? Activation::linear
+                                      : kActivations.at(between(0, kActivations.size() - 1)));
       if (chance(6)) options.groups.push_back({.members = {std::to_string(index)}, .frozen = true});
       if (chance(6))
         options.groups.push_back({{std::to_string(index) + ".weight"}, Sgd{0.01, 0.5}});
       inputs = outputs;
     }
 
-    options.objective =
-        pick<Objective>({CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}});
+    options.objective = pick<Objective>(
+        {CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}, Huber{0.3}, RelativeL2{1}});
     if (inputs == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
     // These epsilons keep rounding in a gradient near zero from becoming a whole step.
     options.optimizer =
@@ -77,8 +68,11 @@ class Draw {
   }
 
   void add_layer(std::int64_t inputs, std::int64_t outputs, Activation activation) {
+    // Exponentials of exponentials magnify any rounding without bound.
+    if (activation == Activation::exponential && !model.root.children.empty())
+      activation = Activation::elu;
     model.root.children.emplace_back(
-        Dense::random(inputs, outputs, {activation, !chance(3), engine_()}));
+        Dense::random(inputs, outputs, {activation, !chance(3), engine_(), 3}));
   }
 
   /// Packed, within wider rows, or transposed.
@@ -194,9 +188,12 @@ void check_same_bits(const Session& a, const Session& b) {
   BOOST_CHECK_EQUAL(a.checkpoint().progress.loss_sum, b.checkpoint().progress.loss_sum);
 }
 
+/// It asks the card, so that a library which wrongly refuses the paths fails these tests.
 boost::test_tools::assertion_result has_fused_paths(boost::unit_test::test_unit_id unit) {
-  if (!gpu_cases_run()) return gpu_precondition(unit);
-  return Session(chain(), Device::cuda(), options_for(Path::small)).step_path(1) == Path::small;
+#if TENURE_HAS_CUDA
+  if (Device::best().is_cuda()) return ptx_version() >= 90;
+#endif
+  return gpu_precondition(unit);
 }
 
 }  // namespace
@@ -256,6 +253,27 @@ GPU_TEST(every_kernel_agrees_with_float32) {
           relative_error(fused.gradient(name).read_to_vec(), exact.gradient(name).read_to_vec()),
           2e-2);
     }
+  }
+}
+
+// The kink of L1 lets rounding turn a term's sign, so its targets are far from any output.
+GPU_TEST(l1_agrees_with_the_general_path) {
+  for (const Path path : kFusedPaths) {
+    const std::int64_t rows = batch_for(path);
+    SessionOptions options = options_for(path);
+    options.objective = L1{};
+    Session fused(chain(), pool, stream, options);
+    options.use_fused_paths = false;
+    Session general(chain(), pool, stream, options);
+    BOOST_CHECK(fused.step_path(rows) == path);
+    std::vector<float> targets = random_floats(rows * 4, 2, -0.5, 1);
+    for (float& target : targets) target = std::copysign(5.0F, target);
+    for (Session* session : {&fused, &general})
+      session->step(quadrants(*this, rows).inputs(), upload(*this, {rows, 4}, targets));
+    check_close(fused.progress().last_loss, general.progress().last_loss, 1e-3);
+    BOOST_CHECK_LT(relative_error(fused.gradient("2.weight").read_to_vec(),
+                                  general.gradient("2.weight").read_to_vec()),
+                   2e-2);
   }
 }
 

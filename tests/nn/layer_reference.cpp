@@ -49,8 +49,9 @@ Rows LayerReference::apply(const std::string& prefix, const Dense& dense, const 
   for (std::size_t row = 0; row < x.count(); ++row) {
     for (std::size_t out = 0; out < y.width; ++out) {
       const double* first = &x.values[row * x.width];
-      y.values.push_back(std::inner_product(first, first + x.width, &weights[out * x.width],
-                                            bias != nullptr ? bias[out] : 0));
+      y.values.push_back(dense.frequency * std::inner_product(first, first + x.width,
+                                                              &weights[out * x.width],
+                                                              bias != nullptr ? bias[out] : 0));
     }
   }
   return {y.width, activate(dense.activation, y.values)};
@@ -74,6 +75,33 @@ Rows LayerReference::apply(const std::string& prefix, const BatchNorm& norm, Row
     });
   }
   return {x.width, activate(norm.activation, x.values)};
+}
+
+Rows LayerReference::apply(const std::string& prefix, const LayerNorm& norm, Rows x) const {
+  const auto width = static_cast<double>(x.width);
+  for (std::size_t start = 0; start < x.values.size(); start += x.width) {
+    const std::span row(&x.values[start], x.width);
+    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / width;
+    double variance = 0;
+    for (const double value : row) variance += (value - mean) * (value - mean) / width;
+    for (std::size_t column = 0; column < x.width; ++column) {
+      row[column] = ((row[column] - mean) / std::sqrt(variance + norm.epsilon) *
+                     parameters.at(prefix + "weight")[column]) +
+                    parameters.at(prefix + "bias")[column];
+    }
+  }
+  return {x.width, activate(norm.activation, x.values)};
+}
+
+Rows LayerReference::apply(const std::string& prefix, const Embedding& embedding,
+                           const Rows& x) const {
+  const std::int64_t width = embedding.weights.shape()[1];
+  Rows y{x.width * width, {}};
+  for (const double index : x.values) {
+    const double* entry = &parameters.at(prefix + "weight").at(std::llround(index) * width);
+    y.values.insert(y.values.end(), entry, entry + width);
+  }
+  return y;
 }
 
 Rows LayerReference::apply(const std::string& /*prefix*/, const Dropout& /*dropout*/,

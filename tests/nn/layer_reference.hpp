@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,17 @@ class LayerReference {
   [[nodiscard]] Rows apply(const std::string& prefix, const BatchNorm& norm, Rows x) const;
   [[nodiscard]] Rows apply(const std::string& prefix, const Dropout& dropout, Rows x) const;
   [[nodiscard]] Rows apply(const std::string& prefix, const Scaling& scaling, Rows x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const LayerNorm& norm, Rows x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const Embedding& embedding,
+                           const Rows& x) const;
+  [[nodiscard]] static Rows apply(const std::string& /*prefix*/, const Identity& /*identity*/,
+                                  Rows x) {
+    return x;
+  }
+  [[noreturn]] static Rows apply(const std::string& /*prefix*/, const CustomLayer& layer,
+                                 const Rows& /*x*/) {
+    throw std::logic_error("there is no reference for " + layer.type);
+  }
   [[nodiscard]] static Rows apply(const std::string& prefix, const View& view, const Rows& x);
   [[nodiscard]] Rows apply(const std::string& prefix, const Stack& stack, Rows x) const;
   [[nodiscard]] Rows apply(const std::string& prefix, const Parallel& parallel,

@@ -28,6 +28,17 @@ std::vector<double> dropout_factors(const OnDevice& on, const Model& model, std:
   return {};
 }
 
+/// Compares each number, and the whole by its norm, which small gradients cannot slip through.
+void check_near(const std::vector<float>& actual, const std::vector<double>& expected,
+                double tolerance) {
+  check_close(actual, expected, tolerance);
+  // What is left of terms that cancel, as a bias before a batch norm has, is mere rounding.
+  const bool cancels =
+      std::ranges::all_of(expected, [](double value) { return std::abs(value) < 1e-6; });
+  if (!cancels)
+    BOOST_CHECK_LT(relative_error(actual, expected), std::clamp(5 * tolerance, 1e-3, 0.2));
+}
+
 class GradientCheck {
  public:
   GradientCheck(const OnDevice& on, Model model, std::int64_t rows)
@@ -35,7 +46,9 @@ class GradientCheck {
         model_(std::move(model)),
         shape_{rows, model_.inputs()},
         output_shape_(model_.output_shape(shape_)),
-        x_(random_floats(shape_.elements(), 1, -2, 2)),
+        x_(std::holds_alternative<Embedding>(model_.root.children.front())
+               ? converted<float>(random_labels(shape_.elements(), 5, 1))
+               : random_floats(shape_.elements(), 1, -2, 2)),
         upstream_(random_floats(output_shape_.elements(), 2)),
         reference_(model_, true),
         rows_{static_cast<std::size_t>(shape_[1]), as_doubles(x_)} {
@@ -51,16 +64,16 @@ class GradientCheck {
   void check(const SessionOptions& options, double tolerance) const {
     const auto inputs = upload(on_, shape_, x_);
     Session split(model_, on_.pool, on_.stream, options);
-    check_close(split.forward(inputs).read_to_vec(),
-                LayerReference(model_, false).forward(rows_).values, tolerance);
+    check_near(split.forward(inputs).read_to_vec(),
+               LayerReference(model_, false).forward(rows_).values, tolerance);
 
     Tensor<float> outputs(on_.pool, output_shape_, on_.stream);
     Tensor<float> input_gradient(on_.pool, shape_, on_.stream);
     const ForwardPass pass = split.training_forward(inputs, outputs);
     const auto upstream = upload(on_, output_shape_, upstream_);
     split.backward(pass, upstream, {.input_gradient = input_gradient});
-    check_close(outputs.read_to_vec(), outputs_, tolerance);
-    check_close(input_gradient.read_to_vec(), input_gradient_, tolerance);
+    check_near(outputs.read_to_vec(), outputs_, tolerance);
+    check_near(input_gradient.read_to_vec(), input_gradient_, tolerance);
     check_gradients(split, options, 1, tolerance);
     split.backward(pass, upstream, {.mode = GradientMode::accumulate});
     check_gradients(split, options, 2, 2 * tolerance);
@@ -99,7 +112,7 @@ class GradientCheck {
           !options.groups.empty() && std::ranges::count(options.groups[0].members, name) > 0;
       if (is_frozen) continue;
       for (double& slope : expected) slope *= times;
-      check_close(session.gradient(name).read_to_vec(), expected, tolerance);
+      check_near(session.gradient(name).read_to_vec(), expected, tolerance);
     }
   }
 
@@ -128,12 +141,53 @@ void check_layers(const OnDevice& on, const std::vector<Layer>& layers, std::int
 
 BOOST_AUTO_TEST_SUITE(layers)
 
-DEVICE_TEST(dense_and_batch_norm_with_every_activation) {
+DEVICE_TEST(dense_layers_and_norms_with_every_activation) {
   for (const Activation activation : kActivations) {
     BOOST_TEST_INFO_SCOPE(name_of(activation));
     check_layers(*this, {dense(5, 9, activation), dense(9, 2, activation)});
     check_layers(*this, {batch_norm(3, activation)});
+    check_layers(*this, {dense(4, 7), layer_norm(7, activation), dense(7, 2)});
     check_layers(*this, {dense(4, 7, relu), batch_norm(7, activation), dense(7, 2)}, 35);
+  }
+}
+
+DEVICE_TEST(layer_norm_at_any_width_and_mean) {
+  for (const std::int64_t width : {1, 3, 16, 17, 70}) check_layers(*this, {layer_norm(width)}, 3);
+  for (const auto& [width, mean] :
+       {std::pair{4, 1e6F}, std::pair{531, 0.0F}, std::pair{4100, -1e4F}}) {
+    const Model model{Stack{{layer_norm(width)}}};
+    const auto x = random_floats(std::size_t{2} * width, 1, mean - 2, mean + 2);
+    check_near(Session(model, pool, stream).forward(upload(*this, {2, width}, x)).read_to_vec(),
+               LayerReference(model, false)
+                   .forward({static_cast<std::size_t>(width), as_doubles(x)})
+                   .values,
+               1e-5);
+  }
+}
+
+DEVICE_TEST(identities_and_residual_blocks) {
+  check_layers(*this, {Identity{}, dense(4, 3, gelu), Identity{}});
+  check_layers(*this, {residual({dense(4, 6, silu), dense(6, 4)})});
+  check_layers(*this, {dense(3, 4), residual({residual({layer_norm(4)}), dense(4, 4, gelu)}),
+                       Parallel{{dense(4, 2), Identity{}}}});
+}
+
+DEVICE_TEST(an_embedding_and_the_later_activations_at_every_precision) {
+  const GradientCheck model(*this, embedding_model(), 9);
+  model.check(with_precision(Precision::fp32), 5e-5);
+  model.check(with_precision(Precision::tf32), 2e-2);
+  model.check(with_precision(Precision::bf16), 1e-1);
+}
+
+BOOST_AUTO_TEST_CASE(a_siren_starts_as_in_its_paper) {
+  const Model model = make_mlp({2, 96, 96, 1}, {.activation = Activation::sine, .frequency = 20});
+  const std::vector<double> bounds{1.0 / 2, 0.25 / 20, 0.25 / 20};
+  for (std::size_t index = 0; index < 3; ++index) {
+    const auto& layer = std::get<Dense>(model.root.children[index]);
+    const auto [least, most] = std::ranges::minmax(layer.weights.to_doubles());
+    check_close(std::vector{least / bounds[index], most / bounds[index]}, {-0.97, 0.97}, 0.03);
+    BOOST_CHECK_EQUAL(layer.frequency, index < 2 ? 20 : 1);
+    BOOST_CHECK(layer.activation == (index < 2 ? Activation::sine : Activation::linear));
   }
 }
 
@@ -237,6 +291,12 @@ BOOST_AUTO_TEST_CASE(an_unsound_layer_is_named) {
                 "a center of [3]");
   check_refused(View{{3, 3}}, "cannot view rows of 4 as [3, 3]");
   check_refused(Parallel{}, "has no branches");
+  check_refused(LayerNorm(5), "layer 1 takes 5 inputs");
+  check_refused(LayerNorm(0), "has 0 features");
+  check_refused(Embedding::random(3, 2), "layer 1 takes 1 inputs");
+  check_refused(Embedding{random_vector(3, 1), 4}, "must have a matrix");
+  check_refused(residual({dense(4, 3)}), "cannot add branches of 4 and 3");
+  check_refused(Dense{dense(4, 3).weights, {}, relu, 30}, "which only a sine can have");
   check_refused(Parallel{{dense(4, 2), dense(4, 3)}, Combine::add},
                 "cannot add branches of 2 and 3");
   check_refused(Parallel{{dense(4, 2), dense(5, 2)}}, "layer 1.1 takes 5 inputs");

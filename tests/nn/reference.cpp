@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <stdexcept>
 
 namespace tenure::testing {
 namespace {
@@ -32,6 +33,16 @@ double activate(Activation activation, double z) {
       return z < 0 ? 0.01 * z : z;
     case Activation::relu2:
       return z < 0 ? 0 : z * z;
+    case Activation::sine:
+      return std::sin(z);
+    case Activation::softplus:
+      return z > 40 ? z : std::log1p(std::exp(z));
+    case Activation::squareplus:
+      return (z + std::sqrt((z * z) + 4)) / 2;
+    case Activation::exponential:
+      return std::exp(z);
+    case Activation::elu:
+      return z > 0 ? z : std::exp(z) - 1;
   }
   return std::nan("");
 }
@@ -62,7 +73,7 @@ ReferenceNetwork::ReferenceNetwork(const Model& model, const SessionOptions& opt
     const std::string place = std::to_string(layers_.size());
     layers_.push_back({static_cast<std::size_t>(dense.weights.shape()[1]),
                        static_cast<std::size_t>(dense.weights.shape()[0]), dense.activation,
-                       &variables_.at(place + ".weight"),
+                       dense.frequency, &variables_.at(place + ".weight"),
                        dense.bias ? &variables_.at(place + ".bias") : nullptr});
   }
 }
@@ -74,6 +85,7 @@ Numbers ReferenceNetwork::Linear::sums(const Numbers& x) const {
       double& sum = result.emplace_back(bias != nullptr ? bias->values[o] : 0);
       for (std::size_t i = 0; i < inputs; ++i)
         sum += weights->values[(o * inputs) + i] * x[start + i];
+      sum *= frequency;
     }
   }
   return result;
@@ -87,8 +99,8 @@ Numbers ReferenceNetwork::Linear::backward(const Numbers& x, const Numbers& slop
   for (std::size_t at = 0; at < z.size(); ++at) {
     const std::size_t start = at / outputs * inputs;
     const std::size_t o = at % outputs;
-    const double slope =
-        slopes[at] * slope_at(z[at], [this](double sum) { return activate(activation, sum); });
+    const double slope = slopes[at] * frequency *
+                         slope_at(z[at], [this](double sum) { return activate(activation, sum); });
     if (bias != nullptr) bias->gradient[o] += slope;
     for (std::size_t i = 0; i < inputs; ++i) {
       weights->gradient[(o * inputs) + i] += slope * x[start + i];
@@ -104,7 +116,8 @@ Numbers ReferenceNetwork::forward(const Numbers& inputs) const {
   return x;
 }
 
-double ReferenceNetwork::row_loss(const Numbers& outputs, const double* targets) const {
+double ReferenceNetwork::row_loss(const Numbers& outputs, const double* targets,
+                                  const double* unmoved) const {
   const auto width = static_cast<double>(outputs.size());
   double total = 0;
   for (const double y : outputs) total += std::exp(y);
@@ -112,12 +125,23 @@ double ReferenceNetwork::row_loss(const Numbers& outputs, const double* targets)
   double loss = 0;
   for (const double y : outputs) {
     const double t = *targets++;
+    const double constant = *unmoved++;
     if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
       const double smoothing = entropy->label_smoothing;
       loss -= (((1 - smoothing) * t) + (smoothing / width)) * (y - std::log(total));
     } else if (std::holds_alternative<Mse>(objective)) {
       loss += (y - t) * (y - t) / width;
+    } else if (std::holds_alternative<L1>(objective)) {
+      loss += std::abs(y - t) / width;
+    } else if (const auto* huber = std::get_if<Huber>(&objective)) {
+      const double error = std::abs(y - t);
+      loss +=
+          (error < huber->delta ? error * error / 2 : huber->delta * (error - (huber->delta / 2))) /
+          width;
+    } else if (const auto* relative = std::get_if<RelativeL2>(&objective)) {
+      loss += (y - t) * (y - t) / ((constant * constant) + relative->epsilon) / width;
     } else {
+      if (!std::holds_alternative<BceWithLogits>(objective)) throw std::logic_error("no reference");
       loss -= ((t * std::log(sigmoid(y))) + ((1 - t) * std::log(sigmoid(-y)))) / width;
     }
   }
@@ -152,12 +176,12 @@ double ReferenceNetwork::step(const Numbers& inputs, const Numbers& targets) {
   Numbers slopes;
   for (std::size_t start = 0; start < targets.size(); start += width) {
     const Numbers row(&trail.back()[start], trail.back().data() + start + width);
-    loss += share * row_loss(row, &targets[start]);
+    loss += share * row_loss(row, &targets[start], row.data());
     for (std::size_t o = 0; o < width; ++o) {
       slopes.push_back(share * slope_at(row[o], [&](double y) {
                          Numbers moved = row;
                          moved[o] = y;
-                         return row_loss(moved, &targets[start]);
+                         return row_loss(moved, &targets[start], row.data());
                        }));
     }
   }

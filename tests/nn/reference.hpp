@@ -35,6 +35,7 @@ class ReferenceNetwork {
     std::size_t inputs;
     std::size_t outputs;
     Activation activation;
+    double frequency;
     Variable* weights;
     Variable* bias;
 
@@ -43,7 +44,9 @@ class ReferenceNetwork {
     [[nodiscard]] Numbers backward(const Numbers& x, const Numbers& slopes) const;
   };
 
-  [[nodiscard]] double row_loss(const Numbers& outputs, const double* targets) const;
+  /// `unmoved` are the outputs without the step of a finite difference.
+  [[nodiscard]] double row_loss(const Numbers& outputs, const double* targets,
+                                const double* unmoved) const;
   void update(Variable& variable) const;
 
   SessionOptions options_;

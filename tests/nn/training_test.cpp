@@ -11,6 +11,13 @@ namespace {
 
 enum class TargetKind : std::uint8_t { labels, floats };
 
+/// A bound on the relative error of a whole array. Rounding moves some pre-activations across a
+/// ReLU's kink, and the gradient's error is the square root of their fraction.
+double relative_bound(const SessionOptions& options) {
+  if (options.precision == Precision::fp32) return 2e-3;
+  return options.precision == Precision::tf32 ? 0.08 : 0.15;
+}
+
 /// Takes steps on batches of the given sizes, and compares all that can be seen after each.
 void check_path(const OnDevice& on, const Model& model, const SessionOptions& options,
                 TargetKind kind, const std::vector<std::int64_t>& batches, double tolerance) {
@@ -22,7 +29,10 @@ void check_path(const OnDevice& on, const Model& model, const SessionOptions& op
     BOOST_TEST_INFO_SCOPE("a batch of " << rows);
     const auto x = random_floats(rows * model.inputs(), ++seed, -2, 2);
     const auto inputs = upload(on, {rows, model.inputs()}, x);
-    check_close(session.forward(inputs).read_to_vec(), reference.forward(as_doubles(x)), tolerance);
+    const std::vector<float> outputs = session.forward(inputs).read_to_vec();
+    const std::vector<double> expected = reference.forward(as_doubles(x));
+    check_close(outputs, expected, tolerance);
+    BOOST_CHECK_LT(relative_error(outputs, expected), relative_bound(options));
 
     auto targets = random_floats(rows * width, ++seed, 0, 1);
     if (kind == TargetKind::labels) {
@@ -42,7 +52,16 @@ void check_path(const OnDevice& on, const Model& model, const SessionOptions& op
       BOOST_TEST_INFO_SCOPE(name);
       check_close(weights.at(name).to_floats(), variable.values, tolerance);
       if (options.freeze_biases && name.ends_with("bias")) continue;
-      check_close(session.gradient(name).read_to_vec(), variable.gradient, tolerance);
+      const std::vector<float> gradient = session.gradient(name).read_to_vec();
+      check_close(gradient, variable.gradient, tolerance);
+      BOOST_CHECK_LT(relative_error(gradient, variable.gradient), relative_bound(options));
+
+      const auto change = [start = model.weights().at(name).to_doubles()](std::vector<double> now) {
+        std::ranges::transform(now, start, now.begin(), std::minus());
+        return now;
+      };
+      BOOST_CHECK_LT(relative_error(change(weights.at(name).to_doubles()), change(variable.values)),
+                     relative_bound(options));
     }
   }
 }
@@ -81,8 +100,12 @@ DEVICE_TEST(every_activation_matches_the_reference) {
   for (const Activation activation : kActivations) {
     for (const bool bias : {false, true}) {
       BOOST_TEST_INFO_SCOPE(name_of(activation) << (bias ? " with biases" : ""));
-      Model model = make_mlp({5, 33, 16, 3}, {.activation = activation, .bias = bias, .seed = 1});
+      Model model = make_mlp({5, 33, 16, 3},
+                             {.activation = activation, .bias = bias, .seed = 1, .frequency = 2});
       std::get<Dense>(model.root.children.back()).activation = activation;
+      // Three exponentials in a row would overflow.
+      if (activation == Activation::exponential)
+        std::get<Dense>(model.root.children[1]).activation = Activation::tanh;
       check_training(*this, model, {.objective = Mse{}, .optimizer = Sgd{0.1}}, TargetKind::floats,
                      {4, 1, 3, 257});
     }
@@ -91,7 +114,8 @@ DEVICE_TEST(every_activation_matches_the_reference) {
 
 DEVICE_TEST(every_objective_matches_the_reference) {
   for (const Objective& objective :
-       std::vector<Objective>{CrossEntropy{}, CrossEntropy{0.1F}, Mse{}, BceWithLogits{}}) {
+       std::vector<Objective>{CrossEntropy{}, CrossEntropy{0.1F}, Mse{}, BceWithLogits{}, L1{},
+                              Huber{0.3}, RelativeL2{0.5}}) {
     for (const TargetKind kind : {TargetKind::labels, TargetKind::floats}) {
       BOOST_TEST_INFO_SCOPE("objective " << objective.index());
       const SessionOptions options{.objective = objective, .optimizer = Sgd{0.1}};
@@ -162,7 +186,10 @@ DEVICE_TEST(activations_pass_nan_on_and_survive_extremes) {
   for (const Activation activation : kActivations) {
     BOOST_TEST_INFO_SCOPE(name_of(activation));
     const Model model = one_layer({1, 1}, {1}, activation);
-    const std::vector<float> inputs{std::nanf(""), -1e15F, -100, 0, 100, 1e15F};
+    // A sine is exact up to a million, and the exponential of 100 is beyond float32.
+    const float huge = activation == Activation::sine ? 1e6F : 1e15F;
+    const float large = activation == Activation::exponential ? 20 : 100;
+    const std::vector<float> inputs{std::nanf(""), -huge, -large, 0, large, huge};
     Session session(model, pool, stream);
     check_close(session.forward(upload(*this, {6, 1}, inputs)).read_to_vec(),
                 ReferenceNetwork(model, {}).forward(as_doubles(inputs)));

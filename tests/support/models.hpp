@@ -1,4 +1,4 @@
-// Layers with no number left at its default, and a model that has every kind.
+// Layers with no number left at its default, and models that together have every kind.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,22 @@ inline Dense dense(std::int64_t inputs, std::int64_t outputs,
   return Dense::random(inputs, outputs,
                        {.activation = activation,
                         .seed = static_cast<std::uint64_t>((inputs * 1000) + (outputs * 10)) +
-                                static_cast<std::uint64_t>(activation)});
+                                static_cast<std::uint64_t>(activation),
+                        .frequency = 3});
 }
 
 inline BatchNorm batch_norm(std::int64_t features, Activation activation = Activation::linear) {
   BatchNorm norm(random_vector(features, 11, 0.5, 1.5), random_vector(features, 12), 0.25F);
   norm.running_mean = random_vector(features, 13);
   norm.running_variance = random_vector(features, 14, 0.5, 2);
+  norm.epsilon = 1e-3F;
+  return norm.then(activation);
+}
+
+inline LayerNorm layer_norm(std::int64_t features, Activation activation = Activation::linear) {
+  LayerNorm norm(features);
+  norm.scale = random_vector(features, 31, 0.5, 1.5);
+  norm.bias = random_vector(features, 32);
   norm.epsilon = 1e-3F;
   return norm.then(activation);
 }
@@ -43,6 +52,15 @@ inline Model rich_model() {
       .gate = dense(8, 2)};
   return {Stack{{scaling(6), dense(6, 8), batch_norm(8, silu), Dropout{0.25F},
                  Parallel{{mixture, dense(8, 2, sigmoid)}}, dense(7, 3)}}};
+}
+
+/// Takes two indices below 5 and gives 3 outputs, through the layers and activations that Welvet
+/// lacks.
+inline Model embedding_model() {
+  using enum Activation;
+  return {Stack{{Embedding::random(5, 4, {.inputs = 2}), dense(8, 6, sine), Identity{},
+                 residual({layer_norm(6, elu), dense(6, 7, softplus), dense(7, 6, squareplus)}),
+                 dense(6, 3, exponential)}}};
 }
 
 }  // namespace tenure::testing

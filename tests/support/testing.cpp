@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <iomanip>
+#include <limits>
 #include <random>
 
 namespace tenure::testing {
@@ -38,6 +39,17 @@ void for_each_gpu(const std::function<void(Device)>& run) {
     if (!device.is_cuda()) continue;
     BOOST_TEST_CONTEXT(device) { run(device); }
   }
+}
+
+double relative_error_of(const std::vector<double>& actual, const std::vector<double>& expected) {
+  BOOST_REQUIRE_EQUAL(actual.size(), expected.size());
+  double errors = 0;
+  double squares = std::numeric_limits<float>::min();
+  for (std::size_t at = 0; at < expected.size(); ++at) {
+    errors += std::pow(actual[at] - expected[at], 2);
+    squares += std::pow(expected[at], 2);
+  }
+  return std::sqrt(errors / squares);
 }
 
 void check_doubles(const std::vector<double>& actual, const std::vector<double>& expected,

@@ -59,6 +59,13 @@ void check_equal(const Actual& actual, const Expected& expected,
   check_close(actual, expected, 0, where);
 }
 
+/// The Euclidean norm of the error, over that of what is expected. All zeros have the error 1.
+double relative_error_of(const std::vector<double>& actual, const std::vector<double>& expected);
+template <std::ranges::range Actual, std::ranges::range Expected>
+double relative_error(const Actual& actual, const Expected& expected) {
+  return relative_error_of(as_doubles(actual), as_doubles(expected));
+}
+
 void check_contains(std::string_view text, std::string_view part,
                     const Where& where = Where::current());
 

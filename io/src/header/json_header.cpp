@@ -157,9 +157,22 @@ std::uint64_t JsonObject::unsigned_integer(std::string_view key) const {
 
 float JsonObject::real(std::string_view key) const {
   const Json* value = find(key);
-  if (value == nullptr) return 0;
-  require(value->is_number() && std::isfinite(value->get<float>()), key, "a finite float32");
-  return value->get<float>();
+  return value != nullptr ? as_real(*value, key) : 0;
+}
+
+float JsonObject::as_real(const Json& value, std::string_view key) const {
+  require(value.is_number() && std::isfinite(value.get<float>()), key, "a finite float32");
+  return value.get<float>();
+}
+
+std::map<std::string, float, std::less<>> JsonObject::real_map(std::string_view key) const {
+  std::map<std::string, float, std::less<>> all;
+  if (const auto map = object(key)) {
+    for (const auto& [name, value] : map->value_->get_ref<const Json::object_t&>()) {
+      all.emplace(name, map->as_real(value, name));
+    }
+  }
+  return all;
 }
 
 std::optional<JsonObject> JsonObject::object(std::string_view key) const {

@@ -45,6 +45,7 @@ class JsonObject {
   [[nodiscard]] std::map<std::string, JsonObject, std::less<>> members() const;
   [[nodiscard]] std::vector<std::int64_t> integers(std::string_view key) const;
   [[nodiscard]] std::vector<std::string> strings(std::string_view key) const;
+  [[nodiscard]] std::map<std::string, float, std::less<>> real_map(std::string_view key) const;
   [[nodiscard]] std::map<std::string, std::string, std::less<>> string_map(
       std::string_view key) const;
 
@@ -60,6 +61,7 @@ class JsonObject {
 
   [[nodiscard]] const Json* find(std::string_view key) const;
   [[nodiscard]] JsonObject inner(const Json& value, std::string_view name) const;
+  [[nodiscard]] float as_real(const Json& value, std::string_view key) const;
   void require(bool holds, std::string_view key, const char* kind) const;
 
   std::shared_ptr<const Json> value_;

@@ -11,20 +11,21 @@
 namespace tenure::detail {
 namespace {
 
-Activation activation_of(const JsonObject& node) {
-  const std::string spelt = node.string("activation");
+Activation activation_of(const JsonObject& node, std::string_view key) {
+  const std::string spelt = node.string(key);
   const std::string_view name = trimmed(spelt);
   if (name.empty()) return Activation::linear;
   for (const Activation activation : kActivations) {
     // Welvet numbers them in the same order, from -1.
     const std::string number = std::to_string(static_cast<int>(activation) - 1);
-    if (name == name_of(activation) || name == number) return activation;
+    if (name == name_of(activation) || (welvet_has(activation) && name == number))
+      return activation;
   }
   node.fail("the activation ", json_string(spelt), " is unknown; letter case matters");
 }
 
-Combine combine_of(const JsonObject& node) {
-  const std::string name = node.string("combine");
+Combine combine_of(const JsonObject& node, std::string_view key) {
+  const std::string name = node.string(key);
   if (name.empty()) return Combine::concat;
   for (const Combine combine : {Combine::concat, Combine::add, Combine::avg, Combine::filter}) {
     if (name == name_of(combine)) return combine;
@@ -43,13 +44,39 @@ std::string path_of(const JsonObject& node, std::string_view key) {
   return path;
 }
 
+/// Reads a field, unless it is a parameter.
+struct SettingReader {
+  const JsonObject& node;
+  const std::string& key;
+
+  void operator()(Parameter* /*parameter*/) const {}
+  void operator()(Weights* /*parameters*/) const {}
+  void operator()(std::int64_t* value) const { *value = node.integer(key); }
+  void operator()(float* value) const { *value = node.real(key); }
+  void operator()(std::string* value) const { *value = node.string(key); }
+  void operator()(Activation* value) const { *value = activation_of(node, key); }
+  void operator()(Combine* value) const { *value = combine_of(node, key); }
+  void operator()(Shape* shape) const { *shape = Shape(node.integers(key)); }
+  void operator()(CustomSettings* settings) const { *settings = node.real_map(key); }
+};
+
+/// A blank layer of a node's type. Returns nullopt for a type that Tenure lacks.
+std::optional<Layer> blank_for(std::string_view type) {
+  const bool is_own = type.starts_with(kOwnTypePrefix);
+  std::optional<Layer> layer = blank_layer(type.substr(is_own ? kOwnTypePrefix.size() : 0));
+  // Only a Dense can have either type, by its activation.
+  const bool fits =
+      layer && (std::holds_alternative<Dense>(*layer) || welvet_has(*layer) != is_own);
+  return fits ? layer : std::nullopt;
+}
+
 class TreeReader {
  public:
   explicit TreeReader(ParameterSource& source) : source_(source) {}
 
   static void collect_unsupported(const JsonObject& node, std::set<std::string>& types) {
     const std::string type = node.string("type");
-    if (!readers().contains(type)) types.insert(json_string(type));
+    if (!blank_for(type)) types.insert(json_string(type));
     if (type == "Dense") return;
     for (const JsonObject& inner : node.objects(type == "Stack" ? "children" : "branches")) {
       collect_unsupported(inner, types);
@@ -81,78 +108,65 @@ class TreeReader {
   }
 
  private:
-  using Read = Layer (*)(TreeReader&, const JsonObject&);
-
-  template <auto Member>
-  static Layer through(TreeReader& reader, const JsonObject& node) {
-    return (reader.*Member)(node);
-  }
-
-  static const std::map<std::string, Read>& readers() {
-    static const std::string own(kOwnTypePrefix);
-    static const std::map<std::string, Read> all{
-        {"Dense", through<&TreeReader::dense>},
-        {"Stack", through<&TreeReader::stack>},
-        {"Parallel", through<&TreeReader::parallel>},
-        {"View",
-         [](TreeReader& /*reader*/, const JsonObject& node) -> Layer {
-           return View{Shape(node.integers("shape"))};
-         }},
-        {own + "BatchNorm", through<&TreeReader::batch_norm>},
-        {own + "Scaling", through<&TreeReader::scaling>},
-        {own + "Dropout", [](TreeReader& /*reader*/, const JsonObject& node) -> Layer {
-           return Dropout{node.real("probability")};
-         }}};
-    return all;
-  }
-
-  std::vector<Layer> layers(const JsonObject& node, std::string_view key) {
-    std::vector<Layer> all;
-    for (const JsonObject& inner : node.objects(key)) {
-      all.push_back(readers().at(inner.string("type"))(*this, inner));
+  Layer layer(const JsonObject& node) {
+    const std::string type = node.string("type");
+    Layer result = blank_for(type).value();
+    const bool is_own = type.starts_with(kOwnTypePrefix);
+    for (const Field& field : fields_of(result)) {
+      // Welvet ignores a key that it does not know, so in its nodes Tenure must too.
+      if (field.is_omitted && !(is_own && node.has(field.name))) continue;
+      std::visit(SettingReader{node, field.name}, field.member);
     }
-    return all;
-  }
+    if (!is_own && !welvet_has(result)) {
+      node.fail("the activation ", json_string(node.string("activation")),
+                " is unknown to Welvet, so the type must be ",
+                json_string(std::string(kOwnTypePrefix) + type));
+    }
 
-  Dense affine(const std::string& path, Activation activation) {
-    const Parameter weights = source_.matrix(path);
-    return {weights, source_.bias(path, weights.shape()[0]), activation};
-  }
-
-  Dense dense(const JsonObject& node) {
-    return affine(path_of(node, "weight"), activation_of(node));
-  }
-
-  Parallel parallel(const JsonObject& node) {
-    parallels_.push_back(node);
-    Parallel result{.branches = layers(node, "branches"),
-                    .combine = combine_of(node),
-                    .sequence_length = node.integer("seq_len"),
-                    .branch_modes = modes_of(node, "branch_modes"),
-                    .alt_times = node.integer("alt_times")};
-    if (const std::string gate = node.string("gate"); !gate.empty()) {
-      result.gate = affine(gate, Activation::linear);
+    if (auto* dense = std::get_if<Dense>(&result)) {
+      read_affine(*dense, path_of(node, "weight"));
+    } else if (auto* parallel = std::get_if<Parallel>(&result)) {
+      read_branches(*parallel, node);
+    } else if (std::holds_alternative<Stack>(result)) {
+      result = stack(node);
+    } else {
+      read_arrays(result, node);
     }
     return result;
   }
 
-  /// The node has a key for each parameter, by that one's name.
-  template <class Kind>
-  Kind with_arrays(const JsonObject& node, Kind layer) {
-    visit_own_parameters("", layer, [&](const std::string& key, Parameter& parameter, Role) {
-      parameter = source_.array(path_of(node, key));
-    });
-    return layer;
+  std::vector<Layer> layers(const JsonObject& node, std::string_view key) {
+    std::vector<Layer> all;
+    for (const JsonObject& inner : node.objects(key)) all.push_back(layer(inner));
+    return all;
   }
 
-  BatchNorm batch_norm(const JsonObject& node) {
-    BatchNorm norm = BatchNorm(1).then(activation_of(node));
-    norm.momentum = node.real("momentum");
-    norm.epsilon = node.real("epsilon");
-    return with_arrays(node, norm);
+  void read_affine(Dense& dense, const std::string& path) {
+    dense.weights = source_.matrix(path);
+    dense.bias = source_.bias(path, dense.weights.shape()[0]);
   }
 
-  Scaling scaling(const JsonObject& node) { return with_arrays(node, Scaling{}); }
+  void read_branches(Parallel& parallel, const JsonObject& node) {
+    parallels_.push_back(node);
+    parallel.branches = layers(node, "branches");
+    parallel.sequence_length = node.integer("seq_len");
+    parallel.branch_modes = modes_of(node, "branch_modes");
+    parallel.alt_times = node.integer("alt_times");
+    if (const std::string gate = node.string("gate"); !gate.empty())
+      read_affine(parallel.gate.emplace(), gate);
+  }
+
+  /// The node has a path for each parameter, under that one's name.
+  void read_arrays(Layer& layer, const JsonObject& node) {
+    for (const Field& field : fields_of(layer)) {
+      if (const auto* one = std::get_if<Parameter*>(&field.member)) {
+        **one = source_.array(path_of(node, field.name));
+      } else if (const auto* several = std::get_if<Weights*>(&field.member)) {
+        for (const auto& [name, path] : node.string_map(field.name))
+          (*several)->emplace(name, source_.array(path));
+      }
+    }
+  }
 
   ParameterSource& source_;
   /// Parents first.

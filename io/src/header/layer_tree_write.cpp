@@ -10,6 +10,40 @@ namespace {
 
 using Form = TreeParameter::Form;
 
+/// Writes a field, unless it is a parameter.
+struct SettingWriter {
+  JsonText& node;
+  const std::string& key;
+
+  void operator()(const Parameter* /*parameter*/) const {}
+  void operator()(const Weights* /*parameters*/) const {}
+  void operator()(const std::int64_t* value) const { node.integer(key, *value); }
+  void operator()(const float* value) const { node.real(key, *value); }
+  void operator()(const std::string* value) const { node.string(key, *value); }
+  void operator()(const Activation* value) const { node.string(key, name_of(*value)); }
+  void operator()(const Combine* value) const { node.string(key, name_of(*value)); }
+  void operator()(const Shape* shape) const { node.raw(key, json_integers(shape->extents())); }
+  void operator()(const CustomSettings* settings) const {
+    JsonText inner;
+    for (const auto& [name, value] : *settings) inner.real(name, value);
+    node.raw(key, inner.text());
+  }
+};
+
+JsonText& add_settings(JsonText& node, const Layer& layer) {
+  for (const Field& field : fields_of(layer)) {
+    if (!field.is_omitted) std::visit(SettingWriter{node, field.name}, field.member);
+  }
+  return node;
+}
+
+/// A node with its type.
+JsonText start_node(const Layer& layer) {
+  return JsonText().string(
+      "type", std::string(welvet_has(layer) ? "" : kOwnTypePrefix).append(kind_of(layer)));
+}
+
+/// Welvet's nodes have further keys, in an order of their own. All others are lists of fields.
 class TreeWriter {
  public:
   /// A layer by the model's name for it, and by Welvet's.
@@ -60,6 +94,10 @@ class TreeWriter {
     return json_list(items);
   }
 
+  [[nodiscard]] const Layer& layer_at(const Name& name) const {
+    return *layers_.at(name.place).layer;
+  }
+
   [[nodiscard]] Node finish(const JsonText& node, const Name& name) const {
     const PlacedLayer& layer = layers_.at(name.place);
     return {node.text(), layer.inputs, layer.outputs};
@@ -91,9 +129,8 @@ class TreeWriter {
   }
 
   Node describe(const Dense& dense, const Name& name) {
-    JsonText node;
-    node.string("type", "Dense")
-        .string("activation", name_of(dense.activation))
+    JsonText node = start_node(layer_at(name));
+    add_settings(node, layer_at(name))
         .string("dtype", name_of(dense.weights.storage()))
         .string("format", "none")
         .integer("in", dense.weights.shape()[1])
@@ -113,8 +150,8 @@ class TreeWriter {
         .string("dtype",
                 name_of(parallel.gate ? parallel.gate->weights.storage() : Storage::float32))
         .integer("in", layer.inputs)
-        .integer("out", layer.outputs)
-        .string("combine", name_of(parallel.combine))
+        .integer("out", layer.outputs);
+    add_settings(node, *layer.layer)
         .nonzero("out_feat", are_alike ? width : 0)
         .nonzero("seq_len", parallel.sequence_length);
     add_modes(node, "branch_modes", parallel.branch_modes);
@@ -126,27 +163,27 @@ class TreeWriter {
     return finish(node, name);
   }
 
-  static Node describe(const View& view, const Name& /*name*/) {
-    const auto extents = view.shape.extents();
-    return {JsonText().string("type", "View").raw("shape", json_integers(extents)).text(),
-            extents.back(), extents.back()};
+  Node describe(const View& view, const Name& name) {
+    JsonText node = start_node(layer_at(name));
+    const std::int64_t width = view.shape.extents().back();
+    return {add_settings(node, layer_at(name)).text(), width, width};
   }
 
-  template <LayerOf<BatchNorm, Dropout, Scaling> Kind>
-  Node describe(const Kind& layer, const Name& name) {
-    JsonText node;
-    node.string("type", std::string(kOwnTypePrefix).append(kind_of(*layers_.at(name.place).layer)));
-    if constexpr (LayerOf<Kind, BatchNorm>) {
-      node.string("activation", name_of(layer.activation))
-          .real("momentum", layer.momentum)
-          .real("epsilon", layer.epsilon);
-    } else if constexpr (LayerOf<Kind, Dropout>) {
-      node.real("probability", layer.probability);
+  Node describe(const auto& /*other*/, const Name& name) {
+    JsonText node = start_node(layer_at(name));
+    add_settings(node, layer_at(name));
+    const auto add_to = [&](JsonText& object, const std::string& key, const Parameter& parameter) {
+      object.string(key,
+                    add({inside(name.place, key), inside(name.path, key)}, parameter, Form::array));
+    };
+    for (const Field& field : fields_of(layer_at(name))) {
+      if (const auto* one = std::get_if<Parameter*>(&field.member)) add_to(node, field.name, **one);
+      if (const auto* several = std::get_if<Weights*>(&field.member)) {
+        JsonText paths;
+        for (const auto& [key, parameter] : **several) add_to(paths, key, parameter);
+        node.raw(field.name, paths.text());
+      }
     }
-    visit_own_parameters("", layer, [&](const std::string& key, const Parameter& parameter, Role) {
-      node.string(key,
-                  add({inside(name.place, key), inside(name.path, key)}, parameter, Form::array));
-    });
     return finish(node, name);
   }
 

@@ -10,13 +10,11 @@ void name_layer(const Layer& layer, const std::string& place, const std::string&
 
 /// How many modules of a Sequential the layer takes.
 std::size_t modules_of(const Layer& layer) {
-  const auto count = []<class Kind>(const Kind& own) {
-    if constexpr (LayerOf<Kind, Dense, BatchNorm>) {
-      if (own.activation != Activation::linear) return 2;
-    }
-    return 1;
-  };
-  return std::visit(count, layer);
+  for (const Field& field : fields_of(layer)) {
+    const auto* activation = std::get_if<Activation*>(&field.member);
+    if (activation != nullptr && **activation != Activation::linear) return 2;
+  }
+  return 1;
 }
 
 void name_stack(const Stack& stack, const std::string& place, const std::string& module,
@@ -33,7 +31,7 @@ void name_layer(const Layer& layer, const std::string& place, const std::string&
   const auto name = [&](const std::string& own, const Parameter& /*parameter*/, Role /*role*/) {
     names.emplace(inside(place, own), inside(module, own));
   };
-  std::visit([&](const auto& own) { visit_own_parameters("", own, name); }, layer);
+  for_each_parameter(fields_of(layer), name);
 
   if (const auto* stack = std::get_if<Stack>(&layer)) name_stack(*stack, place, module, names);
   if (const auto* parallel = std::get_if<Parallel>(&layer)) {

@@ -6,9 +6,11 @@
 #include <tenure/nn/activation.hpp>
 #include <tenure/nn/checkpoint.hpp>
 #include <tenure/nn/communicator.hpp>
+#include <tenure/nn/custom.hpp>
 #include <tenure/nn/dataset.hpp>
 #include <tenure/nn/layers.hpp>
 #include <tenure/nn/model.hpp>
+#include <tenure/nn/objectives.hpp>
 #include <tenure/nn/optimizers.hpp>
 #include <tenure/nn/parameter.hpp>
 #include <tenure/nn/session.hpp>

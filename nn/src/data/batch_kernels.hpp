@@ -1,12 +1,14 @@
-// The kernels that take a batch in, and score it. kernel.hpp says what a kernel is.
+// The kernels that copy a batch in, and that count its correct rows.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include <tenure/internal/bad_index.hpp>
+#include <tenure/internal/kernel.hpp>
 
 #include "runtime/matrix.hpp"
 #include "shuffle.hpp"
@@ -22,18 +24,21 @@ TENURE_HOST_DEVICE constexpr std::int64_t classes_for(std::int64_t outputs) {
 struct StagedTargets {
   std::int64_t* labels = nullptr;
   Matrix rows;
-  /// Of labels or of rows. A `View` can make it differ from the rows of inputs.
+  /// How many labels or rows. A `View` can make it differ from the rows of inputs.
   std::int64_t count = 0;
+  /// Two columns, if rows or classes have weights: the row's own weight, and that times its
+  /// class's.
+  Matrix weights;
 };
 
-/// What a label asks of one output. A negative one is bad, and spoils the loss.
+/// One output's target for a label. A negative label is bad, and makes the loss NaN.
 template <class Index>
 TENURE_HOST_DEVICE float one_hot(Index label, Index column, Index outputs) {
   if (label < 0) return std::numeric_limits<float>::quiet_NaN();
   return label == (outputs == 1 ? 1 : column) ? 1 : 0;
 }
 
-/// Of a view with two axes.
+/// A row of a view with two axes.
 template <class T>
 TENURE_HOST_DEVICE Row<T> row_of(const StridedRows& walk, std::int64_t row) {
   return {static_cast<T*>(walk.data) + (row * walk.strides[0]), walk.step};
@@ -45,7 +50,7 @@ TENURE_HOST_DEVICE inline bool has_aligned_rows(const StridedRows& walk, std::in
          reinterpret_cast<std::uintptr_t>(walk.data) % 16 == 0;
 }
 
-/// A batch where the caller has it.
+/// A batch in the caller's memory.
 struct BatchSource {
   RowOrder order{RowRange{}};
   StridedRows inputs;
@@ -55,7 +60,7 @@ struct BatchSource {
   std::int64_t classes = 0;
   BadIndex* bad_label = nullptr;
 
-  /// The label of that row of the data or, with a note of it, -1 if it names no class.
+  /// Returns the label or, if it names no class, reports it and returns -1.
   [[nodiscard]] TENURE_HOST_DEVICE std::int64_t checked(std::int64_t label,
                                                         std::int64_t source_row) const {
     return check_index(label, classes, source_row, bad_label) ? label : -1;
@@ -71,6 +76,10 @@ struct StageKernel {
   /// Raised, unless null, by an input that is not finite. Such a batch may still have a finite
   /// loss, as tanh(inf) is 1, yet its gradient is NaN.
   int* bad_input = nullptr;
+  DType input_type = DType::float32;
+  /// The weights of the data set's rows, and of the classes. Either may be null.
+  Row<const float> row_weights{};
+  const float* class_weights = nullptr;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     const std::int64_t source_row = source.order[row];
@@ -83,41 +92,70 @@ struct StageKernel {
     };
   }
 
+  [[nodiscard]] TENURE_HOST_DEVICE float weight_of(std::int64_t source_row) const {
+    return row_weights.data != nullptr ? row_weights[source_row] : 1;
+  }
+
+  template <class T>
+  [[nodiscard]] TENURE_HOST_DEVICE Chunk load(std::int64_t source_row, std::int64_t first) const {
+    const Row<const T> from = row_of<const T>(source.inputs, source_row);
+    if constexpr (std::is_same_v<T, float>) {
+      if (first + Chunk::kSize <= inputs.columns && has_aligned_rows(source.inputs, Chunk::kSize)) {
+        return *reinterpret_cast<const Chunk*>(&from[first]);
+      }
+    }
+    Chunk chunk;
+    for (int i = 0; i < Chunk::kSize; ++i) {
+      chunk.at[i] = first + i < inputs.columns ? static_cast<float>(from[first + i]) : 0;
+    }
+    return chunk;
+  }
+
   TENURE_HOST_DEVICE void stage_chunk(std::int64_t row, std::int64_t source_row,
                                       std::int64_t index) const {
-    const Row<const float> from = row_of<const float>(source.inputs, source_row);
     const std::int64_t first = index * Chunk::kSize;
-    Chunk chunk;
-    if (first + Chunk::kSize <= inputs.columns && has_aligned_rows(source.inputs, Chunk::kSize)) {
-      chunk = *reinterpret_cast<const Chunk*>(&from[first]);
-    } else {
-      for (int i = 0; i < Chunk::kSize; ++i)
-        chunk.at[i] = first + i < inputs.columns ? from[first + i] : 0;
-    }
-    inputs.row(row).set_chunk(index, chunk);
-
+    Chunk chunk = input_type == DType::float32    ? load<float>(source_row, first)
+                  : input_type == DType::bfloat16 ? load<BFloat16>(source_row, first)
+                                                  : load<Half>(source_row, first);
     constexpr float kBecomesInfinite = 0x1.FFp127F;  // In bfloat16.
     const float limit =
         inputs.type == DType::bfloat16 ? kBecomesInfinite : std::numeric_limits<float>::infinity();
     int finite = 0;
     TENURE_AS_VECTOR
     for (const float value : chunk.at) finite += std::fabs(value) < limit ? 1 : 0;
-    if (finite < Chunk::kSize && bad_input != nullptr) raise_flag(*bad_input);
+    if (finite < Chunk::kSize) {
+      if (inputs.rows == targets.count && weight_of(source_row) == 0) {
+        // A masked row's gradient is 0, but 0 times NaN would spoil that of the weights.
+        for (float& value : chunk.at) value = std::fabs(value) < limit ? value : 0;
+      } else if (bad_input != nullptr) {
+        raise_flag(*bad_input);
+      }
+    }
+    inputs.row(row).set_chunk(index, chunk);
   }
 
   TENURE_HOST_DEVICE void stage_target(std::int64_t row, std::int64_t source_row,
                                        std::int64_t column) const {
+    const float weight = weight_of(source_row);
+    const bool is_masked = weight == 0;
+    float class_weight = 1;
     if (source.labels.data == nullptr) {
-      targets.rows.floats(row)[column] = row_of<const float>(source.targets, source_row)[column];
-      return;
-    }
-    const std::int64_t given = source.labels[source_row];
-    const std::int64_t label = source.checked(given, source_row);
-    if (targets.labels != nullptr) {
-      targets.labels[row] = given;
+      targets.rows.floats(row)[column] =
+          is_masked ? 0 : row_of<const float>(source.targets, source_row)[column];
     } else {
-      targets.rows.floats(row)[column] = one_hot(label, column, targets.rows.columns);
+      const std::int64_t given = is_masked ? 0 : source.labels[source_row];
+      const std::int64_t label = source.checked(given, source_row);
+      if (class_weights != nullptr && label >= 0) class_weight = class_weights[label];
+      if (targets.labels != nullptr) {
+        targets.labels[row] = given;
+      } else {
+        targets.rows.floats(row)[column] = one_hot(label, column, targets.rows.columns);
+      }
     }
+    if (!targets.weights || column > 0) return;
+    const float checked = weight >= 0 ? weight : std::numeric_limits<float>::quiet_NaN();
+    targets.weights.floats(row)[0] = checked;
+    targets.weights.floats(row)[1] = checked * class_weight;
   }
 
   void run(const auto& loop) const {
@@ -127,6 +165,7 @@ struct StageKernel {
          *this);
   }
 };
+TENURE_KERNEL(StageKernel);
 
 /// Writes 1 for each row whose class is right, and 0 for the others.
 struct ScoreKernel {
@@ -158,5 +197,6 @@ struct ScoreKernel {
 
   void run(const auto& loop) const { loop(Grid{outputs.rows, 1}, *this); }
 };
+TENURE_KERNEL(ScoreKernel);
 
 }  // namespace tenure::detail

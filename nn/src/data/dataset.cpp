@@ -1,3 +1,4 @@
+#include <array>
 #include <limits>
 
 #include <tenure/internal/fail.hpp>
@@ -5,11 +6,27 @@
 #include <tenure/internal/random.hpp>
 #include <tenure/nn/dataset.hpp>
 
+#include "input_types.hpp"
 #include "ranks/shard.hpp"
 
 namespace tenure {
 
 using namespace detail;
+
+namespace {
+
+void require_streamable(const char* operation, const char* name, const TensorIn& view) {
+  if (view.device().is_cuda())
+    fail(operation, "the ", name, " must be on the CPU, not ", view.device());
+  if (!view.is_contiguous()) fail(operation, "the ", name, " must be contiguous");
+}
+
+TensorIn as_one_column(const TensorIn& vector) {
+  return Inside::make<TensorIn>(region_of(vector), vector.dtype(), Shape{vector.shape()[0], 1},
+                                std::array{vector.stride(0), std::int64_t{1}});
+}
+
+}  // namespace
 
 Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets)
     : Dataset(inputs, targets, false) {}
@@ -21,27 +38,36 @@ Dataset Dataset::as_one_batch(const TensorIn& inputs, const TensorIn& targets) {
 Dataset Dataset::streamed(const TensorIn& inputs, const TensorIn& targets,
                           const StreamingOptions& options) {
   Dataset data(inputs, targets);
-  for (const auto& [name, view] : {std::pair{"inputs", &inputs}, std::pair{"targets", &targets}}) {
-    if (view->device().is_cuda()) {
-      fail("Dataset::streamed", "the ", name, " must be on the CPU, not ", view->device());
-    }
-    if (!view->is_contiguous()) fail("Dataset::streamed", "the ", name, " must be contiguous");
-  }
+  require_streamable("Dataset::streamed", "inputs", inputs);
+  require_streamable("Dataset::streamed", "targets", targets);
   data.streaming_ = std::make_shared<const StreamingOptions>(options);
+  return data;
+}
+
+Dataset Dataset::with_weights(const TensorIn& weights) const {
+  constexpr const char* kOperation = "Dataset::with_weights";
+  require_dtype(kOperation, "the weights", weights, DType::float32);
+  require_shape(kOperation, "the weights", weights, {targets_.shape()[0]});
+  Dataset data = *this;
+  data.weights_ = weights;
+  if (is_streamed()) {
+    require_streamable(kOperation, "weights of streamed data", weights);
+    data.streaming_ = std::make_shared<const StreamingOptions>(*streaming_);
+  }
   return data;
 }
 
 Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets, bool is_one_batch)
     : inputs_(inputs), targets_(targets), is_one_batch_(is_one_batch) {
   constexpr const char* kOperation = "Dataset";
-  require_dtype(kOperation, "the inputs", inputs, DType::float32);
-  require_rank(kOperation, "the inputs", inputs, 2);
+  require_inputs(kOperation, inputs);
   if (is_index(targets.dtype())) {
     require_rank(kOperation, "class labels", targets, 1);
   } else {
     require_dtype(kOperation, "targets that are not int32 or int64 labels", targets,
                   DType::float32);
-    require_rank(kOperation, "float targets", targets, 2);
+    if (targets.shape().rank() == 1) targets_ = as_one_column(targets);
+    require_rank(kOperation, "float targets", targets_, 2);
   }
   if (!is_one_batch && targets.shape()[0] != rows()) {
     fail(kOperation, "the inputs have ", rows(), " rows but the targets have ", targets.shape()[0]);

@@ -20,6 +20,12 @@ std::size_t row_bytes(const TensorIn& rows) {
   return static_cast<std::size_t>(rows.size() / rows.shape()[0]) * size_of(rows.dtype());
 }
 
+std::vector<TensorIn> arrays_of(const Dataset& data) {
+  std::vector<TensorIn> arrays{data.inputs(), data.targets()};
+  if (data.weights()) arrays.push_back(*data.weights());
+  return arrays;
+}
+
 /// `count` rows like those of `source`, from an offset in some memory.
 TensorIn rows_like(const TensorIn& source, std::int64_t count, const PoolPtr<std::byte>& memory,
                    std::size_t offset) {
@@ -60,9 +66,9 @@ void Prefetcher::list_window(const Batch& first, const Communicator* communicato
   // lets it get only so far ahead.
   constexpr std::size_t kMaxBatches = 256;
   const Dataset& data = first.data_;
-  const std::size_t bytes =
-      std::max<std::size_t>(row_bytes(data.inputs()) + row_bytes(data.targets()), 1);
-  const std::size_t most_rows = data.streaming_->window_bytes / bytes;
+  std::size_t bytes = 0;
+  for (const TensorIn& array : arrays_of(data)) bytes += row_bytes(array);
+  const std::size_t most_rows = data.streaming_->window_bytes / std::max<std::size_t>(bytes, 1);
   std::int64_t rows = 0;
   for (Batch batch = first;; batch = data.batch(batch.index_ + 1, batch.options_)) {
     const RowRange source = batch.rows_of(Shard::split(batch.rows(), communicator));
@@ -73,30 +79,26 @@ void Prefetcher::list_window(const Batch& first, const Communicator* communicato
   }
 }
 
-void Prefetcher::gather(const Dataset& data, std::byte* inputs, std::byte* targets) {
-  const std::size_t input_bytes = row_bytes(data.inputs());
-  const std::size_t target_bytes = row_bytes(data.targets());
-  const std::byte* const all_inputs = region_of(data.inputs()).data;
-  const std::byte* const all_targets = region_of(data.targets()).data;
+void Prefetcher::gather(const TensorIn& array, std::byte* to) const {
+  const std::size_t bytes = row_bytes(array);
+  const std::byte* const from = region_of(array).data;
   // On the CPU, the stream's own threads have the cores.
 #pragma omp parallel if (stream_.device().is_cuda())
   for (const Waiting& batch : waiting_) {
     const RowOrder order(batch.source);
 #pragma omp for schedule(static) nowait
     for (std::int64_t index = 0; index < batch.source.count; ++index) {
-      const std::int64_t from = order[index];
-      const std::int64_t to = batch.first + index;
-      std::memcpy(inputs + (to * input_bytes), all_inputs + (from * input_bytes), input_bytes);
-      std::memcpy(targets + (to * target_bytes), all_targets + (from * target_bytes), target_bytes);
+      std::memcpy(to + ((batch.first + index) * bytes), from + (order[index] * bytes), bytes);
     }
   }
+}
 
-  if (!is_index(data.targets().dtype())) return;
-  const Indices labels{targets, 1, data.targets().dtype() == DType::int64};
+void Prefetcher::find_bad_labels(Indices labels, const float* weights) {
   for (Waiting& batch : waiting_) {
     for (std::int64_t index = 0; index < batch.source.count && !batch.bad_label; ++index) {
       const std::int64_t label = labels[batch.first + index];
-      if (label >= 0 && label < classes_) continue;
+      const bool is_masked = weights != nullptr && weights[batch.first + index] == 0;
+      if (is_masked || (label >= 0 && label < classes_)) continue;
       batch.bad_label = {1, RowOrder(batch.source)[index], label, classes_};
     }
   }
@@ -108,22 +110,31 @@ void Prefetcher::load_window(const Batch& first, const Communicator* communicato
   window_communicator_ = communicator;
   const Dataset& data = first.data_;
   const std::int64_t rows = waiting_.back().first + waiting_.back().source.count;
-  const std::size_t targets_at = round_up(rows * row_bytes(data.inputs()), kAlignment);
-  const std::size_t bytes = targets_at + (rows * row_bytes(data.targets()));
+  const std::vector<TensorIn> arrays = arrays_of(data);
+  std::vector<std::size_t> offsets;
+  std::size_t bytes = 0;
+  for (const TensorIn& array : arrays) {
+    bytes = offsets.emplace_back(round_up(bytes, kAlignment)) + (rows * row_bytes(array));
+  }
 
   std::swap(buffers_[0], buffers_[1]);
   auto& [pinned, placed] = buffers_[0];
   if (pinned.size() < bytes) pinned = {stream_.device(), bytes};
   if (placed.size() < bytes) placed = {pool_, bytes, stream_};
 
-  wait_for(kStreamedData, region_of(data.inputs()), Access::read);
-  wait_for(kStreamedData, region_of(data.targets()), Access::read);
   std::byte* const staged = pinned.span().data();
-  gather(data, staged, staged + targets_at);
+  PlacedRows window{.range = {0, rows, rows}};
+  for (std::size_t index = 0; index < arrays.size(); ++index) {
+    wait_for(kStreamedData, region_of(arrays[index]), Access::read);
+    gather(arrays[index], staged + offsets[index]);
+    window.arrays.push_back(rows_like(arrays[index], rows, placed, offsets[index]));
+  }
+  if (const DType type = data.targets().dtype(); is_index(type)) {
+    find_bad_labels({staged + offsets[1], 1, type == DType::int64},
+                    data.weights() ? reinterpret_cast<const float*>(staged + offsets[2]) : nullptr);
+  }
   pinned.memcpy_to_async(placed, bytes, copying_);
-  window_ = {rows_like(data.inputs(), rows, placed, 0),
-             rows_like(data.targets(), rows, placed, targets_at),
-             {0, rows, rows}};
+  window_ = std::move(window);
 } catch (...) {
   waiting_.clear();
   throw;

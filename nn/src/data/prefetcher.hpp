@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <vector>
 
 #include <tenure/nn/dataset.hpp>
 #include <tenure/tensor/index_check.hpp>
@@ -15,8 +16,8 @@ namespace tenure::detail {
 
 /// Some rows where a plan can read them.
 struct PlacedRows {
-  TensorIn inputs;
-  TensorIn targets;
+  /// The inputs, the targets and, if there are any, the weights.
+  std::vector<TensorIn> arrays;
   RowRange range;
 };
 
@@ -47,7 +48,9 @@ class Prefetcher {
 
   void load_window(const Batch& first, const Communicator* communicator);
   void list_window(const Batch& first, const Communicator* communicator);
-  void gather(const Dataset& data, std::byte* inputs, std::byte* targets);
+  void gather(const TensorIn& array, std::byte* to) const;
+  /// `weights` may be null.
+  void find_bad_labels(Indices labels, const float* weights);
 
   MemoryPool pool_;
   Stream stream_;

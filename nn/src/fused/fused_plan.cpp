@@ -16,19 +16,24 @@ ParameterSlice slice_of(const DeviceModel& device_model, const std::string& name
   return {.values = parameter.values.floats(), .bf16 = static_cast<BFloat16*>(parameter.bf16.data)};
 }
 
-/// Nothing unless the model is a few dense layers in a row.
+/// Returns nullopt unless the model is a few dense layers in a row.
 std::optional<FusedJob> chain_of(const DeviceModel& device_model) {
   constexpr std::int64_t kMaxWidth = 1 << 15;  // Keeps every index an int.
   FusedJob job;
   for (const PlacedLayer& placed : device_model.model.layers()) {
-    if (std::holds_alternative<Stack>(*placed.layer)) continue;
+    if (std::holds_alternative<Stack>(*placed.layer) ||
+        std::holds_alternative<Identity>(*placed.layer))
+      continue;
     const auto* dense = std::get_if<Dense>(placed.layer);
     if (dense == nullptr || job.depth == kMaxFusedLayers ||
         std::max(placed.inputs, placed.outputs) > kMaxWidth) {
       return std::nullopt;
     }
     const ChainLayer layer{
-        static_cast<int>(placed.inputs), static_cast<int>(placed.outputs), dense->activation,
+        static_cast<int>(placed.inputs),
+        static_cast<int>(placed.outputs),
+        dense->activation,
+        dense->frequency,
         slice_of(device_model, inside(placed.place, kWeight)),
         dense->bias ? slice_of(device_model, inside(placed.place, kBias)) : ParameterSlice{}};
     const bool is_frozen = layer.weights.gradients == nullptr && layer.bias.gradients == nullptr;
@@ -36,18 +41,6 @@ std::optional<FusedJob> chain_of(const DeviceModel& device_model) {
     job.layers[job.depth++] = layer;
   }
   return job;
-}
-
-ChainLoss loss_of(const Objective& objective, const FusedJob& job) {
-  const auto rows = static_cast<double>(job.rows);
-  if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
-    const auto smoothing = static_cast<float>(entropy->label_smoothing);
-    return {LossKind::cross_entropy, static_cast<float>(1 / rows), 1 - smoothing,
-            smoothing / static_cast<float>(job.last().outputs)};
-  }
-  return {std::holds_alternative<Mse>(objective) ? LossKind::squared_error
-                                                 : LossKind::binary_cross_entropy,
-          static_cast<float>(1 / (rows * job.last().outputs))};
 }
 
 ExecutionContext without_graphs(ExecutionContext context) {
@@ -80,27 +73,32 @@ std::optional<FusedChoice> choose_fused(const DeviceModel& device_model, std::in
       device_model.gpu.multiprocessors > 0 && rows > 0 ? chain_of(device_model) : std::nullopt;
   if (!job) return std::nullopt;
   job->rows = rows;
+  if (trains) {
+    const auto loss = fused_loss(device_model.objective, rows, device_model.outputs);
+    if (!loss || device_model.class_weights) return std::nullopt;
+    job->loss = *loss;
+  }
   if (device_model.options.precision == Precision::bf16) {
     if (const auto layout = lay_out_narrow(*job, trains, device_model.gpu))
       return FusedChoice{Path::narrow, *job, *layout};
   }
-  if (trains && suits_small_step(*job)) return FusedChoice{Path::small, *job};
+  if (trains && suits_small_step(*job)) return FusedChoice{Path::small_batch, *job};
   return std::nullopt;
 }
 
 FusedPlan::FusedPlan(DeviceModel& device_model, const FusedChoice& choice, bool trains, bool counts)
     : job_(choice.job), program_(without_graphs(device_model.context)) {
   if (trains) {
-    job_.loss = loss_of(device_model.objective, job_);
     job_.mean_loss = program_.allocate<float>({1}).get();
-    job_.updates = !device_model.options.max_gradient_norm && !program_.has_ranks();
     Updater& updater = device_model.updater.value();
+    job_.updates = !device_model.options.max_gradient_norm && !program_.has_ranks() &&
+                   updater.has_packed_rules();
     const BatchLoss loss{job_.mean_loss, counts ? job_.rows : 0};
     if (job_.updates) {
-      job_.decide = updater.declare_all_in(program_, loss);
+      job_.finalize = updater.declare_all_in(program_, loss);
       add_step(device_model, choice);
     } else {
-      job_.decide.state = updater.declare_in(program_);
+      job_.finalize.state = updater.declare_in(program_);
       updater.add_step(program_, loss, [&] { add_step(device_model, choice); });
     }
   } else if constexpr (kHasCuda) {

@@ -17,14 +17,15 @@ struct FusedChoice {
   NarrowLayout layout{};
 };
 
-/// For a step, or inference, on so many rows. Nothing stands for the general path.
+/// The path for a step, or inference, on so many rows. Returns nullopt if only the general path
+/// fits.
 [[nodiscard]] std::optional<FusedChoice> choose_fused(const DeviceModel& device_model,
                                                       std::int64_t rows, bool trains);
 
 /// The launches of a fused path. They are so few that a graph would gain nothing.
 class FusedPlan {
  public:
-  /// `counts` is that of the `Shard`.
+  /// `counts` is `Shard::counts`.
   FusedPlan(DeviceModel& device_model, const FusedChoice& choice, bool trains, bool counts);
   FusedPlan(const FusedPlan&) = delete;
   FusedPlan& operator=(const FusedPlan&) = delete;

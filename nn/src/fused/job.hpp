@@ -8,6 +8,7 @@
 #include <tenure/memory/stream.hpp>
 
 #include "data/batch_kernels.hpp"
+#include "objectives/objective.hpp"
 #include "optimizers/update_kernels.hpp"
 
 namespace tenure::detail {
@@ -18,20 +19,11 @@ struct ChainLayer {
   int inputs = 0;
   int outputs = 0;
   Activation activation = Activation::linear;
-  /// A frozen one has values but no gradients, and a missing bias has neither.
+  /// Multiplies the pre-activations.
+  float frequency = 1;
+  /// A frozen parameter has values but no gradients, and a missing bias has neither.
   ParameterSlice weights;
   ParameterSlice bias;
-};
-
-enum class LossKind : std::uint8_t { cross_entropy, squared_error, binary_cross_entropy };
-
-struct ChainLoss {
-  LossKind kind = LossKind::cross_entropy;
-  /// One over the number of terms in the mean.
-  float scale = 1;
-  /// Label smoothing makes each target `kept * target + spread`.
-  float kept = 1;
-  float spread = 0;
 };
 
 struct FusedJob {
@@ -46,10 +38,10 @@ struct FusedJob {
   StridedRows outputs;
 
   // For a step.
-  ChainLoss loss;
+  FusedLoss loss;
   float* mean_loss = nullptr;
-  FinalizeStepKernel decide{};
-  /// If not, the kernels leave the loss and the gradients, to be summed, clipped and applied.
+  FinalizeStepKernel finalize{};
+  /// If false, the kernels leave the gradients for others to all-reduce, clip and apply.
   bool updates = false;
 
   [[nodiscard]] TENURE_HOST_DEVICE const ChainLayer& last() const { return layers[depth - 1]; }

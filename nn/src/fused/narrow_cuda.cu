@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kThreads<kIndex>, resident_threads(false) / kT
   if (warp.rank() == 0) {
     of_blocks[blockIdx.x] = own;
     __threadfence();
-    earlier = atomicInc(&job.decide.state->finished_blocks, gridDim.x - 1);
+    earlier = atomicInc(&job.finalize.state->finished_blocks, gridDim.x - 1);
   }
   if (__shfl_sync(kWholeWarp, earlier, 0) != gridDim.x - 1) return;
   __threadfence();

@@ -19,14 +19,15 @@ struct ActivatedBlock {
 };
 
 /// One copy serves every kernel and layer, which keeps them small enough for the instruction cache.
-__device__ __noinline__ inline ActivatedBlock activate_block(Activation activation,
+__device__ __noinline__ inline ActivatedBlock activate_block(Activation activation, float frequency,
                                                              mma::Block sums) {
   mma::Block derivatives;
   visit_formula(activation, [&]<class F>(F /*formula*/) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      derivatives.at[i] = F::derivative(sums.at[i]);
-      sums.at[i] = F::value(sums.at[i]);
+      const Activated cell = activate<F>(sums.at[i], frequency);
+      derivatives.at[i] = cell.derivative;
+      sums.at[i] = cell.value;
     }
   });
   return {sums, mma::pack(derivatives)};
@@ -108,7 +109,7 @@ class NarrowTile {
         overflow |= ((pairs.x & kExponents) + kOnes) | ((pairs.y & kExponents) + kOnes);
       }
     }
-    if (kTrains && (overflow & 0x8000'8000) != 0) raise_flag(job_.decide.state->bad_input);
+    if (kTrains && (overflow & 0x8000'8000) != 0) raise_flag(job_.finalize.state->bad_input);
   }
 
   /// From the inputs to the outputs, with barriers after each layer.
@@ -250,7 +251,8 @@ class NarrowTile {
       });
     } else {
       sums.each([&](const mma::Block& block, int down, int across) {
-        const ActivatedBlock result = activate_block(activation, block);
+        const ActivatedBlock result =
+            activate_block(activation, job_.layers[index].frequency, block);
         mma::store(block_in(outputs_at, down, across), mma::pack(result.values));
         if (kTrains)
           mma::store(block_in(layout_.layers[index].derivatives_at, down, across),
@@ -272,7 +274,7 @@ class NarrowTile {
       sums.add_mma<kShape.width>(inputs<1>(place, row, kPitch), weights<1>(place, column, kPitch));
       mma::Block block = sums.blocks[0][0];
       if (const Activation activation = job_.last().activation; activation != Activation::linear) {
-        const ActivatedBlock result = activate_block(activation, block);
+        const ActivatedBlock result = activate_block(activation, job_.last().frequency, block);
         block = result.values;
         const unsigned corner =
             address_of(place.derivatives_at + offset_of(row, column, place.output_pitch));

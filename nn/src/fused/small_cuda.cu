@@ -1,5 +1,5 @@
 // Every phase is cut into tiles so small that each multiprocessor gets about one, and reads its
-// factors straight from the cache. small.hpp has the plan.
+// operands straight from the cache. small.hpp has the plan.
 #include <cooperative_groups.h>
 #include <cuda_runtime.h>
 
@@ -32,7 +32,7 @@ __device__ void add_scaled(Four& sums, float factor, const Four& terms) {
 
 struct Shared {
   alignas(16) float slices[kSlices][(kSide * kSide) + 4];
-  /// The last layer's outputs, and then the gradient of its sums.
+  /// The last layer's outputs, and then the gradient of its pre-activations.
   float outputs[kSide][SmallScratch::kMaxOutputs + kSide];
   float derivatives[kSide][SmallScratch::kMaxOutputs + kSide];
 };
@@ -65,7 +65,7 @@ class SmallStep {
         for (int i = 0; i < 4; ++i) x.at[i] = column + i < width ? from[column + i] : 0;
         Four::in(row_at(scratch_.inputs[0], row, pitch_of(width)) + column) = x;
         for (const float value : x.at) {
-          if (!std::isfinite(value)) raise_flag(job_.decide.state->bad_input);
+          if (!std::isfinite(value)) raise_flag(job_.finalize.state->bad_input);
         }
       }
     }
@@ -105,7 +105,7 @@ class SmallStep {
     }
   }
 
-  /// From the gradient of a layer's sums to that of the layer before.
+  /// From the gradient of a layer's pre-activations to that of the layer before.
   __device__ void backward(int index) const {
     const ChainLayer& layer = job_.layers[index];
     const int pitch = pitch_of(layer.inputs);
@@ -163,10 +163,6 @@ class SmallStep {
     int row;
     int column;
     int slice;
-  };
-  struct Activated {
-    float value = 0;
-    float derivative = 0;
   };
 
   template <class Visit>
@@ -246,7 +242,7 @@ class SmallStep {
     Activated cell;
     if (thread() < kSide * kSide && column < layer.outputs) {
       visit_formula(layer.activation,
-                    [&]<class F>(F /*formula*/) { cell = {F::value(sum), F::derivative(sum)}; });
+                    [&]<class F>(F /*formula*/) { cell = activate<F>(sum, layer.frequency); });
     }
     return cell;
   }
@@ -381,7 +377,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   if (block() == blocks() - 1 && thread() < kWarpSize)
     finalize_loss(job, scratch.losses, static_cast<int>(job.rows));
   int index = job.depth - 2;
-  do {  // The update must wait for the books, even if no layer is left.
+  do {  // The update must wait for `finalize_loss`, even if no layer is left.
     if (index > job.first_trained) step.backward(index);
     grid.sync();
   } while (--index > job.first_trained);

@@ -1,4 +1,4 @@
-// What the fused steps share on the device: a row's loss, the books, and the update.
+// What the fused steps share on the device: a row's loss, the mean loss, and the update.
 #pragma once
 
 #include <cmath>
@@ -8,12 +8,21 @@
 #include <tenure/internal/loss_formulas.hpp>
 
 #include "job.hpp"
+#include "objectives/all.hpp"
+#include "optimizers/all.hpp"
+#include "runtime/visit_enum.hpp"
 
 namespace tenure::detail {
 
 inline constexpr unsigned kWholeWarp = 0xFFFF'FFFF;
 
-/// For one load or store.
+template <class Variant>
+inline constexpr int kLastKind = static_cast<int>(std::variant_size_v<Variant>) - 1;
+inline constexpr int kCrossEntropyKind = 0;
+static_assert(
+    std::is_same_v<std::variant_alternative_t<kCrossEntropyKind, Objective>, CrossEntropy>);
+
+/// Floats that move in one vector load or store.
 template <int N>
 struct alignas(N * sizeof(float)) Floats {
   float at[N];
@@ -76,22 +85,26 @@ __device__ __forceinline__ void visit_cells(Team team, int width, int padded, co
 /// and `targets(column)`, and `store(column, derivatives)` takes the gradient, with zeros up to
 /// `padded`. Returns this thread's part of the mean loss.
 template <int N, class Cells>
-__device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int width, int padded,
+__device__ __forceinline__ float row_loss(const FusedLoss& loss, Team team, int width, int padded,
                                           const Cells& row) {
   const auto each_cell = [&](const auto& visit) {
     visit_cells<N>(team, width, padded, row, visit);
   };
   float sum = 0;
-  const auto add_terms = [&]<class Formula>(Formula /*formula*/) {
-    each_cell([&](float output, float target) {
-      const auto term = Formula::at(output, target, 1.0F);
-      sum += term.loss * loss.scale;
-      return term.derivative * loss.scale;
+  if (loss.kind != kCrossEntropyKind) {
+    visit_enum<kLastKind<Objective>>(loss.kind, [&]<int kKind>(Constant<kKind> /*kind*/) {
+      using Function =
+          typename ObjectiveDefinition<std::variant_alternative_t<kKind, Objective>>::Formula;
+      if constexpr (!std::is_void_v<Function>) {
+        each_cell([&](float output, float target) {
+          const auto term = Function::at(output, target, loss.parameter);
+          sum += term.loss * loss.scale;
+          return term.derivative * loss.scale;
+        });
+      }
     });
     return sum;
-  };
-  if (loss.kind == LossKind::squared_error) return add_terms(SquaredError{});
-  if (loss.kind == LossKind::binary_cross_entropy) return add_terms(BinaryCrossEntropy{});
+  }
 
   // In the terms of loss/src/cross_entropy/rows.hpp.
   const auto smoothed = [&](float target) { return (loss.kept * target) + loss.spread; };
@@ -118,7 +131,7 @@ __device__ __forceinline__ float row_loss(const ChainLoss& loss, Team team, int 
   return (sum + (mass * quick_log1p(rest))) * loss.scale;
 }
 
-/// For one whole warp: adds up the parts of the loss in a fixed order, and decides on the step.
+/// For one whole warp: adds up the parts of the loss in a fixed order, and finalizes the step.
 __device__ inline void finalize_loss(const FusedJob& job, const double* parts, int count) {
   const Team warp{kWarpSize};
   double sum = 0;
@@ -126,7 +139,7 @@ __device__ inline void finalize_loss(const FusedJob& job, const double* parts, i
   sum = warp.sum(sum);
   if (warp.rank() != 0) return;
   *job.mean_loss = static_cast<float>(sum);
-  if (job.updates) job.decide.decide();
+  if (job.updates) job.finalize.finalize();
 }
 
 /// `N` neighbouring weights. Make it early, so that its loads overlap the work on their gradient.
@@ -137,7 +150,7 @@ class HeldWeights {
   __device__ HeldWeights(const FusedJob& job, const ParameterSlice& slice, int index)
       : slice_(slice), index_(index) {
     if (index < 0 || !job.updates) return;
-    applies_ = job.decide.state->applies;
+    applies_ = job.finalize.state->applies;
     hyper_ = *slice.hyper;
     values_ = Floats<N>::in(slice.values + index);
     if (slice.firsts != nullptr) firsts_ = Floats<N>::in(slice.firsts + index);
@@ -148,14 +161,18 @@ class HeldWeights {
     if (index_ < 0) return;
     Floats<N>::in(slice_.gradients + index_) = gradient;
     if (!applies_) return;
-    visit_enum<RuleKind::adam>(slice_.rule.kind, [&]<RuleKind kKind>(Constant<kKind> /*kind*/) {
+    visit_enum<kLastKind<Optimizer>>(slice_.rule.kind, [&]<int kKind>(Constant<kKind> /*kind*/) {
+      using Rule = typename OptimizerDefinition<std::variant_alternative_t<kKind, Optimizer>>::Rule;
+      if constexpr (!std::is_void_v<Rule>) {
+        const auto rule = slice_.rule.template as<Rule>();
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        Weight weight{values_.at[i], firsts_.at[i], seconds_.at[i]};
-        slice_.rule.template step<kKind>(weight, gradient.at[i], hyper_);
-        values_.at[i] = weight.value;
-        firsts_.at[i] = weight.first;
-        seconds_.at[i] = weight.second;
+        for (int i = 0; i < N; ++i) {
+          Weight weight{values_.at[i], firsts_.at[i], seconds_.at[i]};
+          apply_rule(rule, weight, gradient.at[i], hyper_);
+          values_.at[i] = weight.value;
+          firsts_.at[i] = weight.first;
+          seconds_.at[i] = weight.second;
+        }
       }
     });
     Floats<N>::in(slice_.values + index_) = values_;

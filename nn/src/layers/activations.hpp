@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
+#include <type_traits>
 
 #include <tenure/internal/real.hpp>
 #include <tenure/nn/activation.hpp>
@@ -75,6 +77,82 @@ struct Formula<Activation::gelu> {
     return Sigmoid::value(gate(z)) + (bend * kLinear) + (bend * z * z * 3 * kCubic);
   }
 };
+
+template <>
+struct Formula<Activation::sine> {
+  TENURE_HOST_DEVICE static float value(float z) {
+#ifdef __CUDA_ARCH__
+    return sinpif(half_turns(z));
+#else
+    return std::sin(z);
+#endif
+  }
+  TENURE_HOST_DEVICE static float derivative(float z) {
+#ifdef __CUDA_ARCH__
+    return cospif(half_turns(z));
+#else
+    return std::cos(z);
+#endif
+  }
+
+  /// z / pi, less whole turns, within 2e-7 for |z| up to a million. CUDA's sinf reduces larger
+  /// arguments too, with local memory that would slow every kernel that can take a sine.
+  TENURE_HOST_DEVICE static float half_turns(float z) {
+    constexpr auto kTurn = static_cast<float>(2 * std::numbers::pi);
+    constexpr auto kRest = static_cast<float>((2 * std::numbers::pi) - kTurn);
+    const float turns = std::rint(z * (1 / kTurn));
+    return std::fma(turns, -kRest, std::fma(turns, -kTurn, z)) * (2 / kTurn);
+  }
+};
+
+template <>
+struct Formula<Activation::softplus> {
+  TENURE_HOST_DEVICE static float value(float z) {
+    return (z > 0 ? z : 0) + small_log1p(quick_exp(-std::fabs(z)));
+  }
+  TENURE_HOST_DEVICE static float derivative(float z) { return Sigmoid::value(z); }
+};
+
+template <>
+struct Formula<Activation::squareplus> {
+  /// sqrt(z^2 + 4), without an overflow.
+  TENURE_HOST_DEVICE static float root(float z) {
+    return std::fabs(z) > 1e9F ? std::fabs(z) : std::sqrt((z * z) + 4);
+  }
+  /// Below zero, z + root would cancel.
+  TENURE_HOST_DEVICE static float value(float z) {
+    const float larger_half = (std::fabs(z) / 2) + (root(z) / 2);
+    return z < 0 ? reciprocal(larger_half) : larger_half;
+  }
+  TENURE_HOST_DEVICE static float derivative(float z) { return value(z) * reciprocal(root(z)); }
+};
+
+template <>
+struct Formula<Activation::exponential> {
+  TENURE_HOST_DEVICE static float value(float z) { return quick_exp(z); }
+  TENURE_HOST_DEVICE static float derivative(float z) { return quick_exp(z); }
+};
+
+template <>
+struct Formula<Activation::elu> {
+  TENURE_HOST_DEVICE static float value(float z) { return z > 0 ? z : std::expm1(z); }
+  TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : quick_exp(z); }
+};
+
+struct Activated {
+  float value = 0;
+  float derivative = 0;
+};
+
+/// A dense layer's output and its derivative. Only a sine has a frequency other than 1.
+template <class F>
+TENURE_HOST_DEVICE Activated activate(float z, [[maybe_unused]] float frequency) {
+  if constexpr (std::is_same_v<F, Formula<Activation::sine>>) {
+    return {F::value(frequency * z), frequency * F::derivative(frequency * z)};
+  } else {
+    return {F::value(z), F::derivative(z)};
+  }
+}
 
 template <class Action>
 struct WithFormula {

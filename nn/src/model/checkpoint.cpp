@@ -3,7 +3,7 @@
 #include <tenure/internal/fail.hpp>
 #include <tenure/nn/checkpoint.hpp>
 
-#include "optimizers/learning_rate.hpp"
+#include "settings.hpp"
 
 namespace tenure {
 

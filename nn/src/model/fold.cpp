@@ -33,7 +33,7 @@ std::optional<Affine> affine_of(const Layer& layer) {
   return Affine{norm->running_mean.to_doubles(), factor, norm->bias.to_doubles(), norm->activation};
 }
 
-/// A layer of a chain, whose stacks are dissolved.
+/// A layer in a sequence whose stacks have been flattened.
 struct Link {
   std::string place;
   Layer* layer;
@@ -42,16 +42,21 @@ struct Link {
   [[noreturn]] void refuse(const Parts&... reason) const {
     fail("folded", "layer ", place, ", a ", kind_of(*layer), ", cannot be left out: ", reason...);
   }
-  /// `remove_dropouts` takes it away later.
-  void leave_out() const { *layer = Dropout{}; }
+  /// `remove_no_ops` takes it away later.
+  void leave_out() const { *layer = Identity{}; }
 };
+
+/// Whether a layer changes nothing in evaluation.
+bool is_no_op(const Layer& layer) {
+  return std::holds_alternative<Identity>(layer) || std::holds_alternative<Dropout>(layer);
+}
 
 void list_chain(Stack& stack, const std::string& place, std::vector<Link>& chain);
 
 void list_chain(Layer& layer, const std::string& place, std::vector<Link>& chain) {
   if (auto* stack = std::get_if<Stack>(&layer)) {
     list_chain(*stack, place, chain);
-  } else if (!std::holds_alternative<Dropout>(layer)) {
+  } else if (!is_no_op(layer)) {
     chain.push_back({place, &layer});
   }
 }
@@ -93,7 +98,7 @@ void fold_after(Dense& dense, const Affine& affine, const Link& source) {
   dense.activation = affine.activation;
 }
 
-/// A folded layer rounds its sums to float32 before its bias takes the centers away.
+/// A folded layer rounds its pre-activations to float32 before its bias takes the centers away.
 void require_digits(const Affine& affine, const Link& source) {
   constexpr double kLargestError = 1e-3;
   for (std::size_t i = 0; i < affine.center.size(); ++i) {
@@ -164,7 +169,7 @@ void fold_chain(const std::vector<Link>& chain) {
     const Link& link = chain[index];
     const auto affine = affine_of(*link.layer);
     if (!affine) {
-      if (!std::holds_alternative<Dropout>(*link.layer)) after = link.layer;
+      if (!is_no_op(*link.layer)) after = link.layer;
       continue;
     }
     if (affine->activation != Activation::linear) {
@@ -179,31 +184,61 @@ void fold_chain(const std::vector<Link>& chain) {
   }
 }
 
-/// Returns whether nothing is left of the layer.
-template <class Kind>
-bool remove_dropouts(Kind& layer) {
-  if constexpr (LayerOf<Kind, Stack, Parallel>) {
-    auto& inner = inner_layers(layer);
-    auto& modes = inner_modes(layer);
-    for (std::size_t index = inner.size(); index-- > 0;) {
-      if (!std::visit([](auto& own) { return remove_dropouts(own); }, inner[index])) continue;
-      inner.erase(inner.begin() + index);
-      if (index < modes.size()) modes.erase(modes.begin() + index);
-    }
-    return inner.empty();
+void remove_no_ops(std::vector<Layer>& layers, std::vector<TrainMode>& modes) {
+  for (std::size_t index = layers.size(); index-- > 0;) {
+    Layer& layer = layers[index];
+    auto* stack = std::get_if<Stack>(&layer);
+    if (stack != nullptr) remove_no_ops(stack->children, stack->child_modes);
+    if (auto* parallel = std::get_if<Parallel>(&layer))
+      remove_no_ops(parallel->branches, parallel->branch_modes);
+    if (stack != nullptr ? !stack->children.empty() : !is_no_op(layer)) continue;
+    layers.erase(layers.begin() + index);
+    if (index < modes.size()) modes.erase(modes.begin() + index);
   }
-  return LayerOf<Kind, Dropout>;
+}
+
+/// Welvet has no skip connection, so each becomes a product with the identity matrix.
+void replace_skip_connections(Model& model) {
+  constexpr std::int64_t kMaxWidth = 1 << 14;
+  for (const PlacedLayer& placed : model.layers()) {
+    const auto* parallel = std::get_if<Parallel>(placed.layer);
+    if (parallel == nullptr) continue;
+    const std::int64_t width = placed.inputs;
+    for (Layer& branch : const_cast<Parallel*>(parallel)->branches) {
+      if (!std::holds_alternative<Identity>(branch)) continue;
+      if (width > kMaxWidth) {
+        fail("folded", "layer ", placed.place, " has a skip connection over ", kMaxWidth,
+             " wide, whose matrix would be too large");
+      }
+      std::vector<float> matrix(width * width);
+      for (std::int64_t i = 0; i < width; ++i) matrix[i * (width + 1)] = 1;
+      branch = Dense{{{width, width}, matrix}};
+    }
+  }
+}
+
+/// Throws for what folding cannot remove, before it changes any layer's place.
+void require_welvet_layers(const Model& model) {
+  for_each_layer(model.root.children, [](const std::string& place, const Layer& layer) {
+    if (is_no_op(layer) || welvet_has(layer)) return;
+    if (const auto* dense = std::get_if<Dense>(&layer)) {
+      fail("folded", "layer ", place, " has the activation ", name_of(dense->activation),
+           ", which Welvet lacks");
+    }
+    fail("folded", "layer ", place, " is of the kind ", kind_of(layer), ", which Welvet lacks");
+  });
 }
 
 }  // namespace
 
 Model folded(const Model& model) {
-  model.validate();
   Model plain = model;
+  replace_skip_connections(plain);
   std::vector<Link> chain;
   list_chain(plain.root, "", chain);
   fold_chain(chain);
-  remove_dropouts(plain.root);
+  require_welvet_layers(plain);
+  remove_no_ops(plain.root.children, plain.root.child_modes);
   return plain;
 }
 

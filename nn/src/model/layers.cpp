@@ -1,5 +1,8 @@
+// Making layers, and comparing them.
 #include <array>
 #include <cmath>
+#include <numbers>
+#include <utility>
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/random.hpp>
@@ -20,7 +23,7 @@ Parameter uniform(const Shape& shape, float bound, std::uint64_t seed) {
 
 Parameter per_feature(std::int64_t features, float value) {
   if (features <= 0) fail("BatchNorm", "the width must be positive, not ", features);
-  return {{features}, std::vector<float>(static_cast<std::size_t>(features), value)};
+  return Parameter::filled({features}, value);
 }
 
 }  // namespace
@@ -29,9 +32,18 @@ Dense Dense::random(std::int64_t inputs, std::int64_t outputs, const DenseOption
   if (inputs <= 0 || outputs <= 0) {
     fail("Dense::random", "widths must be positive, not ", inputs, " and ", outputs);
   }
-  const float bound = 1 / std::sqrt(static_cast<float>(inputs));
-  Dense dense{.weights = uniform({outputs, inputs}, bound, random_bits(options.seed, 0)),
-              .activation = options.activation};
+  const auto fan_in = static_cast<float>(inputs);
+  const float bound = 1 / std::sqrt(fan_in);
+  Dense dense{.activation = options.activation};
+  float weight_bound = bound;
+  if (options.activation == Activation::sine) {
+    if (!(options.frequency > 0 && std::isfinite(options.frequency))) {
+      fail("Dense::random", "the frequency must be positive, not ", options.frequency);
+    }
+    dense.frequency = options.frequency;
+    weight_bound = options.is_first_layer ? 1 / fan_in : std::sqrt(6 / fan_in) / options.frequency;
+  }
+  dense.weights = uniform({outputs, inputs}, weight_bound, random_bits(options.seed, 0));
   if (options.bias) dense.bias = uniform({outputs}, bound, random_bits(options.seed, 1));
   return dense;
 }
@@ -52,6 +64,32 @@ BatchNorm BatchNorm::then(Activation function) const {
   return copy;
 }
 
+Embedding Embedding::random(std::int64_t entries, std::int64_t width,
+                            const EmbeddingOptions& options) {
+  if (entries <= 0 || entries > kMaxEntries || width <= 0 || options.inputs <= 0) {
+    fail("Embedding::random", "it needs 1 to ", kMaxEntries,
+         " entries, and a positive width and count of inputs, not ", entries, ", ", width, " and ",
+         options.inputs);
+  }
+  const Shape shape{entries, width};
+  std::vector<float> values(static_cast<std::size_t>(shape.elements()));
+  for (std::size_t i = 0; i < values.size(); ++i) {  // By Box and Muller's transform.
+    const double radius = std::sqrt(-2 * std::log(1 - random_unit<double>(options.seed, 2 * i)));
+    const double angle = 2 * std::numbers::pi * random_unit<double>(options.seed, (2 * i) + 1);
+    values[i] = static_cast<float>(radius * std::cos(angle));
+  }
+  return {{shape, values}, options.inputs};
+}
+
+Parallel residual(std::vector<Layer> layers) {
+  return {.branches = {Identity{}, Stack{std::move(layers)}}, .combine = Combine::add};
+}
+
+bool operator==(const CustomLayer& a, const CustomLayer& b) {
+  return a.type == b.type && a.inputs == b.inputs && a.outputs == b.outputs &&
+         a.parameters == b.parameters && a.settings == b.settings;
+}
+
 bool operator==(const Stack&, const Stack&) = default;
 bool operator==(const Parallel&, const Parallel&) = default;
 
@@ -67,12 +105,6 @@ bool operator==(const Layer& a, const Layer& b) {
 std::string_view name_of(Combine combine) {
   constexpr std::array kNames{"concat", "add", "avg", "filter"};
   return detail::name_among(kNames, combine, "a way to combine");
-}
-
-std::string_view kind_of(const Layer& layer) {
-  constexpr std::array<std::string_view, std::variant_size_v<Layer::variant>> kNames{
-      "Dense", "BatchNorm", "Dropout", "Scaling", "View", "Stack", "Parallel"};
-  return kNames.at(layer.index());
 }
 
 }  // namespace tenure

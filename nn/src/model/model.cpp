@@ -6,6 +6,20 @@ namespace tenure {
 
 using namespace detail;
 
+namespace {
+
+/// The train modes that a layer gives those inside it, or null.
+template <class AnyLayer>
+auto* inner_modes(AnyLayer& layer) {
+  auto* stack = std::get_if<Stack>(&layer);
+  auto* parallel = std::get_if<Parallel>(&layer);
+  return stack != nullptr      ? &stack->child_modes
+         : parallel != nullptr ? &parallel->branch_modes
+                               : nullptr;
+}
+
+}  // namespace
+
 void detail::require_matching(const char* operation, const Weights& given, const Weights& wanted) {
   for (const auto& [name, parameter] : wanted) {
     const auto match = given.find(name);
@@ -31,18 +45,28 @@ Weights Model::weights() const {
 void Model::set_weights(const Weights& replacements) {
   require_matching("Model::set_weights", replacements, weights());
   Stack changed = root;
-  for_each_parameter(changed, [&](const std::string& name, Parameter& parameter, Role /*role*/) {
-    parameter = replacements.at(name);
+  for_each_layer(changed.children, [&](const std::string& place, Layer& layer) {
+    for_each_parameter(fields_of(layer),
+                       [&](const std::string& name, Parameter& own, Role /*role*/) {
+                         own = replacements.at(inside(place, name));
+                       });
   });
   root = std::move(changed);
 }
 
+void Model::attach(std::string_view type, const std::shared_ptr<const LayerFunction>& function) {
+  for_each_layer(root.children, [&](const std::string& /*place*/, Layer& layer) {
+    auto* custom = std::get_if<CustomLayer>(&layer);
+    if (custom != nullptr && custom->type == type) custom->function = function;
+  });
+}
+
 std::optional<TrainMode> Model::other_train_mode() const {
   std::vector<TrainMode> modes{train_mode};
-  walk_layers(root, [&]<class Kind>(const std::string& /*place*/, const Kind& layer) {
-    if constexpr (LayerOf<Kind, Stack, Parallel>) {
-      modes.insert(modes.end(), inner_modes(layer).begin(), inner_modes(layer).end());
-    }
+  modes.insert(modes.end(), root.child_modes.begin(), root.child_modes.end());
+  for_each_layer(root.children, [&](const std::string& /*place*/, const Layer& layer) {
+    if (const auto* inner = inner_modes(layer))
+      modes.insert(modes.end(), inner->begin(), inner->end());
   });
   for (const TrainMode& mode : modes) {
     if (mode != TrainMode() && mode != TrainMode::normal_bp()) return mode;
@@ -51,9 +75,10 @@ std::optional<TrainMode> Model::other_train_mode() const {
 }
 
 void Model::use_backpropagation() {
-  walk_layers(root, []<class Kind>(const std::string& /*place*/, Kind& layer) {
-    if constexpr (LayerOf<Kind, Stack, Parallel>) inner_modes(layer).clear();
+  for_each_layer(root.children, [](const std::string& /*place*/, Layer& layer) {
+    if (auto* inner = inner_modes(layer)) inner->clear();
   });
+  root.child_modes.clear();
   train_mode = TrainMode::normal_bp();
 }
 
@@ -63,10 +88,15 @@ Model make_mlp(const std::vector<std::int64_t>& widths, const MlpOptions& option
   std::vector<Layer>& layers = model.root.children;
   for (std::size_t next = 1; next < widths.size(); ++next) {
     const bool is_hidden = next + 1 < widths.size();
+    // A SIREN's last layer is linear, but starts as its hidden ones do.
+    const bool is_siren =
+        options.activation == Activation::sine && !options.batch_norm && widths.size() > 2;
     const Activation activation =
-        is_hidden && !options.batch_norm ? options.activation : Activation::linear;
-    layers.emplace_back(Dense::random(widths[next - 1], widths[next],
-                                      {activation, options.bias, random_bits(options.seed, next)}));
+        is_siren || (is_hidden && !options.batch_norm) ? options.activation : Activation::linear;
+    Dense dense = Dense::random(
+        widths[next - 1], widths[next],
+        {activation, options.bias, random_bits(options.seed, next), options.frequency, next == 1});
+    layers.emplace_back(is_hidden ? dense : Dense{dense.weights, dense.bias});
     if (!is_hidden) break;
     if (options.batch_norm) layers.emplace_back(BatchNorm(widths[next]).then(options.activation));
     if (options.dropout != 0) layers.emplace_back(Dropout{options.dropout});

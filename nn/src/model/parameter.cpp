@@ -103,6 +103,10 @@ Parameter::Parameter(const Shape& shape, Storage storage, std::vector<std::byte>
   bytes_ = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
 }
 
+Parameter Parameter::filled(const Shape& shape, float value) {
+  return {shape, std::vector<float>(static_cast<std::size_t>(shape.elements()), value)};
+}
+
 Parameter Parameter::from_doubles(const Shape& shape, const std::vector<double>& values) {
   const auto bytes = std::as_bytes(std::span(values));
   return {shape, Storage::float64, {bytes.begin(), bytes.end()}};

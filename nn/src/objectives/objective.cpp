@@ -1,41 +1,65 @@
 #include "objective.hpp"
 
-#include <tenure/internal/label_smoothing.hpp>
-#include <tenure/loss.hpp>
+#include "all.hpp"
+#include "runtime/add_column_sums.hpp"
+#include "weighted_mean.hpp"
 
 namespace tenure::detail {
 
-void validate(const Objective& objective) {
-  if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
-    require_label_smoothing("Session", entropy->label_smoothing);
+namespace {
+
+void add_weighted_mean(const LossOperands& operands, const Matrix& terms, bool is_softmax) {
+  Program& program = operands.program;
+  WeightRowsKernel kernel{
+      .terms = terms, .gradient = operands.gradient, .bad_input = operands.bad_input};
+  if (const Matrix& weights = operands.targets.weights) {
+    const TensorView<double> totals = program.allocate<double>({2});
+    const TotalWeightJob job{weights.some_columns(1, 1), operands.counts,
+                             reinterpret_cast<Sums*>(totals.get())};
+    add_column_sums(program, job.weights.grid(), job);
+    if (operands.gradient && program.has_ranks()) program.add_all_reduce(totals);
+    kernel.weights = is_softmax ? weights.some_columns(0, 1) : job.weights;
+    kernel.totals = job.totals;
   }
+  program.add_kernel(kernel);
+  program.add(StreamId::main,
+              [&workspace = operands.workspace, mean = operands.mean,
+               scaled = program.floats_of(terms, terms.columns == 1 ? 1 : 2)](
+                  const Stream& stream) { sum(scaled, workspace, stream, {.loss = mean}); });
 }
 
-void queue_training_loss(const Objective& objective, const LossOperands& operands,
-                         const TensorOut& gradient, LossWorkspace& workspace,
-                         const Stream& stream) {
-  const auto& [outputs, targets, loss] = operands;
-  if (const auto* entropy = std::get_if<CrossEntropy>(&objective)) {
-    cross_entropy_with_gradient(outputs, targets, gradient, workspace, stream,
-                                {.label_smoothing = entropy->label_smoothing}, {.loss = loss});
-  } else if (std::holds_alternative<Mse>(objective)) {
-    mse_with_gradient(outputs, targets, gradient, workspace, stream, {}, {.loss = loss});
-  } else {
-    bce_with_logits_with_gradient(outputs, targets, gradient, workspace, stream, {},
-                                  {.loss = loss});
-  }
+}  // namespace
+
+Description describe(const Objective& objective) {
+  return with_objective_definition(
+      objective, [](auto definition, const auto& own) { return definition.describe(own); });
 }
 
-void queue_evaluation_loss(const Objective& objective, const LossOperands& operands,
-                           LossWorkspace& workspace, const Stream& stream) {
-  const auto& [outputs, targets, loss] = operands;
-  if (std::holds_alternative<CrossEntropy>(objective)) {
-    cross_entropy(outputs, targets, workspace, stream, {}, {.loss = loss});
-  } else if (std::holds_alternative<Mse>(objective)) {
-    mse(outputs, targets, workspace, stream, {}, {.loss = loss});
-  } else {
-    bce_with_logits(outputs, targets, workspace, stream, {}, {.loss = loss});
-  }
+ObjectiveTraits traits_of(const Objective& objective, std::int64_t outputs) {
+  return with_objective_definition(
+      objective, [&](auto definition, const auto& own) { return definition.traits(own, outputs); });
+}
+
+std::optional<FusedLoss> fused_loss(const Objective& objective, std::int64_t rows,
+                                    std::int64_t outputs) {
+  auto loss = with_objective_definition(
+      objective, [&](auto definition, const auto& own) { return definition.fused(own, outputs); });
+  if (!loss) return std::nullopt;
+  const auto terms = static_cast<double>(traits_of(objective, outputs).terms_per_row);
+  loss->kind = static_cast<int>(objective.index());
+  loss->scale = static_cast<float>(1 / (static_cast<double>(rows) * terms));
+  return loss;
+}
+
+void add_loss(const Objective& objective, const LossOperands& operands) {
+  with_objective_definition(objective, [&](auto definition, const auto& own) {
+    if (!operands.targets.weights && definition.add_mean(own, operands)) return;
+    const ObjectiveTraits traits = definition.traits(own, operands.outputs.columns);
+    const Matrix terms =
+        operands.program.allocate_matrix({operands.outputs.rows, traits.terms_per_row});
+    definition.add_terms(own, operands, terms);
+    add_weighted_mean(operands, terms, traits.is_softmax);
+  });
 }
 
 }  // namespace tenure::detail

@@ -1,10 +1,11 @@
-// The kernels that keep a step's books. kernel.hpp says what a kernel is.
+// The kernels that count steps, and decide whether one is applied.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <limits>
 
+#include <tenure/internal/kernel.hpp>
 #include <tenure/internal/random.hpp>
 #include <tenure/nn/checkpoint.hpp>
 
@@ -20,7 +21,7 @@ struct StepState {
   std::int64_t forward_passes = 0;
   int bad_input = 0;
   bool has_gradients = false;
-  /// Of the narrow kernel. It is 0 between launches.
+  /// Counts the narrow kernel's blocks. It is 0 between launches.
   unsigned finished_blocks = 0;
 
   // What `FinalizeStepKernel` tells the update.
@@ -33,15 +34,17 @@ struct StepHyperparameters {
   /// 0 for an optimizer with no bias corrections, which makes those 1.
   double beta1 = 0;
   double beta2 = 0;
+  /// Weight decay that shrinks the weights, and that is added to the gradient.
   double decoupled_decay = 0;
+  float coupled_decay = 0;
 
   // What `FinalizeStepKernel` tells the update.
   float step_size = 0;
   float root_correction = 1;
-  float kept_share = 1;
+  float decay_factor = 1;
 };
 
-/// One thread that decides whether a step counts, and does the books if so.
+/// One thread that decides whether a step is applied and, if so, counts it and sets its step sizes.
 struct FinalizeStepKernel {
   StepState* state;
   /// One of each for every group.
@@ -52,7 +55,7 @@ struct FinalizeStepKernel {
   /// Null if the caller has a loss of its own.
   const float* loss = nullptr;
   std::int64_t rows = 0;
-  /// Stands for `rows`, unless null: those of all ranks.
+  /// The rows of all ranks, which replace `rows`. Null without a communicator.
   const std::int64_t* all_rows = nullptr;
 
   /// Parts of the sum of the gradients' squares, if that was taken.
@@ -70,7 +73,7 @@ struct FinalizeStepKernel {
     return result;
   }
 
-  TENURE_HOST_DEVICE void decide() const {
+  TENURE_HOST_DEVICE void finalize() const {
     double sum = 0;
     for (std::int64_t index = 0; index < square_count; ++index) sum += squares[index];
     const float mean_loss = loss != nullptr ? *loss : 0;
@@ -101,21 +104,22 @@ struct FinalizeStepKernel {
       const double rate = learning_rates[group];
       hyper.step_size = static_cast<float>(rate / (1 - power(hyper.beta1, steps)));
       hyper.root_correction = static_cast<float>(1 / std::sqrt(1 - power(hyper.beta2, steps)));
-      hyper.kept_share = static_cast<float>(1 - (rate * hyper.decoupled_decay));
+      hyper.decay_factor = static_cast<float>(1 - (rate * hyper.decoupled_decay));
     }
   }
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
-    return [this](std::int64_t /*column*/) { decide(); };
+    return [this](std::int64_t /*column*/) { finalize(); };
   }
   void run(const auto& loop) const { loop(Grid{}, *this); }
 };
+TENURE_KERNEL(FinalizeStepKernel);
 
 /// One thread that gives a forward pass its key for dropout.
 struct DropoutKeyKernel {
   StepState* state;
   std::uint64_t* key;
-  /// That of the `Shard`.
+  /// `Shard::salt`.
   std::int64_t salt;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
@@ -126,11 +130,13 @@ struct DropoutKeyKernel {
   }
   void run(const auto& loop) const { loop(Grid{}, *this); }
 };
+TENURE_KERNEL(DropoutKeyKernel);
 
 /// Readies the gradients for a backward pass of a split step.
 struct PrepareGradientsKernel {
   StepState* state;
-  /// What the pass adds to, or none. Those that an update has used start again from zero.
+  /// The gradients that the pass adds to, if it accumulates. Those that an update has used start
+  /// again from zero.
   Matrix sums;
 
   struct Clear {
@@ -152,8 +158,9 @@ struct PrepareGradientsKernel {
     loop(Grid{}, *this);
   }
 };
+TENURE_KERNEL(PrepareGradientsKernel);
 
-/// Takes on the pending running statistics if the step counts, and forgets them if not.
+/// Commits the pending running statistics if the step is applied, and discards them if not.
 struct CommitStatisticsKernel {
   const StepState* state;
   Matrix values;
@@ -168,5 +175,6 @@ struct CommitStatisticsKernel {
   }
   void run(const auto& loop) const { loop(values.grid(), *this); }
 };
+TENURE_KERNEL(CommitStatisticsKernel);
 
 }  // namespace tenure::detail

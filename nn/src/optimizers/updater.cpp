@@ -1,10 +1,10 @@
 #include "updater.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include <tenure/internal/model_walk.hpp>
 
-#include "learning_rate.hpp"
 #include "ranks/all_reduce_kernels.hpp"
 #include "runtime/add_column_sums.hpp"
 #include "runtime/sum_jobs.hpp"
@@ -31,20 +31,23 @@ Updater::Updater(const SessionOptions& options, const DeviceWeights& weights,
   }
 
   std::vector<StepHyperparameters> hypers;
-  std::array<std::int64_t, kMaxMoments> sizes{};
+  std::vector<std::int64_t> sizes;
   for (std::size_t group = 0; group < optimizers_.size(); ++group) {
     const Optimizer& optimizer = optimizers_[group];
-    validate(optimizer);
+    std::ignore = describe(optimizer);
     set_learning_rate(group, learning_rate_of(optimizer));
     hypers.push_back(hyperparameters_of(optimizer));
     const Segment& segment = weights.layout().groups[group];
-    if (segment.size > 0) std::fill_n(sizes.begin(), moment_names(optimizer).size(), segment.end());
+    if (segment.size == 0) continue;
+    const std::size_t arrays = state_names(optimizer).size();
+    sizes.resize(std::max(sizes.size(), arrays));
+    std::fill_n(sizes.begin(), arrays, segment.end());
   }
   hypers_.memcpy(hypers);
-  for (std::size_t moment = 0; moment < kMaxMoments; ++moment) {
-    moments_[moment] = {context.pool, {sizes[moment]}, stream_};
-    moments_[moment].flat().fill_async(0, stream_);
-    moment_data_[moment] = moments_[moment].view().get();
+  for (const std::int64_t size : sizes) {
+    Tensor<float>& array = states_.emplace_back(context.pool, Shape{size}, stream_);
+    array.flat().fill_async(0, stream_);
+    state_data_.push_back(array.view().get());
   }
 }
 
@@ -64,28 +67,28 @@ FinalizeStepKernel Updater::declare_all_in(Program& program, BatchLoss loss) {
   program.uses(region_of(weights_.gradients()), Access::write);
   program.uses(region_of(hypers_), Access::write);
   program.uses(region_of(learning_rates_), Access::read);
-  for (Tensor<float>& moment : moments_) program.uses(region_of(moment.view()), Access::write);
+  for (Tensor<float>& array : states_) program.uses(region_of(array.view()), Access::write);
   return {declare_in(program),     hypers_.get(), learning_rates_.get(),
           std::ssize(optimizers_), loss.mean,     loss.rows};
 }
 
 void Updater::add_step(Program& program, BatchLoss loss,
                        const std::function<void()>& add_backward) {
-  FinalizeStepKernel decide = declare_all_in(program, loss);
+  FinalizeStepKernel finalize = declare_all_in(program, loss);
   // Without a loss, only the gradients can tell a bad step.
   const bool takes_norm = max_gradient_norm_ || loss.mean == nullptr;
-  const bool decides_late = takes_norm || program.has_ranks();
-  if (!decides_late) program.add_kernel(decide, StreamId::side);
+  const bool finalizes_late = takes_norm || program.has_ranks();
+  if (!finalizes_late) program.add_kernel(finalize, StreamId::side);
   add_backward();
   program.join();
-  if (program.has_ranks()) add_gradient_all_reduce(program, loss, decide);
-  if (takes_norm) add_squares(program, decide);
-  if (decides_late) program.add_kernel(decide);
+  if (program.has_ranks()) add_gradient_all_reduce(program, loss, finalize);
+  if (takes_norm) add_squares(program, finalize);
+  if (finalizes_late) program.add_kernel(finalize);
   add_updates(program);
 }
 
 void Updater::add_gradient_all_reduce(Program& program, BatchLoss loss,
-                                      FinalizeStepKernel& decide) {
+                                      FinalizeStepKernel& finalize) {
   const TensorView<float>& message = weights_.gradients_and_totals();
   const AllReduceBuffer step{message.get(), weights_.gradients().size(), state_.get(), loss.mean};
   std::int64_t* all_rows = program.allocate<std::int64_t>({1}).get();
@@ -93,38 +96,52 @@ void Updater::add_gradient_all_reduce(Program& program, BatchLoss loss,
   program.add_kernel(BeforeAllReduceKernel{step, loss.rows});
   program.add_all_reduce(message);
   program.add_kernel(AfterAllReduceKernel{step, all_rows});
-  decide.all_rows = all_rows;
+  finalize.all_rows = all_rows;
 }
 
-void Updater::add_squares(Program& program, FinalizeStepKernel& decide) const {
+void Updater::add_squares(Program& program, FinalizeStepKernel& finalize) const {
   const TensorView<float>& gradients = weights_.gradients();
   if (gradients.size() == 0) return;
   const Matrix rows =
       matrix_of(gradients.reshape({gradients.size() / kSlotAlignment, kSlotAlignment}));
   double* squares = program.allocate<double>({rows.columns}).get();
   add_column_sums(program, rows.grid(), SquaresJob{rows, squares});
-  decide.squares = squares;
-  decide.square_count = rows.columns;
-  decide.max_norm = max_gradient_norm_.value_or(decide.max_norm);
+  finalize.squares = squares;
+  finalize.square_count = rows.columns;
+  finalize.max_norm = max_gradient_norm_.value_or(finalize.max_norm);
+}
+
+bool Updater::has_packed_rules() const {
+  return std::ranges::all_of(optimizers_,
+                             [](const Optimizer& own) { return packed_rule(own).has_value(); });
+}
+
+std::size_t Updater::group_at(std::int64_t offset) const {
+  const std::vector<Segment>& groups = weights_.layout().groups;
+  return std::ranges::find_if(groups,
+                              [offset](const Segment& own) { return own.contains(offset); }) -
+         groups.begin();
+}
+
+std::vector<float*> Updater::states_at(std::int64_t offset) const {
+  std::vector<float*> arrays(state_names(optimizers_.at(group_at(offset))).size());
+  for (std::size_t index = 0; index < arrays.size(); ++index)
+    arrays[index] = state_data_.at(index) + offset;
+  return arrays;
 }
 
 ParameterSlice Updater::slice_at(std::int64_t offset) const {
-  const std::vector<Segment>& groups = weights_.layout().groups;
-  const auto group =
-      std::ranges::find_if(groups, [offset](const Segment& own) { return own.contains(offset); }) -
-      groups.begin();
-  const Rule rule = rule_of(optimizers_.at(group));
+  const std::size_t group = group_at(offset);
   const DeviceParameter first = weights_.find(Segment{offset, 1});
-  const auto moment = [&](int index) {
-    return index < moments_of(rule.kind) ? moment_data_.at(index) + offset : nullptr;
-  };
-  return {rule,
+  std::vector<float*> states = states_at(offset);
+  states.resize(2);
+  return {packed_rule(optimizers_.at(group)).value_or(PackedRule{}),
           hypers_.get() + group,
           first.values.floats(),
           static_cast<BFloat16*>(first.bf16.data),
           first.gradient.floats(),
-          moment(0),
-          moment(1)};
+          states[0],
+          states[1]};
 }
 
 ParameterSlice Updater::slice_of(const std::string& name) const {
@@ -133,9 +150,11 @@ ParameterSlice Updater::slice_of(const std::string& name) const {
 
 void Updater::add_updates(Program& program) {
   const WeightsLayout& layout = weights_.layout();
-  for (const Segment& group : layout.groups) {
-    if (group.size > 0)
-      program.add_kernel(UpdateKernel{state_.get(), slice_at(group.offset), group.size});
+  for (std::size_t group = 0; group < optimizers_.size(); ++group) {
+    const Segment& segment = layout.groups[group];
+    if (segment.size == 0) continue;
+    add_update(optimizers_[group], {program, layout, segment, state_.get(),
+                                    slice_at(segment.offset), states_at(segment.offset)});
   }
   if (layout.statistics.size > 0) {
     const DeviceParameter all = weights_.find(layout.statistics);
@@ -144,14 +163,14 @@ void Updater::add_updates(Program& program) {
 }
 
 template <class Visit>
-void Updater::for_each_moment(const Visit& visit) const {
+void Updater::for_each_state(const Visit& visit) const {
   const WeightsLayout& layout = weights_.layout();
   for (std::size_t group = 0; group < optimizers_.size(); ++group) {
-    const auto names = moment_names(optimizers_[group]);
+    const auto names = state_names(optimizers_[group]);
     for (const auto& [parameter, slot] : layout.slots) {
       if (!layout.groups[group].contains(slot.offset)) continue;
-      for (std::size_t moment = 0; moment < names.size(); ++moment) {
-        visit(inside(parameter, names[moment]), moment, slot);
+      for (std::size_t array = 0; array < names.size(); ++array) {
+        visit(inside(parameter, names[array]), array, slot);
       }
     }
   }
@@ -162,8 +181,8 @@ void Updater::save_to(Checkpoint& checkpoint) const {
   checkpoint.progress = state.progress;
   checkpoint.seed = state.seed;
   checkpoint.learning_rates = learning_rates_.read_to_vec();
-  for_each_moment([&](const std::string& name, std::size_t moment, const Slot& slot) {
-    checkpoint.optimizer_state.emplace(name, slot.read(moments_[moment]));
+  for_each_state([&](const std::string& name, std::size_t array, const Slot& slot) {
+    checkpoint.optimizer_state.emplace(name, slot.read(states_[array]));
   });
 }
 
@@ -175,7 +194,7 @@ void Updater::require_fitting(const Checkpoint& checkpoint) const {
   }
 
   Weights unused = checkpoint.optimizer_state;
-  for_each_moment([&](const std::string& name, std::size_t /*moment*/, const Slot& /*slot*/) {
+  for_each_state([&](const std::string& name, std::size_t /*array*/, const Slot& /*slot*/) {
     if (unused.erase(name) == 0) {
       fail(kOperation, "the session's optimizer needs ", name, ", which the checkpoint lacks");
     }
@@ -188,8 +207,8 @@ void Updater::require_fitting(const Checkpoint& checkpoint) const {
 void Updater::restore(const Checkpoint& checkpoint) {
   state_.memcpy({StepState{.progress = checkpoint.progress, .seed = checkpoint.seed}});
   learning_rates_.memcpy(checkpoint.learning_rates);
-  for_each_moment([&](const std::string& name, std::size_t moment, const Slot& slot) {
-    slot.write(moments_[moment], checkpoint.optimizer_state.at(name));
+  for_each_state([&](const std::string& name, std::size_t array, const Slot& slot) {
+    slot.write(states_[array], checkpoint.optimizer_state.at(name));
   });
 }
 

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <vector>
 
-#include "optimizer_rules.hpp"
+#include "optimizer.hpp"
 #include "runtime/device_weights.hpp"
 
 namespace tenure::detail {
 
-/// A batch's mean loss on the device, and the rows that it counts for. The caller's own loss is
-/// none, with no rows.
+/// A batch's mean loss on the device, and its count of rows. In a split step, there is neither.
 struct BatchLoss {
   float* mean = nullptr;
   std::int64_t rows = 0;
@@ -31,12 +29,15 @@ class Updater {
   /// Adds the update, around the launches that `add_backward` adds for the gradients.
   void add_step(Program& program, BatchLoss loss, const std::function<void()>& add_backward);
 
-  /// For a program that decides and updates in kernels of its own: declares all that those touch.
+  /// For a program that finalizes the step and updates in kernels of its own: declares all that
+  /// those touch.
   FinalizeStepKernel declare_all_in(Program& program, BatchLoss loss);
-  /// Of a parameter that is trained.
+  /// Whether the fused kernels can apply every optimizer.
+  [[nodiscard]] bool has_packed_rules() const;
+  /// The arrays of a parameter that is trained.
   [[nodiscard]] ParameterSlice slice_of(const std::string& name) const;
 
-  /// Of each group, with the rate that it began with.
+  /// Each group's, with the rate that it began with.
   [[nodiscard]] const std::vector<Optimizer>& optimizers() const { return optimizers_; }
   void set_learning_rate(std::size_t group, double rate);
 
@@ -48,12 +49,14 @@ class Updater {
   void restore(const Checkpoint& checkpoint);
 
  private:
-  /// Calls `visit(name, moment, slot)` for each array of the optimizers' state.
+  /// Calls `visit(name, array_index, slot)` for each array of the optimizers' state.
   template <class Visit>
-  void for_each_moment(const Visit& visit) const;
-  void add_gradient_all_reduce(Program& program, BatchLoss loss, FinalizeStepKernel& decide);
-  void add_squares(Program& program, FinalizeStepKernel& decide) const;
+  void for_each_state(const Visit& visit) const;
+  void add_gradient_all_reduce(Program& program, BatchLoss loss, FinalizeStepKernel& finalize);
+  void add_squares(Program& program, FinalizeStepKernel& finalize) const;
   void add_updates(Program& program);
+  [[nodiscard]] std::size_t group_at(std::int64_t offset) const;
+  [[nodiscard]] std::vector<float*> states_at(std::int64_t offset) const;
   [[nodiscard]] ParameterSlice slice_at(std::int64_t offset) const;
 
   const DeviceWeights& weights_;
@@ -63,9 +66,9 @@ class Updater {
   PoolPtr<StepState> state_;
   PoolPtr<StepHyperparameters> hypers_;
   PoolPtr<double> learning_rates_;
-  /// Laid out as the weights, as far as some group needs them.
-  std::array<Tensor<float>, kMaxMoments> moments_;
-  std::array<float*, kMaxMoments> moment_data_{};
+  /// The optimizers' state, laid out as the weights, as far as some group needs them.
+  std::vector<Tensor<float>> states_;
+  std::vector<float*> state_data_;
 };
 
 }  // namespace tenure::detail

@@ -11,38 +11,54 @@
 namespace tenure::detail {
 namespace {
 
+class Fingerprint {
+ public:
+  [[nodiscard]] std::uint64_t value() const { return value_; }
+
+  void add(std::integral auto part) {
+    value_ = scramble(value_ + scramble(static_cast<std::uint64_t>(part) + 1));
+  }
+  void add(double real) { add(std::bit_cast<std::uint64_t>(real)); }
+  void add(std::string_view bytes) { add(std::hash<std::string_view>()(bytes)); }
+  template <class Number>
+  void add(const std::vector<Number>& numbers) {
+    add(std::string_view(reinterpret_cast<const char*>(numbers.data()),
+                         numbers.size() * sizeof(Number)));
+  }
+  void add(const Description& description) {
+    add(description.name);
+    add(description.settings);
+  }
+
+ private:
+  std::uint64_t value_ = 0;
+};
+
 std::uint64_t fingerprint_of(const DeviceModel& device_model) {
-  std::uint64_t print = device_model.options.seed;
-  const auto add = [&print](std::uint64_t part) { print = scramble(print + scramble(part)); };
-  const auto add_reals = [&add](std::initializer_list<double> reals) {
-    for (const double real : reals) add(std::bit_cast<std::uint64_t>(real));
-  };
-  for (const Optimizer& optimizer : device_model.updater.value().optimizers()) {
-    const Rule rule = rule_of(optimizer);
-    const StepHyperparameters hyper = hyperparameters_of(optimizer);
-    add((2 * optimizer.index()) + (rule.nesterov ? 1 : 0));
-    add_reals({learning_rate_of(optimizer), rule.coupled_decay, rule.momentum, rule.square_keep,
-               rule.epsilon, hyper.beta1, hyper.beta2, hyper.decoupled_decay});
+  const SessionOptions& options = device_model.options;
+  const WeightsLayout& layout = device_model.weights.layout();
+  Fingerprint print;
+  print.add(options.seed);
+  print.add(static_cast<int>(options.precision));
+  print.add(options.max_gradient_norm.value_or(0));
+  print.add(options.class_weights);
+  print.add(describe(device_model.objective));
+  for (const Optimizer& own : device_model.updater.value().optimizers()) print.add(describe(own));
+
+  for (const PlacedLayer& placed : device_model.model.layers()) {
+    print.add(placed.place);
+    print.add(kind_of(*placed.layer));
+    for (const LayerSetting& setting : settings_of(*placed.layer)) {
+      print.add(setting.name);
+      std::visit([&](const auto& value) { print.add(value); }, setting.value);
+    }
   }
-  const auto* entropy = std::get_if<CrossEntropy>(&device_model.objective);
-  add(device_model.objective.index());
-  add(static_cast<std::uint64_t>(device_model.options.precision));
-  walk_layers(device_model.model.root, [&](const std::string& /*place*/, const auto& layer) {
-    if constexpr (requires { layer.activation; }) add(static_cast<std::uint64_t>(layer.activation));
-    if constexpr (requires { layer.combine; }) add(static_cast<std::uint64_t>(layer.combine));
-    if constexpr (requires { layer.probability; }) add_reals({layer.probability});
-    if constexpr (requires { layer.momentum; }) add_reals({layer.momentum, layer.epsilon});
-  });
-  add_reals({entropy != nullptr ? entropy->label_smoothing : 0,
-             device_model.options.max_gradient_norm.value_or(0)});
-  add(device_model.weights.layout().trained_size());
+  print.add(layout.trained_size());
   for (const auto& [name, parameter] : device_model.weights.uploaded()) {
-    const std::vector<float> values = parameter.to_floats();
-    add(device_model.weights.layout().slots.at(name).offset);
-    add(std::hash<std::string_view>()(
-        {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)}));
+    print.add(layout.slots.at(name).offset);
+    print.add(parameter.to_floats());
   }
-  return print;
+  return print.value();
 }
 
 }  // namespace

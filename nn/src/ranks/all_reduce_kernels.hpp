@@ -1,16 +1,16 @@
-// The kernels before and after the ranks add up their gradients. kernel.hpp says what a
-// kernel is.
+// The kernels before and after the gradients' all-reduce.
 #pragma once
 
 #include <cstdint>
 
+#include <tenure/internal/kernel.hpp>
 #include <tenure/internal/real.hpp>
 
 #include "optimizers/step_kernels.hpp"
 
 namespace tenure::detail {
 
-/// Follows the gradients in memory, so that one sum over the ranks carries a whole step.
+/// Follows the gradients in memory, so that one all-reduce carries a whole step.
 struct StepTotals {
   /// A float counts exactly only to 2^24, so the rows go as two digits of this base.
   static constexpr std::int64_t kBase = 4096;
@@ -71,6 +71,7 @@ struct BeforeAllReduceKernel {
     loop(Grid{}, *this);
   }
 };
+TENURE_KERNEL(BeforeAllReduceKernel);
 
 /// Turns the sums over all ranks into means, and takes on the faults of the others.
 struct AfterAllReduceKernel {
@@ -99,5 +100,6 @@ struct AfterAllReduceKernel {
     loop(Grid{}, *this);
   }
 };
+TENURE_KERNEL(AfterAllReduceKernel);
 
 }  // namespace tenure::detail

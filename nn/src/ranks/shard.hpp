@@ -1,4 +1,4 @@
-// A rank's part in a batch.
+// A rank's rows of a batch.
 #pragma once
 
 #include <algorithm>
@@ -14,15 +14,15 @@ struct Shard {
   std::int64_t first = 0;
   std::int64_t rows = 0;
   std::int64_t total = 0;
-  /// A rank that is left without rows must still join each sum, so it works on the first one, for
-  /// nothing.
+  /// A rank that is left without rows must still join each all-reduce, so it works on the first
+  /// row, which then does not count.
   bool counts = true;
   /// Gives dropout other draws on each rank, where the ranks have no batch in common.
   std::int64_t salt = 0;
 
   [[nodiscard]] static Shard whole(std::int64_t rows) { return {0, rows, rows}; }
 
-  /// Of a batch that all ranks hold. The first ranks take a row more than the others.
+  /// A shard of a batch that all ranks hold. The first ranks take a row more than the others.
   [[nodiscard]] static Shard split(std::int64_t total, const Communicator* communicator) {
     if (communicator == nullptr) return whole(total);
     const std::int64_t rank = communicator->rank();
@@ -32,7 +32,7 @@ struct Shard {
     return {(rank * each) + std::min(rank, extra), each + (rank < extra ? 1 : 0), total};
   }
 
-  /// Of rows that this rank alone holds. The others may hold more or fewer, so `total` only tells
+  /// Rows that this rank alone holds. The others may hold more or fewer, so `total` only tells
   /// whether the batch has several.
   [[nodiscard]] static Shard own(std::int64_t rows, const Communicator* communicator) {
     if (communicator == nullptr) return whole(rows);

@@ -10,8 +10,8 @@ template <class Job>
 void add_column_sums(Program& program, Grid grid, const Job& job,
                      StreamId stream_id = StreamId::main) {
   using Kernel = ColumnSumsKernel<Job>;
-  double* pairs = program.allocate<double>({Kernel::partial_count(grid), 2}).get();
-  program.add_kernel(Kernel{job, grid, reinterpret_cast<Sums*>(pairs)}, stream_id);
+  program.add_kernel(Kernel{job, grid, program.allocate_array<Sums>(Kernel::partial_count(grid))},
+                     stream_id);
 }
 
 }  // namespace tenure::detail

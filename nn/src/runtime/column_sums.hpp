@@ -13,6 +13,11 @@ namespace tenure::detail {
 struct Sums {
   double first = 0;
   double second = 0;
+
+  TENURE_HOST_DEVICE void operator+=(const Sums& other) {
+    first += other.first;
+    second += other.second;
+  }
 };
 
 /// Each thread adds up a chunk of a column, which leaves a shorter grid for the next launch.
@@ -48,11 +53,7 @@ struct ColumnSumsKernel {
   TENURE_HOST_DEVICE static Sums sum_chunk(const Terms& term, std::int64_t chunk,
                                            std::int64_t rows) {
     Sums sums;
-    const auto add = [&](std::int64_t index) {
-      const Sums next = term((chunk * kChunk) + index);
-      sums.first += next.first;
-      sums.second += next.second;
-    };
+    const auto add = [&](std::int64_t index) { sums += term((chunk * kChunk) + index); };
     const std::int64_t left = rows - (chunk * kChunk);
     if (left >= kChunk) {  // A fixed count lets a GPU have many loads under way.
       for (std::int64_t index = 0; index < kChunk; ++index) add(index);

@@ -19,6 +19,8 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
       outputs(model.outputs()),
       options(settings),
       objective(options.objective.value_or(CrossEntropy{})),
+      objective_traits(traits_of(objective, outputs)),
+      classes(classes_for(objective_traits.target_width)),
       context{pool,
               stream,
               side_stream(stream.device(), options),
@@ -26,12 +28,24 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
               options.use_graphs,
               options.communicator.get()},
       weights(model, options, context),
-      workspace(pool, stream) {
+      workspace(pool, stream),
+      input_check(context) {
+  if (const std::vector<float>& by_class = options.class_weights; !by_class.empty()) {
+    if (std::ssize(by_class) != classes)
+      fail("Session", "there are ", by_class.size(), " class weights for ", classes, " classes");
+    for (const float weight : by_class) require_not_negative("Session", "a class weight", weight);
+    class_weights = Tensor<float>::from_values(pool, {classes}, by_class, stream).view();
+  }
   if (options.optimizer) updater.emplace(options, weights, context);
   if (options.optimizer && options.communicator) require_ranks_agree(*this);
   if constexpr (kHasCuda) {
     if (options.use_fused_paths && stream.device().is_cuda()) gpu = fused_gpu(stream.device());
   }
+}
+
+void DeviceModel::check_indices() {
+  workspace.check();
+  input_check.check();
 }
 
 }  // namespace tenure::detail

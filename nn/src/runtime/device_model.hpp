@@ -5,14 +5,19 @@
 #include <tenure/loss/workspace.hpp>
 
 #include "fused/job.hpp"
+#include "input_check.hpp"
+#include "objectives/objective.hpp"
 #include "optimizers/updater.hpp"
 
 namespace tenure::detail {
 
-/// What a session keeps for every batch shape alike.
+/// The part of a session that is the same for every batch shape.
 struct DeviceModel {
   DeviceModel(const Model& given, const MemoryPool& pool, const Stream& stream,
               const SessionOptions& settings);
+
+  /// Blocks, and throws once for a bad label or index that a kernel has found.
+  void check_indices();
 
   /// With the weights as they were last uploaded.
   Model model;
@@ -20,12 +25,17 @@ struct DeviceModel {
   std::int64_t outputs;
   SessionOptions options;
   Objective objective;
+  ObjectiveTraits objective_traits;
+  /// How many classes a label may name.
+  std::int64_t classes;
   ExecutionContext context;
   /// Empty unless the fused paths may be taken.
   FusedGpu gpu;
   DeviceWeights weights;
   std::optional<Updater> updater;
   LossWorkspace workspace;
+  InputCheck input_check;
+  std::optional<TensorView<float>> class_weights;
 };
 
 }  // namespace tenure::detail

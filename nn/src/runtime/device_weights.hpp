@@ -7,13 +7,13 @@
 
 namespace tenure::detail {
 
-/// One parameter as kernels see it. What it does not have is without data.
+/// One parameter as kernels see it. The arrays that it lacks are absent.
 struct DeviceParameter {
   Matrix values;
   /// The values in bfloat16.
   Matrix bf16;
   Matrix gradient;
-  /// What a running statistic will become if the step counts.
+  /// What a running statistic will become if the step is applied.
   Matrix pending;
 
   [[nodiscard]] const Matrix& as(DType type) const {
@@ -35,7 +35,7 @@ class DeviceWeights {
   /// Declares the buffers, with the access that the program needs to the values.
   void declare_in(Program& program, Access access) const;
   [[nodiscard]] const TensorView<float>& gradients() const noexcept { return gradients_; }
-  /// In a group of ranks, `kSlotAlignment` more floats follow them, for a `StepTotals`.
+  /// With a communicator, `kSlotAlignment` more floats follow them, for a `StepTotals`.
   [[nodiscard]] const TensorView<float>& gradients_and_totals() const noexcept { return message_; }
   [[nodiscard]] const TensorView<float>& pending() const noexcept { return pending_; }
 

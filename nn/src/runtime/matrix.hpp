@@ -17,7 +17,7 @@
 
 namespace tenure::detail {
 
-/// Neighbours in a row that fill 16 bytes, or 32: what a GPU's thread must move at once to be fast.
+/// Eight neighbours in a row, which a GPU's thread moves with vector loads and stores.
 template <class T>
 struct alignas(16) ChunkOf {
   static constexpr int kSize = 8;
@@ -28,7 +28,7 @@ using Chunk = ChunkOf<float>;
 /// The elements from row to row. Tensor cores too need rows that start at multiples of 16 bytes.
 constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, Chunk::kSize); }
 
-/// Row-major numbers that a session owns, as kernels see them. Without data, it stands for none.
+/// Row-major numbers that a session owns, as kernels see them. A null `data` means absent.
 struct Matrix {
   void* data = nullptr;
   std::int64_t rows = 0;

@@ -2,87 +2,92 @@
 
 #include <algorithm>
 
-#include <tenure/internal/model_walk.hpp>
 #include <tenure/internal/operands.hpp>
+#include <tenure/internal/real.hpp>
 #include <tenure/tensor/operations.hpp>
+
+#include "layers/stack.hpp"
 
 namespace tenure::detail {
 namespace {
 
 constexpr const char* kSession = "Session";
 
-bool has_dropout(const Stack& root) {
-  bool found = false;
-  walk_layers(root, [&]<class Kind>(const std::string& /*place*/, const Kind& /*layer*/) {
-    found = found || LayerOf<Kind, Dropout>;
-  });
-  return found;
-}
-
 }  // namespace
 
 Plan::Plan(DeviceModel& device_model, const PlanKey& key)
     : device_model_(device_model), key_(key), program_(device_model.context) {
-  if (key.purpose == Purpose::predict || key.purpose == Purpose::step) {
-    if (const auto choice = choose_fused(device_model, key.shard.rows, trains())) {
-      fused_.emplace(device_model, *choice, trains(), key.shard.counts);
-      return;
-    }
+  const bool may_fuse =
+      key.purpose == Purpose::predict || (key.purpose == Purpose::step && !key.has_weights);
+  if (const auto choice =
+          may_fuse ? choose_fused(device_model, key.shard.rows, trains()) : std::nullopt) {
+    fused_.emplace(device_model, *choice, trains(), key.shard.counts);
+    if (key.input_type == DType::float32) return;
+    inputs_ = program_.allocate_matrix({key.shard.rows, key.features});
+    if (trains()) allocate_targets(key.shard.rows, key.has_labels);
+    return;
   }
   add_forward();
-  if (key.purpose == Purpose::evaluate) add_evaluation(allocate_loss());
-  if (key.purpose == Purpose::step) add_training(allocate_loss());
+  if (key.purpose == Purpose::evaluate) add_evaluation();
+  if (key.purpose == Purpose::step) add_training();
 }
 
 void Plan::add_forward() {
+  using Root = LayerDefinition<Stack>;
   const Stack& root = device_model_.model.root;
-  inputs_ = program_.allocate_matrix({key_.shard.rows, key_.features},
-                                     input_type(root, DType::float32, program_.operand_type()));
-  Recorder recorder{program_, device_model_.weights, key_.shard, trains(),
-                    key_.purpose == Purpose::step};
+  inputs_ =
+      program_.allocate_matrix({key_.shard.rows, key_.features},
+                               Root::input_type(root, {DType::float32, program_.operand_type()}));
   if (key_.purpose != Purpose::step) device_model_.weights.declare_in(program_, Access::read);
-  if (trains()) {
-    StepState* state = device_model_.updater.value().declare_in(program_);
-    recorder.bad_input = &state->bad_input;
-    if (has_dropout(root)) {
-      auto* key = reinterpret_cast<std::uint64_t*>(program_.allocate<std::int64_t>({1}).get());
-      program_.add_kernel(DropoutKeyKernel{state, key, key_.shard.salt});
-      recorder.key = key;
-    }
-  }
-  trace_ = record(recorder, root, {.inputs = {inputs_}});
+  if (trains()) state_ = device_model_.updater.value().declare_in(program_);
+  Recorder recorder{.program = program_,
+                    .weights = device_model_.weights,
+                    .input_check = device_model_.input_check,
+                    .shard = key_.shard,
+                    .state = state_,
+                    .has_backward = trains() || key_.purpose == Purpose::input_gradient,
+                    .may_hide_nan = key_.purpose == Purpose::step};
+  trace_ = Root::record(root, recorder, {.inputs = {inputs_}});
 }
 
-LossOperands Plan::allocate_loss() {
-  const Grid grid = trace_.outputs.matrix.grid();
-  staged_.count = grid.rows;
-  if (key_.keeps_labels) {
-    auto labels = program_.allocate<std::int64_t>({grid.rows});
+void Plan::allocate_targets(std::int64_t rows, bool keeps_labels) {
+  staged_.count = rows;
+  if (keeps_labels) {
+    auto labels = program_.allocate<std::int64_t>({rows});
     staged_.labels = labels.get();
     targets_ = labels;
   } else {
-    staged_.rows = program_.allocate_matrix(grid);
+    staged_.rows = program_.allocate_matrix({rows, device_model_.objective_traits.target_width});
     targets_ = program_.view_of(staged_.rows);
   }
-  return {outputs(), *targets_, loss_.emplace(program_.allocate<float>({1}))};
+  if (key_.has_weights) staged_.weights = program_.allocate_matrix({rows, 2});
 }
 
-void Plan::add_evaluation(const LossOperands& operands) {
-  program_.add(StreamId::main, [&device_model = device_model_, operands](const Stream& stream) {
-    queue_evaluation_loss(device_model.objective, operands, device_model.workspace, stream);
-  });
+void Plan::add_loss_of_outputs(const Matrix& gradient) {
+  const Matrix& outputs = trace_.outputs.matrix;
+  allocate_targets(outputs.rows, key_.has_labels && device_model_.objective_traits.is_softmax);
+  add_loss(device_model_.objective,
+           {.program = program_,
+            .workspace = device_model_.workspace,
+            .outputs = outputs,
+            .targets = staged_,
+            .class_weights = device_model_.class_weights,
+            .gradient = gradient,
+            .mean = loss_.emplace(program_.allocate<float>({1})),
+            .counts = key_.shard.counts,
+            .bad_input = state_ != nullptr ? &state_->bad_input : nullptr});
+}
+
+void Plan::add_evaluation() {
+  add_loss_of_outputs({});
   const auto& hits = hits_.emplace(program_.allocate<std::uint8_t>({staged_.count}));
-  const float threshold = std::holds_alternative<Mse>(device_model_.objective) ? 0.5F : 0;
-  program_.add_kernel(ScoreKernel{trace_.outputs.matrix, threshold, staged_, hits.get()});
+  program_.add_kernel(ScoreKernel{trace_.outputs.matrix, device_model_.objective_traits.threshold,
+                                  staged_, hits.get()});
 }
 
-void Plan::add_training(const LossOperands& operands) {
+void Plan::add_training() {
   const Matrix gradient = program_.allocate_matrix(trace_.outputs.matrix.grid());
-  program_.add(StreamId::main, [&device_model = device_model_, operands,
-                                derivatives = program_.view_of(gradient)](const Stream& stream) {
-    queue_training_loss(device_model.objective, operands, derivatives, device_model.workspace,
-                        stream);
-  });
+  add_loss_of_outputs(gradient);
   const std::int64_t rows = key_.shard.counts ? gradient.rows : 0;
   device_model_.updater.value().add_step(program_, {loss_.value().get(), rows}, [&] {
     trace_.backward({.program = program_, .weight = static_cast<double>(rows)}, gradient);
@@ -95,11 +100,14 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
 
   Program program(device_model_.context);
   program.reads_memory_of(program_);
-  program.uses(region_of(device_model_.weights.gradients()), Access::write);
-  program.add_kernel(
-      PrepareGradientsKernel{device_model_.updater.value().declare_in(program),
-                             accumulates ? matrix_of(device_model_.weights.gradients()) : Matrix{}},
-      accumulates ? StreamId::main : StreamId::side);
+  if (trains()) {
+    program.uses(region_of(device_model_.weights.gradients()), Access::write);
+    program.add_kernel(
+        PrepareGradientsKernel{
+            device_model_.updater.value().declare_in(program),
+            accumulates ? matrix_of(device_model_.weights.gradients()) : Matrix{}},
+        accumulates ? StreamId::main : StreamId::side);
+  }
   const Matrix gradient = program.allocate_matrix(trace_.outputs.matrix.grid());
   const Matrix earliest = trace_.backward({program, reaches_inputs, accumulates}, gradient);
   program.join();
@@ -107,81 +115,110 @@ Plan::Backward& Plan::backward_for(bool reaches_inputs, bool accumulates) {
 }
 
 template <class Queue>
-void Plan::with_source(const TensorIn& inputs, const TensorIn* targets, const RowRange& range,
-                       const Queue& queue) {
+void Plan::with_source(const BatchRows& rows, const Queue& queue) {
   const Stream& stream = device_model_.context.stream;
-  BatchSource source{.order = RowOrder(range),
-                     .inputs = strided_rows_of(inputs, false),
-                     .classes = classes_for(device_model_.outputs)};
+  BatchSource source{.order = RowOrder(rows.range),
+                     .inputs = strided_rows_of(rows.inputs, false),
+                     .classes = device_model_.classes};
   TensorLeases leases(kSession, stream);
-  leases.read(inputs);
-  if (targets == nullptr) {
+  leases.read(rows.inputs);
+  if (rows.targets == nullptr) {
     queue(source);
     return;
   }
 
-  if (is_index(targets->dtype())) {
-    source.labels = indices_of(*targets);
+  if (is_index(rows.targets->dtype())) {
+    source.labels = indices_of(*rows.targets);
   } else {
-    source.targets = strided_rows_of(*targets, false);
+    source.targets = strided_rows_of(*rows.targets, false);
   }
-  leases.read(*targets);
+  leases.read(*rows.targets);
   const auto bad_label = state_of(device_model_.workspace).use_on(stream);
   source.bad_label = bad_label.data();
   queue(source);
 }
 
-void Plan::stage(const TensorIn& source, const TensorOut& destination, const TensorIn* targets,
-                 const RowRange& range) {
+void Plan::stage(const BatchRows& rows, const TensorOut& destination) {
   const Stream& stream = device_model_.context.stream;
   TensorLeases leases(kSession, stream, destination);
+  StageKernel kernel{
+      .inputs = matrix_of(destination), .targets = staged_, .input_type = rows.inputs.dtype()};
   if (targets_) leases.add(region_of(*targets_), Access::write);
+  if (staged_.weights) leases.write(program_.view_of(staged_.weights));
+  if (device_model_.class_weights) kernel.class_weights = device_model_.class_weights->get();
+  if (rows.weights != nullptr) {
+    leases.read(*rows.weights);
+    kernel.row_weights = strided_rows_of(*rows.weights, false).row<const float>(0);
+  }
   std::optional<Guard<StepState>> state;
-  int* bad_input =
-      trains() ? &state.emplace(device_model_.updater.value().use_on(stream)).data()->bad_input
-               : nullptr;
-  with_source(source, targets, range, [&](const BatchSource& batch) {
-    launch(StageKernel{batch, matrix_of(destination), staged_, bad_input}, stream);
+  if (trains())
+    kernel.bad_input =
+        &state.emplace(device_model_.updater.value().use_on(stream)).data()->bad_input;
+  with_source(rows, [&](const BatchSource& source) {
+    kernel.source = source;
+    launch(kernel, stream);
   });
 }
 
-void Plan::run(const TensorIn& inputs, const TensorIn* targets, const RowRange& range) {
+void Plan::run_fused(const BatchRows& rows, const StridedRows& outputs) {
+  const auto run = [&](const BatchSource& source) { fused_.value().run(source, outputs); };
+  if (!inputs_) {
+    with_source(rows, run);
+    return;
+  }
+  const TensorOut& floats = program_.view_of(inputs_);
+  stage(rows, floats);
+  with_source({floats, {0, inputs_.rows, inputs_.rows}, targets_ ? &*targets_ : nullptr}, run);
+}
+
+void Plan::run(const BatchRows& rows) {
   if (fused_) {
-    with_source(inputs, targets, range, [this](const BatchSource& batch) { fused_->run(batch); });
+    run_fused(rows);
     return;
   }
   program_.prepare();
-  stage(inputs, program_.view_of(inputs_), targets, range);
+  stage(rows, program_.view_of(inputs_));
   program_.run();
 }
 
-void Plan::predict(const TensorIn& inputs, const RowRange& range, const TensorOut& outputs) {
+void Plan::predict(const BatchRows& rows, const TensorOut& outputs) {
   const Stream& stream = device_model_.context.stream;
   if (!fused_) {
-    run(inputs, nullptr, range);
+    run(rows);
     cast(this->outputs(), outputs, stream);
     return;
   }
   const TensorLeases leases(kSession, stream, outputs);
-  with_source(inputs, nullptr, range, [&](const BatchSource& batch) {
-    fused_->run(batch, strided_rows_of(outputs, false));
-  });
+  run_fused(rows, strided_rows_of(outputs, false));
 }
 
 void Plan::run_backward(const TensorIn& gradient, const BackwardOptions& options) {
   auto& [program, staged, input_gradient] =
       backward_for(options.input_gradient.has_value(), options.mode == GradientMode::accumulate);
   program.prepare();
-  stage(gradient, program.view_of(staged), nullptr, {0, staged.rows, staged.rows});
+  stage({gradient, {0, staged.rows, staged.rows}}, program.view_of(staged));
   program.run();
   if (options.input_gradient) {
     cast(program.view_of(input_gradient), *options.input_gradient, device_model_.context.stream);
   }
 }
 
-float Plan::read_loss() const { return loss_.value().read_to_vec().front(); }
-
-std::int64_t Plan::read_hits() const { return std::ranges::count(hits_.value().read_to_vec(), 1); }
+void Plan::add_score_to(BatchScore& score) const {
+  const std::vector<std::uint8_t> hits = hits_.value().read_to_vec();
+  const std::vector<float> weights =
+      staged_.weights
+          ? TensorView<const float>::checked(program_.view_of(staged_.weights)).read_to_vec()
+          : std::vector<float>();
+  double loss_weight = 0;
+  for (std::size_t row = 0; row < hits.size(); ++row) {
+    const double weight = weights.empty() ? 1 : weights[2 * row];
+    score.correct_sum += hits[row] * weight;
+    score.row_weight += weight;
+    loss_weight += weights.empty() ? 1 : weights[(2 * row) + 1];
+  }
+  score.loss_sum += weighted<double>(loss_weight, loss_.value().read_to_vec().front());
+  score.loss_weight += loss_weight;
+}
 
 const std::shared_ptr<Plan>& PlanCache::find_or_make(DeviceModel& device_model,
                                                      const PlanKey& key) {

@@ -16,6 +16,20 @@ Matrix Program::allocate_matrix(Grid grid, DType type) {
 
 const TensorOut& Program::view_of(const Matrix& matrix) const { return matrices_.at(matrix.data); }
 
+TensorView<float> Program::floats_of(const Matrix& matrix, int rank) const {
+  const Device device = context_.stream.device();
+  if (rank == 2) {
+    return {device,
+            matrix.floats(),
+            {matrix.rows, matrix.columns},
+            std::array{matrix.pitch, std::int64_t{1}}};
+  }
+  return {device,
+          matrix.floats(),
+          {matrix.rows * matrix.columns},
+          std::array{matrix.rows == 1 ? 1 : matrix.pitch}};
+}
+
 void Program::uses(const Region& region, Access access) { regions_.emplace_back(region, access); }
 
 void Program::reads_memory_of(const Program& other) {
@@ -35,14 +49,14 @@ bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
   gemm.c = c.data;
   gemm.c_pitch = c.pitch;
   gemm.may_use_scratch = true;
-  auto product = plan_gemm(gemm, context_.stream.device());
-  if (!product) return false;
+  auto plan = plan_gemm(gemm, context_.stream.device());
+  if (!plan) return false;
 
   PoolPtr<std::byte>& scratch = scratch_[static_cast<std::size_t>(stream_id)];
-  if (scratch.size() < product->scratch_bytes()) {
-    scratch = {context_.pool, product->scratch_bytes(), context_.stream};
+  if (scratch.size() < plan->scratch_bytes()) {
+    scratch = {context_.pool, plan->scratch_bytes(), context_.stream};
   }
-  parts_.back().entries.push_back({stream_id, {}, std::move(product)});
+  parts_.back().entries.push_back({stream_id, {}, std::move(plan)});
   return true;
 }
 
@@ -70,7 +84,7 @@ void Program::run() {
     } else {
       queue(part);
     }
-    if (part.sum) part.sum(context_.stream);
+    if (part.all_reduce) part.all_reduce(context_.stream);
   }
 }
 
@@ -90,9 +104,9 @@ void Program::queue(const Part& part) const {
     side_is_open = side_is_open || aside;
 
     const Stream& stream = aside ? *beside : main;
-    if (entry.product) {
-      entry.product->launch(region_of(scratch_[static_cast<std::size_t>(entry.stream_id)]).data,
-                            stream);
+    if (entry.gemm) {
+      entry.gemm->launch(region_of(scratch_[static_cast<std::size_t>(entry.stream_id)]).data,
+                         stream);
     } else if (entry.launch) {
       entry.launch(stream);
     } else if (beside != nullptr && std::exchange(side_is_open, false)) {

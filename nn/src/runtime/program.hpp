@@ -16,17 +16,16 @@
 
 namespace tenure::detail {
 
-/// Work on the *side* stream_id follows all that was added before it, but the main stream_id does
-/// not wait for it until `Program::join`. Small kernels leave most of a GPU idle, so this shortens
-/// a step.
+/// Work on the side stream follows all that was added before it, but the main stream does not wait
+/// for it until `Program::join`. Small kernels leave most of a GPU idle, so this shortens a step.
 enum class StreamId : std::uint8_t { main, side };
 
 /// Where and how a session's programs run.
 struct ExecutionContext {
   MemoryPool pool;
   Stream stream;
-  /// The streams part only in a capture, and only given this: outside a graph, the events between
-  /// them would cost more than they save.
+  /// It is used only in a capture: outside a graph, the events between the two streams would cost
+  /// more than they save.
   std::optional<Stream> side;
   Precision precision;
   bool use_graphs;
@@ -41,7 +40,8 @@ class Program {
 
   explicit Program(ExecutionContext context) : context_(std::move(context)), parts_(1) {}
 
-  /// The type of the factors of products.
+  [[nodiscard]] const ExecutionContext& context() const noexcept { return context_; }
+  /// The type of a GEMM's operands.
   [[nodiscard]] DType operand_type() const noexcept {
     return context_.precision == Precision::bf16 ? DType::bfloat16 : DType::float32;
   }
@@ -53,10 +53,18 @@ class Program {
     uses(region_of(view), Access::write);
     return view;
   }
+  /// Likewise, for a kernel's own plain types.
+  template <class T>
+  T* allocate_array(std::int64_t count) {
+    return reinterpret_cast<T*>(allocate<std::uint8_t>({count, std::int64_t{sizeof(T)}}).get());
+  }
   /// Likewise, with padded rows.
   Matrix allocate_matrix(Grid grid, DType type = DType::float32);
-  /// Of a matrix that this program allocated.
+  /// A tracked view of a matrix that this program allocated.
   [[nodiscard]] const TensorOut& view_of(const Matrix& matrix) const;
+  /// An untracked view of any float32 matrix, for a launch of this program's. With `rank` 1, it is
+  /// the single row or column.
+  [[nodiscard]] TensorView<float> floats_of(const Matrix& matrix, int rank = 2) const;
   /// Declares other memory that the launches touch.
   void uses(const Region& region, Access access);
   void reads_memory_of(const Program& other);
@@ -66,20 +74,19 @@ class Program {
   void add_kernel(const Kernel& kernel, StreamId stream_id = StreamId::main) {
     add(stream_id, [kernel](const Stream& stream) { launch(kernel, stream); });
   }
-  /// Adds `c = a b`, where `gemm` gives the factors, their shared length and the epilogue.
+  /// Adds `c = a b`, where `gemm` gives the operands, their shared length and the epilogue.
   /// False, with nothing added, if the back end cannot fuse that epilogue.
   bool add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id = StreamId::main);
   void join();
 
   [[nodiscard]] bool has_ranks() const noexcept { return context_.communicator != nullptr; }
-  /// Adds a sum over the ranks, which parts the graph in two. MPI's sums cannot be captured, and
-  /// NCCL's only if every rank captures at the same step.
+  /// Splits the graph in two, since MPI's all-reduce cannot be captured, and NCCL's only if every
+  /// rank captures at the same step.
   template <class T>
   void add_all_reduce(const TensorView<T>& values) {
     join();
-    parts_.back().sum = [communicator = context_.communicator, values](const Stream& stream) {
-      communicator->sum(values, stream);
-    };
+    parts_.back().all_reduce = [communicator = context_.communicator, values](
+                                   const Stream& stream) { communicator->sum(values, stream); };
     parts_.emplace_back();
   }
 
@@ -93,14 +100,14 @@ class Program {
     StreamId stream_id;
     /// Both are empty for a join.
     Launch launch;
-    std::unique_ptr<GemmPlan> product;
+    std::unique_ptr<GemmPlan> gemm;
   };
 
   struct Part {
     std::vector<Entry> entries;
     std::optional<Graph> graph;
     /// Follows the entries, in all parts but the last.
-    Launch sum;
+    Launch all_reduce;
   };
 
   [[nodiscard]] bool replays() const;
@@ -110,7 +117,7 @@ class Program {
   std::vector<Part> parts_;
   std::vector<std::pair<Region, Access>> regions_;
   std::map<const void*, TensorOut> matrices_;
-  /// One for each stream_id, which its products share.
+  /// A cuBLASLt workspace for each stream.
   std::array<PoolPtr<std::byte>, 2> scratch_;
 };
 

@@ -1,6 +1,8 @@
 // A session's life, its inference and its weights. session_training.cpp has the steps.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <tuple>
 
 #include <tenure/internal/model_walk.hpp>
 #include <tenure/internal/operands.hpp>
@@ -21,7 +23,13 @@ Session::Session(const Model& model, const MemoryPool& pool, const Stream& strea
                  const SessionOptions& options) {
   require_may_block("Session");
   model.validate();
-  if (options.objective) validate(*options.objective);
+  if (options.objective) std::ignore = describe(*options.objective);
+  for (const PlacedLayer& placed : model.layers()) {
+    const auto* custom = std::get_if<CustomLayer>(placed.layer);
+    if (custom == nullptr || custom->function) continue;
+    fail("Session", "layer ", placed.place, " is a custom ", custom->type,
+         " that has no function; Model::attach gives it one");
+  }
   if (const auto mode = model.other_train_mode(); mode && options.optimizer) {
     fail("Session", "the model is set to train by ", mode->name(),
          ", and Tenure trains by NormalBP alone; Model::use_backpropagation chooses that");
@@ -58,15 +66,35 @@ void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
   require_same_or_apart(kOperation, inputs, outputs);
 
   const std::int64_t rows = inputs.shape()[0];
-  const bool is_whole =
-      self.fixed_batch_size || (rows > self.inference_rows && forward_path(rows) == Path::narrow);
+  const bool needs_no_buffers = inputs.dtype() == DType::float32 && rows > self.inference_rows &&
+                                forward_path(rows) == Path::narrow;
+  const bool is_whole = self.fixed_batch_size || needs_no_buffers;
   const std::int64_t part = is_whole ? rows : self.inference_rows;
   for (std::int64_t first = 0; first < rows; first += part) {
     const RowRange range{first, std::min(part, rows - first), rows};
-    self.plans
-        .find_or_make(self.device_model,
-                      {Purpose::predict, Shard::whole(range.count), inputs.shape()[1]})
-        ->predict(inputs, range, is_whole ? outputs : outputs.slice(0, first, range.count));
+    self.plan_for(Purpose::predict, Shard::whole(range.count), inputs)
+        ->predict({inputs, range}, is_whole ? outputs : outputs.slice(0, first, range.count));
+  }
+}
+
+void Session::input_gradient(const TensorIn& inputs, const TensorIn& output_gradient,
+                             const TensorOut& result) {
+  constexpr const char* kOperation = "Session::input_gradient";
+  State& self = state();
+  self.check_floats(kOperation, "the output gradients", output_gradient,
+                    self.check_inputs(kOperation, inputs));
+  self.check_floats(kOperation, "the input gradients", result, inputs.shape());
+  require_same_or_apart(kOperation, inputs, result);
+  require_same_or_apart(kOperation, output_gradient, result);
+
+  const std::int64_t rows = inputs.shape()[0];
+  const std::int64_t part = self.fixed_batch_size ? rows : self.inference_rows;
+  for (std::int64_t first = 0; first < rows; first += part) {
+    const std::int64_t count = std::min(part, rows - first);
+    Plan& plan = *self.plan_for(Purpose::input_gradient, Shard::whole(count), inputs);
+    plan.run({inputs, {first, count, rows}});
+    plan.run_backward(count == rows ? output_gradient : output_gradient.slice(0, first, count),
+                      {.input_gradient = result.slice(0, first, count)});
   }
 }
 
@@ -85,25 +113,26 @@ Evaluation Session::evaluate(const Dataset& data) {
   const std::int64_t part =
       can_split ? self.fixed_batch_size.value_or(self.inference_rows) : data.rows();
 
-  double loss_sum = 0;
-  std::int64_t hits = 0;
+  BatchScore score;
   const EpochOptions in_order{.batch_size = part, .shuffle = false};
-  const Dataset parts =
-      data.is_one_batch_ && can_split ? Dataset(data.inputs(), data.targets()) : data;
+  Dataset parts = data;
+  if (can_split) parts.is_one_batch_ = false;
   for (std::int64_t index = 0; index < parts.batch_count(in_order); ++index) {
     const Batch batch = parts.batch(index, in_order);
     Plan& plan = *self.plans.find_or_make(
         self.device_model,
         self.check_batch(kOperation, Purpose::evaluate, data, Shard::whole(batch.rows())));
     self.run(plan, batch);
-    loss_sum += static_cast<double>(plan.outputs().shape()[0]) * plan.read_loss();
-    hits += plan.read_hits();
+    plan.add_score_to(score);
   }
-  self.device_model.workspace.check();
+  self.device_model.check_indices();
+  if (!(score.loss_weight > 0 && std::isfinite(score.loss_weight))) {
+    fail(kOperation, "the rows' weights must be finite and not negative, and some row must count");
+  }
 
-  Evaluation result{.loss = loss_sum / static_cast<double>(targets)};
-  if (is_index(data.targets().dtype()) || self.uses_cross_entropy()) {
-    result.accuracy = static_cast<double>(hits) / static_cast<double>(targets);
+  Evaluation result{.loss = score.loss_sum / score.loss_weight};
+  if (is_index(data.targets().dtype()) || self.device_model.objective_traits.is_softmax) {
+    result.accuracy = score.correct_sum / score.row_weight;
   }
   return result;
 }

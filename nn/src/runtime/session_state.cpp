@@ -6,6 +6,8 @@
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/operands.hpp>
 
+#include "data/input_types.hpp"
+
 namespace tenure {
 
 using namespace detail;
@@ -39,8 +41,9 @@ void Session::State::note_new_weights() noexcept {
   weights_stamp = stamps.fetch_add(1, std::memory_order_relaxed);
 }
 
-bool Session::State::uses_cross_entropy() const {
-  return std::holds_alternative<CrossEntropy>(device_model.objective);
+const std::shared_ptr<Plan>& Session::State::plan_for(Purpose purpose, const Shard& shard,
+                                                      const TensorIn& inputs) {
+  return plans.find_or_make(device_model, {purpose, shard, inputs.shape()[1], inputs.dtype()});
 }
 
 void Session::State::check_device(const char* operation, const char* name,
@@ -52,8 +55,7 @@ void Session::State::check_device(const char* operation, const char* name,
 }
 
 Shape Session::State::check_inputs(const char* operation, const TensorIn& inputs) const {
-  require_dtype(operation, "the inputs", inputs, DType::float32);
-  require_rank(operation, "the inputs", inputs, 2);
+  require_inputs(operation, inputs);
   check_device(operation, "the inputs", inputs);
   return outputs_for(operation, inputs.shape());
 }
@@ -82,6 +84,7 @@ PlanKey Session::State::check_batch(const char* operation, Purpose purpose, cons
   if (!data.is_streamed()) {
     check_device(operation, "the inputs", data.inputs());
     check_device(operation, "the targets", targets);
+    if (data.weights()) check_device(operation, "the weights", *data.weights());
   }
   const Shape outputs = outputs_for(operation, {rows, data.inputs().shape()[1]});
 
@@ -93,17 +96,28 @@ PlanKey Session::State::check_batch(const char* operation, Purpose purpose, cons
     fail(operation, "the model's View turns ", rows, " rows into ", outputs[0],
          ", so it needs that many targets, in a Dataset::as_one_batch");
   }
-  if (!has_labels && targets.shape()[1] != outputs[1]) {
-    fail(operation, "the targets have ", targets.shape()[1], " columns but the model gives ",
-         outputs[1]);
+  const ObjectiveTraits& objective = device_model.objective_traits;
+  if (!has_labels && targets.shape()[1] != objective.target_width) {
+    fail(operation, "the targets have ", targets.shape()[1], " columns but ",
+         objective.target_width == outputs[1] ? "the model gives " : "the objective takes ",
+         objective.target_width,
+         targets.shape()[1] == 1 ? "; class labels must be int32 or int64" : "");
+  }
+  if (!has_labels && device_model.class_weights && !objective.is_softmax) {
+    fail(operation, "with this objective, class weights need class labels as the targets");
   }
   if (!has_labels && !device_model.options.objective) {
     fail(operation, "float targets need an objective in the session's options, such as Mse{}");
   }
-  if (uses_cross_entropy() && outputs[1] < 2) {
+  if (objective.is_softmax && outputs[1] < 2) {
     fail(operation, "cross-entropy needs two outputs or more, and the model has one");
   }
-  return {purpose, shard, data.inputs().shape()[1], has_labels && uses_cross_entropy()};
+  return {purpose,
+          shard,
+          data.inputs().shape()[1],
+          data.inputs().dtype(),
+          has_labels,
+          data.weights() || device_model.class_weights};
 }
 
 Shard Session::State::shard_of(const char* operation, const Batch& batch) const {
@@ -118,16 +132,18 @@ Shard Session::State::shard_of(const char* operation, const Batch& batch) const 
 void Session::State::run(Plan& plan, const Batch& batch) {
   const Dataset& data = batch.data_;
   if (!data.is_streamed()) {
-    plan.run(data.inputs(), &data.targets(), batch.rows_of(plan.key().shard));
+    plan.run({data.inputs(), batch.rows_of(plan.key().shard), &data.targets(),
+              data.weights() ? &*data.weights() : nullptr});
     return;
   }
   if (!prefetcher)
     prefetcher.emplace(device_model.context, state_of(device_model.workspace),
-                       classes_for(device_model.outputs));
+                       device_model.classes);
   const bool is_shared = plan.key().purpose == Purpose::step;
   const PlacedRows rows =
       prefetcher->take(batch, is_shared ? device_model.context.communicator : nullptr);
-  plan.run(rows.inputs, &rows.targets, rows.range);
+  plan.run(
+      {rows.arrays[0], rows.range, &rows.arrays[1], data.weights() ? &rows.arrays[2] : nullptr});
 }
 
 }  // namespace tenure

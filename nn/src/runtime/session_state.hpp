@@ -17,7 +17,9 @@ struct [[gnu::visibility("hidden")]] Session::State {
   detail::Updater& updater(const char* operation);
   /// Ends every `ForwardPass` made so far.
   void note_new_weights() noexcept;
-  [[nodiscard]] bool uses_cross_entropy() const;
+  /// The plan for inputs with no targets.
+  const std::shared_ptr<detail::Plan>& plan_for(detail::Purpose purpose, const detail::Shard& shard,
+                                                const TensorIn& inputs);
 
   /// The shape of the outputs. Throws if the model cannot take the inputs.
   [[nodiscard]] Shape check_inputs(const char* operation, const TensorIn& inputs) const;
@@ -33,14 +35,14 @@ struct [[gnu::visibility("hidden")]] Session::State {
 
   detail::DeviceModel device_model;
   std::optional<std::int64_t> fixed_batch_size;
-  /// The general path takes so many at a time, which bounds its memory.
+  /// The general path takes so many rows at a time, which bounds its memory.
   std::int64_t inference_rows;
   detail::PlanCache plans;
   /// For `Session::update`.
   std::optional<detail::Program> update;
   std::optional<detail::Prefetcher> prefetcher;
   DataPosition position;
-  /// No two sets of weights in a process have the same.
+  /// Unique, within the process, to these weights of this session.
   std::uint64_t weights_stamp = 0;
 
  private:

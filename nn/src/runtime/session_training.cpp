@@ -1,4 +1,4 @@
-// A session's steps, whole or taken apart.
+// A session's steps, whole or split.
 #include <tuple>
 
 #include <tenure/internal/fail.hpp>
@@ -13,6 +13,12 @@ using namespace detail;
 void Session::step(const TensorIn& inputs, const TensorIn& targets) {
   const DataPosition kept = position();
   step(Dataset::as_one_batch(inputs, targets).batch(0, {}));
+  state().position = kept;
+}
+
+void Session::step(const TensorIn& inputs, const TensorIn& targets, const TensorIn& weights) {
+  const DataPosition kept = position();
+  step(Dataset::as_one_batch(inputs, targets).with_weights(weights).batch(0, {}));
   state().position = kept;
 }
 
@@ -62,11 +68,10 @@ ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& o
   const std::int64_t rows = inputs.shape()[0];
   if (rows == 0) fail(kOperation, "there are no rows");
 
-  const auto plan = self.plans.find_or_make(
-      self.device_model, {Purpose::split, Shard::own(rows, self.device_model.context.communicator),
-                          inputs.shape()[1]});
+  const auto plan = self.plan_for(Purpose::split,
+                                  Shard::own(rows, self.device_model.context.communicator), inputs);
   if (stream().capturing()) self.plans.retire(plan);
-  plan->run(inputs, nullptr, {0, rows, rows});
+  plan->run({inputs, {0, rows, rows}});
   cast(plan->outputs(), outputs, stream());
   return {plan, self.weights_stamp};
 }
@@ -119,7 +124,7 @@ void Session::set_group_learning_rate(std::size_t group, double rate) {
 
 Progress Session::progress() {
   const Updater& updater = state().updater("Session::progress");
-  state().device_model.workspace.check();
+  state().device_model.check_indices();
   return updater.progress();
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include <tenure/internal/kernel.hpp>
+
 #include "column_sums.hpp"
 #include "matrix.hpp"
 
@@ -29,6 +31,7 @@ struct BiasGradientJob {
     bias.take(column, sums.first);
   }
 };
+TENURE_KERNEL(ColumnSumsKernel<BiasGradientJob>);
 
 struct SquaresJob {
   Matrix values;
@@ -44,5 +47,6 @@ struct SquaresJob {
     squares[column] = sums.first;
   }
 };
+TENURE_KERNEL(ColumnSumsKernel<SquaresJob>);
 
 }  // namespace tenure::detail

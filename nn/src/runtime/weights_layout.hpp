@@ -48,7 +48,7 @@ struct Slot {
   [[nodiscard]] Parameter read(const Tensor<float>& flat) const;
 };
 
-/// Whether the members of a group that is not frozen go by another rate than the session's.
+/// Whether a group is trained at a rate of its own, and not the session's.
 inline bool has_own_rate(const ParameterGroup& group) {
   return !group.frozen && (group.optimizer || group.learning_rate);
 }

@@ -9,46 +9,27 @@ namespace {
 
 using namespace tenure;
 
-std::int64_t count_parameters(const Dense& dense) {
-  return dense.weights.shape().elements() + (dense.bias ? dense.bias->shape().elements() : 0);
-}
-
 /// The double with the float's shortest digits: 0.1, not 0.10000000149.
 double as_written(float number) { return parse_number<double>(fmt::to_string(number)).value(); }
 
-// What each kind of layer has to tell. Only the parameters that training can change are counted.
-
-Json details_of(const Dense& dense) {
-  return {{"activation", name_of(dense.activation)},
-          {"bias", dense.bias.has_value()},
-          {"dtype", name_of(dense.weights.storage())},
-          {"parameters", count_parameters(dense)}};
-}
-
-Json details_of(const BatchNorm& norm) {
-  return {{"activation", name_of(norm.activation)},
-          {"momentum", as_written(norm.momentum)},
-          {"epsilon", as_written(norm.epsilon)},
-          {"parameters", 2 * norm.scale.shape().elements()}};
-}
-
-Json details_of(const Dropout& dropout) {
-  return {{"probability", as_written(dropout.probability)}};
-}
-
-Json details_of(const View& view) { return {{"shape", view.shape.extents()}}; }
-
-Json details_of(const Parallel& parallel) {
-  Json details{{"combine", name_of(parallel.combine)}, {"branches", parallel.branches.size()}};
-  if (parallel.combine == Combine::filter)
-    details["parameters"] = count_parameters(parallel.gate.value());
-  return details;
-}
-
-Json details_of(const auto& /*other*/) { return Json::object(); }
-
 Json details_of(const PlacedLayer& placed) {
-  return std::visit([](const auto& own) { return details_of(own); }, *placed.layer);
+  const Layer& layer = *placed.layer;
+  Json details = Json::object();
+  for (const LayerSetting& setting : settings_of(layer)) {
+    const auto* real = std::get_if<float>(&setting.value);
+    details[setting.name] =
+        real != nullptr ? Json(as_written(*real))
+                        : std::visit([](const auto& value) { return Json(value); }, setting.value);
+  }
+  for (const char* shown_already : {"inputs", "outputs"}) details.erase(shown_already);
+  if (const auto* dense = std::get_if<Dense>(&layer)) {
+    details["bias"] = dense->bias.has_value();
+    details["dtype"] = name_of(dense->weights.storage());
+  }
+  if (const auto* parallel = std::get_if<Parallel>(&layer))
+    details["branches"] = parallel->branches.size();
+  if (const std::int64_t count = trainable_count(layer); count > 0) details["parameters"] = count;
+  return details;
 }
 
 Json json_of(const PlacedLayer& placed) {

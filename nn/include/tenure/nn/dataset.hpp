@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -53,8 +54,9 @@ class Batch;
 /// works out which rows a batch has as it reads them.
 class Dataset {
  public:
-  /// `inputs` is float32 [rows, features]. `targets` is int32 or int64 class labels [rows], or
-  /// float32 [rows, outputs]. Throws `InvalidArgument` for anything else, or if there are no rows.
+  /// `inputs` is [rows, features], in float32, bfloat16 or half. `targets` is int32 or int64 class
+  /// labels [rows], or float32 [rows, outputs]; float32 [rows] stands for [rows, 1]. Throws
+  /// `InvalidArgument` for anything else, or if there are no rows.
   Dataset(const TensorIn& inputs, const TensorIn& targets);
   /// Rows that are never split or shuffled, so that there may be more or fewer targets than inputs,
   /// as after a `View`.
@@ -65,9 +67,15 @@ class Dataset {
   [[nodiscard]] static Dataset streamed(const TensorIn& inputs, const TensorIn& targets,
                                         const StreamingOptions& options = {});
 
+  /// A copy whose loss is the weighted mean of its rows' losses. `weights` is float32, one for each
+  /// row of targets, and lies where those do. A weight of 0 masks its row, whatever the target. A
+  /// step is skipped if a weight is negative or not finite, or if all of its weights are 0.
+  [[nodiscard]] Dataset with_weights(const TensorIn& weights) const;
+
   [[nodiscard]] bool is_streamed() const noexcept { return streaming_ != nullptr; }
   [[nodiscard]] const TensorIn& inputs() const noexcept { return inputs_; }
   [[nodiscard]] const TensorIn& targets() const noexcept { return targets_; }
+  [[nodiscard]] const std::optional<TensorIn>& weights() const noexcept { return weights_; }
   [[nodiscard]] std::int64_t rows() const { return inputs_.shape()[0]; }
 
   /// The batches in an epoch. Throws `InvalidArgument` unless the batch size is positive.
@@ -83,6 +91,7 @@ class Dataset {
 
   TensorIn inputs_;
   TensorIn targets_;
+  std::optional<TensorIn> weights_;
   bool is_one_batch_;
   /// Its address tells this data set, with its copies, from others.
   std::shared_ptr<const StreamingOptions> streaming_;

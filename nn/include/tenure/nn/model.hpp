@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <tenure/nn/layers.hpp>
@@ -51,6 +53,9 @@ struct Model {
   /// Replaces every parameter, or none: the names and shapes must be exactly those of `weights()`.
   void set_weights(const Weights& replacements);
 
+  /// Gives each `CustomLayer` of this type its function, as after loading.
+  void attach(std::string_view type, const std::shared_ptr<const LayerFunction>& function);
+
   /// A mode other than NormalBP that the model or one of its layers asks for, if there is one.
   [[nodiscard]] std::optional<TrainMode> other_train_mode() const;
   /// Sets the train mode to NormalBP and clears every layer's, so that a session may train this.
@@ -60,7 +65,7 @@ struct Model {
 };
 
 struct MlpOptions {
-  /// Of the hidden layers. The last layer is linear.
+  /// The hidden layers' activation. The last layer is linear.
   Activation activation = Activation::relu;
   bool bias = true;
   std::uint64_t seed = 0;
@@ -68,6 +73,8 @@ struct MlpOptions {
   bool batch_norm = false;
   /// Unless 0, puts a `Dropout` of this probability after each hidden activation.
   float dropout = 0;
+  /// With `Activation::sine` and no batch norm, the model is a SIREN of this frequency.
+  float frequency = 30;
 };
 
 /// Random dense layers between neighbouring widths: {784, 256, 10} makes two. Each gets its own
@@ -77,7 +84,8 @@ struct MlpOptions {
                              const MlpOptions& options = {});
 
 /// A model that evaluates alike, to rounding, with none of the layers that Welvet lacks: each
-/// `BatchNorm` and `Scaling` is folded into a neighbouring `Dense`, and each `Dropout` left out.
+/// `BatchNorm` and `Scaling` is folded into a neighbouring `Dense`, each `Dropout` is left out,
+/// and an `Identity` that is a whole branch becomes a `Dense`.
 /// Throws `InvalidArgument`, naming the layer and the reason, where that cannot be done.
 [[nodiscard]] Model folded(const Model& model);
 

@@ -6,6 +6,7 @@
 // momentum, alpha or beta outside [0, 1), and an epsilon that is not a positive float32.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -30,7 +31,7 @@ struct Adagrad {
 
 struct RmsProp {
   double learning_rate = 1e-2;
-  /// The share of the mean squared gradient that each step keeps.
+  /// The decay rate of the mean squared gradient.
   double alpha = 0.99;
   double epsilon = 1e-8;
   double momentum = 0;
@@ -50,11 +51,20 @@ struct AdamW {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
-  /// Each step takes this share of each weight, times the rate, whatever the gradient.
+  /// Decoupled from the gradient: each step multiplies the weights by `1 - rate * weight_decay`.
   double weight_decay = 1e-2;
 };
 
-using Optimizer = std::variant<Sgd, Adagrad, RmsProp, Adam, AdamW>;
+class OptimizerFunction;
+
+/// An optimizer of your own. See <tenure/nn/custom.hpp>.
+struct CustomOptimizer {
+  std::shared_ptr<const OptimizerFunction> function;
+  double learning_rate = 1e-3;
+  double weight_decay = 0;
+};
+
+using Optimizer = std::variant<Sgd, Adagrad, RmsProp, Adam, AdamW, CustomOptimizer>;
 
 /// Parameters that are trained differently from the rest.
 struct ParameterGroup {

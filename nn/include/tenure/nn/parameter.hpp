@@ -24,7 +24,7 @@ enum class Storage : std::uint8_t {
   int8      ///< Times the parameter's scale.
 };
 
-/// Of one number, in bytes.
+/// The bytes of one number.
 [[nodiscard]] std::size_t size_of(Storage storage);
 /// The enumerator's name, such as "float32".
 [[nodiscard]] std::string_view name_of(Storage storage);
@@ -36,6 +36,8 @@ class Parameter {
   Parameter() = default;
   /// Stored as float32. Throws `InvalidArgument` unless the values fill the shape.
   Parameter(const Shape& shape, const std::vector<float>& values);
+  /// Stored as float32, with one value throughout.
+  [[nodiscard]] static Parameter filled(const Shape& shape, float value);
   /// Stored as float64. Throws likewise.
   [[nodiscard]] static Parameter from_doubles(const Shape& shape,
                                               const std::vector<double>& values);

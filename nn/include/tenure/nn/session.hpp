@@ -19,12 +19,16 @@ namespace tenure {
 
 /// What `Session::evaluate` finds.
 struct Evaluation {
-  /// The mean of the objective, without label smoothing.
+  /// The mean of the objective, with the weights of rows and classes but no label smoothing.
   double loss = 0;
-  /// The share of rows whose class is right, if the targets are labels or class probabilities.
+  /// The fraction of rows whose class is right, if the targets are labels or class probabilities.
+  /// Rows count by their own weights, and not by those of their classes.
   std::optional<double> accuracy;
 };
 
+// <windows.h> defines `small` as a macro.
+#pragma push_macro("small")
+#undef small
 /// The kernels that do a session's work. It picks them by the model, the batch and the device.
 enum class Path : std::uint8_t {
   /// A launch or two for each layer. It takes everything.
@@ -32,8 +36,11 @@ enum class Path : std::uint8_t {
   /// For dense layers up to 128 wide, in bf16: activations never leave the multiprocessors.
   narrow,
   /// For dense layers and a small batch: a step is one kernel.
-  small,
+  small_batch,
+  /// The same, for code that does not include <windows.h>.
+  small = small_batch,
 };
+#pragma pop_macro("small")
 
 /// The enumerator's name, such as "narrow".
 [[nodiscard]] std::string_view name_of(Path path);
@@ -70,7 +77,7 @@ struct BackwardOptions {
   GradientMode mode = GradientMode::overwrite;
 };
 
-/// A model mounted on a device. The session owns its copy of the weights: training never changes
+/// A model on a device. The session owns its copy of the weights: training never changes
 /// the model, and what was not synced is lost with the session.
 ///
 /// Work is queued on the session's stream; the calls that block say so. Bad arguments throw
@@ -78,7 +85,7 @@ struct BackwardOptions {
 /// optimizer, the calls for training, rates, progress and checkpoints throw it too, and so does
 /// every call on a session that was moved from.
 ///
-/// With a communicator, `step`, `train_epoch` and `update` sum over the ranks, and so may the other
+/// With a communicator, `step`, `train_epoch` and `update` all-reduce, and so may the other
 /// parts of a split step if `normalises_batches()`. Those calls block if the communicator does,
 /// throw what it throws, and cannot be captured. Inference and evaluation involve no other rank.
 class Session {
@@ -105,8 +112,10 @@ class Session {
   ///
   /// With a communicator, each rank gives rows of its own, and the loss is the mean over them all.
   void step(const TensorIn& inputs, const TensorIn& targets);
+  /// The same with a weight for each row, as `Dataset::with_weights` takes.
+  void step(const TensorIn& inputs, const TensorIn& targets, const TensorIn& weights);
   /// The same for a batch. On streamed data it may block, and cannot be captured. With a
-  /// communicator, each rank gives the same batch, and works on a share of it; but a
+  /// communicator, each rank gives the same batch, and works on a shard of it; but a
   /// `Dataset::as_one_batch` counts as rows of its own.
   void step(const Batch& batch);
   /// Queues a step for each batch of the epoch from `first_batch`, which must exist. With batch
@@ -114,11 +123,11 @@ class Session {
   void train_epoch(const Dataset& data, const EpochOptions& options = {});
   /// Whether a `BatchNorm` takes statistics of each batch, which must then have two rows or more.
   [[nodiscard]] bool normalises_batches() const;
-  /// Of the batch after the last `Batch` that was queued, outside a capture.
+  /// The position of the batch after the last `Batch` that was queued, outside a capture.
   [[nodiscard]] DataPosition position() const;
 
   /// A *split step*, in three parts, for a loss of the caller's own. All three queue as `step`
-  /// does. The tensors are float32 [rows, features], and the gradient is that of the outputs.
+  /// does. The tensors are [rows, features], and all but the inputs are float32.
   ///
   /// This part writes the outputs as in training. The pass keeps copies, so later work may
   /// overwrite the inputs and the outputs before `backward`.
@@ -138,21 +147,26 @@ class Session {
   /// The same for such a group, by its index in `SessionOptions::groups`. Throws `InvalidArgument`
   /// for any other group, or a frozen one.
   void set_group_learning_rate(std::size_t group, double rate);
-  /// Blocks for the steps queued so far. If a label has been out of range, throws `InvalidArgument`
-  /// once, naming it.
+  /// Blocks for the steps queued so far. If a label or an `Embedding`'s index has been out of
+  /// range, throws `InvalidArgument` once, naming it.
   [[nodiscard]] Progress progress();
 
-  /// Queues the model, as for evaluation, on float32 inputs [rows, features].
+  /// Queues the model, as for evaluation, on inputs [rows, features] in float32, bfloat16 or half.
   [[nodiscard]] Tensor<float> forward(const TensorIn& inputs);
   /// The same, into float32 memory of the caller's. It may be the inputs themselves, but must not
   /// otherwise overlap them.
   void forward(const TensorIn& inputs, const TensorOut& outputs);
-  /// Scores the model on every row. Blocks. Throws `InvalidArgument` for a label that is out of
-  /// range, even one of an earlier step that `progress` has not yet reported.
+  /// Queues the model as `forward` does, and then takes `output_gradient` back to the inputs. Both
+  /// gradients are float32. It needs no optimizer, and changes nothing in the session.
+  void input_gradient(const TensorIn& inputs, const TensorIn& output_gradient,
+                      const TensorOut& result);
+  /// Scores the model on every row. Blocks. Throws `InvalidArgument` for bad row weights, and for
+  /// a label or an `Embedding`'s index that is out of range, even one of earlier work that
+  /// `progress` has not yet reported.
   [[nodiscard]] Evaluation evaluate(const Dataset& data);
 
   /// How `step` and `forward` treat so many rows. Every other call takes the general path.
-  /// With a communicator, `rows` is this rank's own share, not the whole batch.
+  /// With a communicator, `rows` is this rank's shard, not the whole batch.
   [[nodiscard]] Path step_path(std::int64_t rows) const;
   [[nodiscard]] Path forward_path(std::int64_t rows) const;
 

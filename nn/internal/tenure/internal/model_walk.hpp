@@ -1,20 +1,19 @@
-// Walks over a model's tree, and the names of what they find.
+// A model's tree and its layers' fields, whatever their kinds.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
+#include <variant>
+#include <vector>
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/nn/model.hpp>
 
 namespace tenure::detail {
-
-/// One of these layer types, const or not.
-template <class Given, class... Kinds>
-concept LayerOf = (std::same_as<std::remove_cvref_t<Given>, Kinds> || ...);
 
 /// A place is such as "2.1", and is empty for the root. Parameters are named in the same way.
 inline std::string inside(const std::string& place, std::string_view part) {
@@ -24,71 +23,93 @@ inline std::string inside(const std::string& place, std::size_t index) {
   return inside(place, std::to_string(index));
 }
 
-// As PyTorch has them, where it has such a thing.
+// Parameters have PyTorch's names.
 inline constexpr std::string_view kWeight = "weight";
 inline constexpr std::string_view kBias = "bias";
 inline constexpr std::string_view kRunningMean = "running_mean";
 inline constexpr std::string_view kRunningVariance = "running_var";
-inline constexpr std::string_view kCenter = "center";
-inline constexpr std::string_view kFactor = "factor";
-inline constexpr std::string_view kOffset = "offset";
 inline constexpr std::string_view kGate = "gate";
-
-auto& inner_layers(LayerOf<Stack> auto& stack) { return stack.children; }
-auto& inner_layers(LayerOf<Parallel> auto& parallel) { return parallel.branches; }
-auto& inner_modes(LayerOf<Stack> auto& stack) { return stack.child_modes; }
-auto& inner_modes(LayerOf<Parallel> auto& parallel) { return parallel.branch_modes; }
-
-/// Calls `visit(place, layer)` with each layer as its own type, depth first, parents first.
-template <class Kind, class Visit>
-void walk_layers(Kind& layer, const Visit& visit, const std::string& place = "", int depth = 1) {
-  visit(place, layer);
-  if constexpr (LayerOf<Kind, Stack, Parallel>) {
-    if (depth > Model::kMaxDepth)
-      fail("Model", "layers are nested over ", Model::kMaxDepth, " deep");
-    for (std::size_t index = 0; index < inner_layers(layer).size(); ++index) {
-      std::visit([&](auto& inner) { walk_layers(inner, visit, inside(place, index), depth + 1); },
-                 inner_layers(layer)[index]);
-    }
-  }
-}
 
 /// What training may do to a parameter.
 enum class Role : std::uint8_t { weight, bias, statistic, constant };
 
-/// Calls `visit(name, parameter, role)` for those of one layer, without its inner layers.
-template <class Kind, class Visit>
-void visit_own_parameters(const std::string& place, Kind& layer, const Visit& visit) {
-  if constexpr (LayerOf<Kind, Dense>) {
-    visit(inside(place, kWeight), layer.weights, Role::weight);
-    if (layer.bias) visit(inside(place, kBias), *layer.bias, Role::bias);
-  } else if constexpr (LayerOf<Kind, BatchNorm>) {
-    visit(inside(place, kWeight), layer.scale, Role::weight);
-    visit(inside(place, kBias), layer.bias, Role::bias);
-    visit(inside(place, kRunningMean), layer.running_mean, Role::statistic);
-    visit(inside(place, kRunningVariance), layer.running_variance, Role::statistic);
-  } else if constexpr (LayerOf<Kind, Scaling>) {
-    visit(inside(place, kCenter), layer.center, Role::constant);
-    visit(inside(place, kFactor), layer.factor, Role::constant);
-    visit(inside(place, kOffset), layer.offset, Role::constant);
-  } else if constexpr (LayerOf<Kind, Parallel>) {
-    if (!layer.gate) return;
-    const bool is_used = layer.combine == Combine::filter;
-    visit_own_parameters(inside(place, kGate), *layer.gate,
-                         [&](const std::string& name, auto& parameter, Role role) {
-                           visit(name, parameter, is_used ? role : Role::constant);
-                         });
+using CustomSettings = decltype(CustomLayer::settings);
+
+/// A member of a layer. One list of these serves saving, loading, `inspect` and the comparison of
+/// ranks.
+struct Field {
+  /// The key in model files.
+  std::string name;
+  std::variant<Parameter*, Weights*, std::int64_t*, float*, std::string*, Activation*, Combine*,
+               Shape*, CustomSettings*>
+      member;
+  /// For a `Parameter`.
+  Role role = Role::weight;
+  /// For a setting that is neither saved nor shown while it has its default, as it has now.
+  bool is_omitted = false;
+};
+using Fields = std::vector<Field>;
+
+/// Without those of the layers inside it.
+[[nodiscard]] Fields fields_of(Layer& layer);
+/// The same for a caller who only reads them.
+[[nodiscard]] Fields fields_of(const Layer& layer);
+[[nodiscard]] std::span<Layer> inner_layers(Layer& layer);
+[[nodiscard]] std::span<const Layer> inner_layers(const Layer& layer);
+/// A layer for a reader to fill in, by its `kind_of`. Returns nullopt for an unknown kind.
+[[nodiscard]] std::optional<Layer> blank_layer(std::string_view kind);
+
+/// Welvet runs an activation that it does not know as linear.
+constexpr bool welvet_has(Activation activation) { return activation <= Activation::relu2; }
+/// Whether Welvet has this kind of layer with these settings, whatever is inside it.
+[[nodiscard]] bool welvet_has(const Layer& layer);
+
+/// Calls `visit(place, layer)` for some layers and all inside them, depth first, parents first.
+template <class Layers, class Visit>
+void for_each_layer(Layers&& layers, const Visit& visit, const std::string& outer = "",
+                    int depth = 1) {
+  if (!layers.empty() && depth > Model::kMaxDepth) {
+    fail("Model", "layers are nested over ", Model::kMaxDepth, " deep");
+  }
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    const std::string place = inside(outer, index);
+    visit(place, layers[index]);
+    for_each_layer(inner_layers(layers[index]), visit, place, depth + 1);
   }
 }
 
-template <LayerOf<Stack> Root, class Visit>
-void for_each_parameter(Root& root, const Visit& visit) {
-  walk_layers(root, [&](const std::string& place, auto& layer) {
-    visit_own_parameters(place, layer, visit);
+/// Calls `visit(name, parameter, role)` for the parameters among some fields.
+template <class Visit>
+void for_each_parameter(const Fields& fields, const Visit& visit) {
+  for (const Field& field : fields) {
+    if (auto* const* one = std::get_if<Parameter*>(&field.member)) {
+      visit(field.name, **one, field.role);
+    } else if (auto* const* several = std::get_if<Weights*>(&field.member)) {
+      for (auto& [name, parameter] : **several) {
+        visit(name, parameter, name == kBias ? Role::bias : Role::weight);
+      }
+    }
+  }
+}
+
+/// The same for a whole model, with each name led by its layer's place.
+template <class Visit>
+void for_each_parameter(const Stack& root, const Visit& visit) {
+  for_each_layer(root.children, [&](const std::string& place, const Layer& layer) {
+    for_each_parameter(fields_of(layer),
+                       [&](const std::string& name, const Parameter& parameter, Role role) {
+                         visit(inside(place, name), parameter, role);
+                       });
   });
 }
 
 /// Throws unless `given` has exactly the names and shapes of `wanted`.
 void require_matching(const char* operation, const Weights& given, const Weights& wanted);
+
+/// Whether users may give this name to a parameter, a setting or an optimizer's state.
+[[nodiscard]] inline bool is_plain_name(std::string_view name) {
+  return !name.empty() &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
 
 }  // namespace tenure::detail

@@ -20,6 +20,14 @@ inline constexpr bool kHasCuda = TENURE_HAS_CUDA != 0;
 template <class Kernel>
 void launch_on_cuda(const Kernel& kernel, const Stream& stream);
 
+/// Follows a kernel in its header. It instantiates the kernel for CUDA in the one file of the
+/// module that defines `TENURE_INSTANTIATES_KERNELS`. Without it, the link fails.
+#ifdef TENURE_INSTANTIATES_KERNELS
+#define TENURE_KERNEL(...) template void launch_on_cuda(const __VA_ARGS__&, const Stream&)
+#else
+#define TENURE_KERNEL(...) extern template void launch_on_cuda(const __VA_ARGS__&, const Stream&)
+#endif
+
 /// Below this many cells, waking other threads costs more than it saves.
 inline constexpr std::int64_t kCellsWorthThreads = 1 << 14;
 
@@ -28,8 +36,10 @@ struct CpuLoop {
   void operator()(Grid grid, const Cells& cells) const {
     constexpr std::int64_t kTile = 4096;
     const std::int64_t tiles_per_row = divide_up(grid.columns, kTile);
+#ifdef _OPENMP  // CUDA files see this loop too, and never run it.
     const bool is_large = grid.rows * grid.columns * grid.cell_size >= kCellsWorthThreads;
 #pragma omp parallel for schedule(static) if (is_large)
+#endif
     for (std::int64_t tile = 0; tile < grid.rows * tiles_per_row; ++tile) {
       const std::int64_t first = tile % tiles_per_row * kTile;
       const std::int64_t last = std::min(first + kTile, grid.columns);

@@ -1,0 +1,48 @@
+// What each kind of layer must define. A layer's file specialises `LayerDefinition`, and all.hpp
+// includes it. layer_norm.hpp is a short example.
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <string_view>
+
+#include "common_kernels.hpp"
+#include "model/shape_inference.hpp"
+#include "recorder.hpp"
+
+namespace tenure::detail {
+
+template <class Kind>
+struct LayerDefinition;
+
+template <class Kind, class Definition = LayerDefinition<Kind>>
+concept DefinedLayer = requires(Kind& layer, const Kind& fixed, const LayerCheck& check,
+                                DTypes types, Recorder& recorder, const Call& call) {
+  // The name in messages and files.
+  { Definition::kName } -> std::convertible_to<std::string_view>;
+  // A layer for a reader to fill in.
+  { Definition::blank() } -> std::same_as<Kind>;
+  // The settings and the parameters.
+  { Definition::fields(layer) } -> std::same_as<Fields>;
+  { Definition::inner_layers(layer) } -> std::same_as<std::span<Layer>>;
+  { Definition::input_width(fixed) } -> std::same_as<InputWidth>;
+  // This throws unless the layer is sound, and takes `check.inputs`.
+  { Definition::output_shape(fixed, check) } -> std::same_as<BatchShape>;
+  // The type in which it prefers its inputs.
+  { Definition::input_type(fixed, types) } -> std::same_as<DType>;
+  // This adds the forward launches, and returns a function that adds the backward ones.
+  { Definition::record(fixed, recorder, call) } -> std::same_as<Trace>;
+};
+
+/// A base for the definition of a layer that has none inside it.
+struct LeafLayer {
+  static std::span<Layer> inner_layers(auto& /*layer*/) { return {}; }
+};
+
+// The same for a layer of any kind.
+[[nodiscard]] InputWidth input_width_of(const Layer& layer);
+BatchShape output_shape_of(const Layer& layer, const LayerCheck& check);
+[[nodiscard]] DType input_type_of(const Layer& layer, DTypes types);
+Trace record_layer(const Layer& layer, Recorder& recorder, const Call& call);
+
+}  // namespace tenure::detail

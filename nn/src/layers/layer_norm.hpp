@@ -1,0 +1,233 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include <tenure/internal/bad_index.hpp>
+
+#include "definition.hpp"
+#include "runtime/add_column_sums.hpp"
+#include "runtime/sum_jobs.hpp"
+
+namespace tenure::detail {
+
+/// Sums along each row, in an order that the width alone fixes. The `Job` has `terms(row)(column)`,
+/// which gives a cell's `Sums`, and `finish(row, sums)`.
+template <class Job>
+struct RowSumsKernel {
+  Job job;
+  Grid grid;
+  /// `parts(grid)` for each row.
+  Sums* partials;
+
+  /// A row's threads take turns at its chunks, so that a warp reads neighbours.
+  TENURE_HOST_DEVICE static std::int64_t parts(Grid grid) {
+    const std::int64_t wanted = divide_up(grid.columns, 2 * Chunk::kSize);
+    return wanted < kWarpSize ? wanted : kWarpSize;
+  }
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, row, term = job.terms(row), count = parts(grid)](std::int64_t part) {
+      Sums sums;
+      for (auto first = part * Chunk::kSize; first < grid.columns; first += count * Chunk::kSize) {
+        for (int i = 0; i < Chunk::kSize; ++i) {
+          if (first + i < grid.columns) sums += term(first + i);
+        }
+      }
+      partials[(row * count) + part] = sums;
+    };
+  }
+
+  struct Finish {
+    Job job;
+    const Sums* partials;
+    std::int64_t count;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+      return [this](std::int64_t row) {
+        Sums sums;
+        for (std::int64_t part = 0; part < count; ++part) sums += partials[(row * count) + part];
+        job.finish(row, sums);
+      };
+    }
+  };
+
+  void run(const auto& loop) const {
+    loop(Grid{grid.rows, parts(grid), grid.columns / parts(grid)}, *this);
+    loop(Grid{1, grid.rows}, Finish{job, partials, parts(grid)});
+  }
+
+  static void add_to(Program& program, Grid grid, const Job& job) {
+    program.add_kernel(
+        RowSumsKernel{job, grid, program.allocate_array<Sums>(grid.rows * parts(grid))});
+  }
+};
+
+/// The forward pass: a job for `RowSumsKernel`, and then the layer's part in an `ActivateKernel`.
+struct LayerNormForward {
+  /// The mean is kept as its distance from the row's first input, so that a large one costs the
+  /// outputs no digits.
+  struct alignas(16) Statistics {
+    float origin;
+    float mean;
+    float inverse_deviation;
+
+    [[nodiscard]] TENURE_HOST_DEVICE float standardised(float x) const {
+      return ((x - origin) - mean) * inverse_deviation;
+    }
+  };
+
+  Matrix inputs;
+  Statistics* statistics;
+  float epsilon;
+  const float* scales;
+  const float* biases;
+  /// Raised, unless null, by a variance that is not finite.
+  int* bad_input;
+
+  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t row) const {
+    return [x = inputs.floats(row)](std::int64_t column) {
+      const double distance = double{x[column]} - x[0];
+      return Sums{distance, distance * distance};
+    };
+  }
+
+  TENURE_HOST_DEVICE void finish(std::int64_t row, Sums sums) const {
+    const auto width = static_cast<double>(inputs.columns);
+    const double mean = sums.first / width;
+    const double variance = std::fabs((sums.second / width) - (mean * mean));
+    statistics[row] = {inputs.floats(row)[0], static_cast<float>(mean),
+                       static_cast<float>(1 / std::sqrt(variance + epsilon))};
+    if (!std::isfinite(variance) && bad_input != nullptr) raise_flag(*bad_input);
+  }
+
+  [[nodiscard]] TENURE_HOST_DEVICE auto for_row(std::int64_t row) const {
+    return [own = statistics[row], scale = scales, bias = biases](float x, std::int64_t column) {
+      return (own.standardised(x) * scale[column]) + bias[column];
+    };
+  }
+};
+TENURE_KERNEL(RowSumsKernel<LayerNormForward>);
+TENURE_KERNEL(ActivateKernel<LayerNormForward>);
+
+/// The gradients of the scale and the bias: a job for `ColumnSumsKernel`.
+struct LayerNormParameterJob {
+  LayerNormForward forward;
+  Matrix gradient;
+  GradientVector scale;
+  GradientVector bias;
+
+  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
+    return [this, column](std::int64_t row) {
+      const double dy = gradient.row(row)[column];
+      return Sums{dy,
+                  dy * forward.statistics[row].standardised(forward.inputs.floats(row)[column])};
+    };
+  }
+  TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
+    bias.take(column, sums.first);
+    scale.take(column, sums.second);
+  }
+};
+TENURE_KERNEL(ColumnSumsKernel<LayerNormParameterJob>);
+
+/// With g = scale * gradient and z the standardised inputs, the gradient of the inputs is
+/// (g - mean(g) - z mean(g z)) / deviation. It is a job for `RowSumsKernel`, and then a kernel.
+struct LayerNormBackward {
+  LayerNormForward forward;
+  Matrix gradient;
+  /// Those two means, for each row.
+  float* means;
+  Matrix to;
+
+  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t row) const {
+    return [own = forward.statistics[row], scale = forward.scales, x = forward.inputs.floats(row),
+            dy = gradient.row(row)](std::int64_t column) {
+      const float g = dy[column] * scale[column];
+      return Sums{g, g * own.standardised(x[column])};
+    };
+  }
+  TENURE_HOST_DEVICE void finish(std::int64_t row, Sums sums) const {
+    means[2 * row] = static_cast<float>(sums.first / static_cast<double>(to.columns));
+    means[(2 * row) + 1] = static_cast<float>(sums.second / static_cast<double>(to.columns));
+  }
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [own = forward.statistics[row], scale = forward.scales, x = forward.inputs.floats(row),
+            dy = gradient.row(row), mean = means + (2 * row),
+            dx = to.floats(row)](std::int64_t column) {
+      const float correction = mean[0] + (mean[1] * own.standardised(x[column]));
+      dx[column] = ((dy[column] * scale[column]) - correction) * own.inverse_deviation;
+    };
+  }
+  void run(const auto& loop) const { loop(to.grid(), *this); }
+};
+TENURE_KERNEL(RowSumsKernel<LayerNormBackward>);
+TENURE_KERNEL(LayerNormBackward);
+
+template <>
+struct LayerDefinition<LayerNorm> : LeafLayer {
+  static constexpr std::string_view kName = "LayerNorm";
+
+  static LayerNorm blank() { return LayerNorm(1); }
+
+  static Fields fields(LayerNorm& norm) {
+    return {{"activation", &norm.activation},
+            {"epsilon", &norm.epsilon},
+            {std::string(kWeight), &norm.scale},
+            {std::string(kBias), &norm.bias, Role::bias}};
+  }
+
+  static InputWidth input_width(const LayerNorm& norm) {
+    return InputWidth::last_axis_of(norm.scale);
+  }
+
+  static BatchShape output_shape(const LayerNorm& norm, const LayerCheck& check) {
+    check.require_per_feature(norm);
+    check.require_epsilon(norm.epsilon);
+    return check.inputs;
+  }
+
+  static DType input_type(const LayerNorm& /*norm*/, DTypes /*types*/) { return DType::float32; }
+
+  static Trace record(const LayerNorm& norm, Recorder& recorder, const Call& call) {
+    Program& program = recorder.program;
+    const Grid grid = call.inputs.matrix.grid();
+    const DeviceParameter scale = recorder.parameter(call, kWeight);
+    const DeviceParameter bias = recorder.parameter(call, kBias);
+    const LayerNormForward forward{
+        call.inputs.matrix,   program.allocate_array<LayerNormForward::Statistics>(grid.rows),
+        norm.epsilon,         scale.values.floats(),
+        bias.values.floats(), recorder.bad_input()};
+    const Matrix outputs = program.allocate_matrix(grid, call.output_type);
+    const bool keeps = recorder.has_backward && needs_preactivations(norm.activation);
+    const Matrix kept = keeps ? program.allocate_matrix(grid) : Matrix{};
+    RowSumsKernel<LayerNormForward>::add_to(program, grid, forward);
+    program.add_kernel(ActivateKernel<LayerNormForward>{norm.activation,
+                                                        {forward, forward.inputs, kept, outputs}});
+
+    const auto backward = [=, given = call.inputs, activation = norm.activation](
+                              const BackwardPass& pass, const Matrix& of_outputs) {
+      const Matrix gradient = add_activation_backward(
+          pass.program, activation, keeps ? kept : outputs, of_outputs, of_outputs.type);
+      if (scale.gradient || bias.gradient) {
+        add_column_sums(pass.program, grid,
+                        LayerNormParameterJob{forward,
+                                              gradient,
+                                              {scale.gradient.floats(), pass.accumulates},
+                                              {bias.gradient.floats(), pass.accumulates}},
+                        StreamId::side);
+      }
+      if (!pass.needs_gradient_of(given)) return Matrix{};
+      const LayerNormBackward kernel{forward, gradient,
+                                     pass.program.allocate_array<float>(2 * grid.rows),
+                                     pass.program.allocate_matrix(grid)};
+      RowSumsKernel<LayerNormBackward>::add_to(pass.program, grid, kernel);
+      pass.program.add_kernel(kernel);
+      return kernel.to;
+    };
+    return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
+  }
+};
+
+}  // namespace tenure::detail

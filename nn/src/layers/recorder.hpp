@@ -1,0 +1,122 @@
+// Layers add their forward launches to a program, and return a function that adds the backward
+// ones. A backward pass never writes what the forward pass left, so it may run many times, and on
+// two streams.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "optimizers/step_kernels.hpp"
+#include "ranks/shard.hpp"
+#include "runtime/device_weights.hpp"
+#include "runtime/input_check.hpp"
+#include "runtime/program.hpp"
+
+namespace tenure::detail {
+
+/// The activations that pass from layer to layer.
+struct Value {
+  Matrix matrix;
+  /// Whether a trained parameter lies before it, so that its gradient is always needed.
+  bool follows_trained = false;
+};
+
+struct BackwardPass {
+  Program& program;
+  /// Whether the gradient must go all the way to the model's inputs.
+  bool reaches_inputs = false;
+  bool accumulates = false;
+  /// What this rank's gradients will be multiplied by, before the ranks add them up.
+  double weight = 1;
+
+  [[nodiscard]] bool needs_gradient_of(const Value& value) const {
+    return reaches_inputs || value.follows_trained;
+  }
+};
+
+struct Trace {
+  Value outputs;
+  /// From the gradient of the outputs to that of the inputs, or to none if that is not needed.
+  /// Call it only if the gradient of the outputs is needed.
+  std::function<Matrix(const BackwardPass&, const Matrix&)> backward;
+};
+
+/// One use of a layer.
+struct Call {
+  std::string place;
+  Value inputs;
+  /// The type that the next layer prefers. Float32 is always accepted.
+  DType output_type = DType::float32;
+};
+
+/// What a layer's preferred input type may depend on.
+struct DTypes {
+  /// The type that the next layer prefers.
+  DType outputs;
+  /// The type of a GEMM's operands.
+  DType operands;
+};
+
+struct Recorder {
+  Program& program;
+  const DeviceWeights& weights;
+  InputCheck& input_check;
+  Shard shard;
+  /// Null unless the pass trains, with dropout, batch statistics and the parameters' gradients.
+  StepState* state = nullptr;
+  /// Whether a backward pass may follow.
+  bool has_backward = false;
+  /// cuBLASLt's ReLU may turn NaN into 0. A whole step can afford that, as it skips such inputs
+  /// and shows nobody its outputs.
+  bool may_hide_nan = false;
+  /// The key of this pass's random numbers, and how many of those are taken.
+  const std::uint64_t* key = nullptr;
+  std::int64_t draws = 0;
+
+  [[nodiscard]] bool trains() const { return state != nullptr; }
+  /// The flag that makes a step be skipped. It is null unless the pass trains.
+  [[nodiscard]] int* bad_input() const { return trains() ? &state->bad_input : nullptr; }
+  /// One of a layer's own. It has no gradient unless the pass trains it.
+  [[nodiscard]] DeviceParameter parameter(const Call& call, std::string_view name) const;
+  /// For a pass that trains. The first call adds the kernel that draws it.
+  const std::uint64_t* random_key();
+};
+
+/// The trace of a layer that changes nothing.
+inline Trace pass_through(const Call& call) {
+  return {call.inputs, [](const BackwardPass& /*pass*/, const Matrix& same) { return same; }};
+}
+
+/// For a layer that trains nothing and is one kernel each way. It fills in their `from` and `to`.
+template <class Kernel>
+Trace record_kernels(Recorder& recorder, const Call& call, Grid outputs, Kernel forward,
+                     const Kernel& backward) {
+  forward.from = call.inputs.matrix;
+  forward.to = recorder.program.allocate_matrix(outputs, call.output_type);
+  recorder.program.add_kernel(forward);
+  return {{forward.to, call.inputs.follows_trained},
+          [backward, inputs = forward.from](const BackwardPass& pass, const Matrix& gradient) {
+            Kernel kernel = backward;
+            kernel.from = gradient;
+            kernel.to = pass.program.allocate_matrix(inputs.grid(), inputs.type);
+            pass.program.add_kernel(kernel);
+            return kernel.to;
+          }};
+}
+
+/// The matrix itself, or a copy if its type is another.
+Matrix add_conversion(Program& program, const Matrix& matrix, DType type);
+
+/// Whether the backward pass needs an activation's inputs, and not just its outputs.
+constexpr bool needs_preactivations(Activation activation) {
+  return activation != Activation::linear && activation != Activation::relu;
+}
+
+/// Takes the gradient of an activation's outputs back to its inputs, times `factor`.
+Matrix add_activation_backward(Program& program, Activation activation,
+                               const Matrix& preactivations, const Matrix& gradient, DType type,
+                               float factor = 1);
+
+}  // namespace tenure::detail

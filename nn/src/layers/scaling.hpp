@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+
+#include "definition.hpp"
+
+namespace tenure::detail {
+
+/// A `Scaling` or, with only the factors, its backward pass.
+struct ScalingKernel {
+  Matrix from;
+  Matrix to;
+  const float* factors;
+  const float* centers = nullptr;
+  const float* offsets = nullptr;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, x = from.row(row), y = to.row(row)](std::int64_t column) {
+      y.set(column, centers == nullptr
+                        ? x[column] * factors[column]
+                        : ((x[column] - centers[column]) * factors[column]) + offsets[column]);
+    };
+  }
+  void run(const auto& loop) const { loop(to.grid(), *this); }
+};
+TENURE_KERNEL(ScalingKernel);
+
+template <>
+struct LayerDefinition<Scaling> : LeafLayer {
+  static constexpr std::string_view kName = "Scaling";
+
+  static Scaling blank() { return {}; }
+
+  static Fields fields(Scaling& scaling) {
+    return {{"center", &scaling.center, Role::constant},
+            {"factor", &scaling.factor, Role::constant},
+            {"offset", &scaling.offset, Role::constant}};
+  }
+
+  static InputWidth input_width(const Scaling& scaling) {
+    return InputWidth::last_axis_of(scaling.factor);
+  }
+
+  static BatchShape output_shape(const Scaling& scaling, const LayerCheck& check) {
+    check.require_per_feature(scaling);
+    return check.inputs;
+  }
+
+  static DType input_type(const Scaling& /*scaling*/, DTypes /*types*/) { return DType::float32; }
+
+  static Trace record(const Scaling& /*scaling*/, Recorder& recorder, const Call& call) {
+    const auto values = [&](std::string_view name) {
+      return recorder.parameter(call, name).values.floats();
+    };
+    return record_kernels(
+        recorder, call, call.inputs.matrix.grid(),
+        ScalingKernel{
+            .factors = values("factor"), .centers = values("center"), .offsets = values("offset")},
+        ScalingKernel{.factors = values("factor")});
+  }
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "definition.hpp"
+
+namespace tenure::detail {
+
+template <>
+struct LayerDefinition<Stack> {
+  static constexpr std::string_view kName = "Stack";
+
+  static Stack blank() { return {}; }
+  static Fields fields(Stack& /*stack*/) { return {}; }
+  static std::span<Layer> inner_layers(Stack& stack) { return stack.children; }
+
+  static InputWidth input_width(const Stack& stack) {
+    for (const Layer& child : stack.children) {
+      if (const InputWidth wanted = input_width_of(child); wanted.width != 0) return wanted;
+    }
+    return {};
+  }
+
+  static BatchShape output_shape(const Stack& stack, const LayerCheck& check) {
+    if (stack.children.empty()) {
+      fail("Model", check.place.empty() ? "the root" : "stack " + check.place, " has no layers");
+    }
+    BatchShape shape = check.inputs;
+    for (std::size_t index = 0; index < stack.children.size(); ++index) {
+      shape = check.model.add(inside(check.place, index), stack.children[index], shape);
+    }
+    return shape;
+  }
+
+  static DType input_type(const Stack& stack, DTypes types) {
+    for (std::size_t index = stack.children.size(); index-- > 0;) {
+      types.outputs = input_type_of(stack.children[index], types);
+    }
+    return types.outputs;
+  }
+
+  static Trace record(const Stack& stack, Recorder& recorder, const Call& call) {
+    const std::vector<Layer>& children = stack.children;
+    std::vector<DType> types(children.size(), call.output_type);
+    for (std::size_t index = children.size() - 1; index > 0; --index) {
+      types[index - 1] =
+          input_type_of(children[index], {types[index], recorder.program.operand_type()});
+    }
+
+    std::vector<Trace> traces;
+    Value value = call.inputs;
+    for (std::size_t index = 0; index < children.size(); ++index) {
+      traces.push_back(record_layer(children[index], recorder,
+                                    {inside(call.place, index), value, types[index]}));
+      value = traces.back().outputs;
+    }
+    return {value, [traces = std::move(traces)](const BackwardPass& pass, Matrix gradient) {
+              for (std::size_t index = traces.size(); index-- > 0;) {
+                if (!pass.needs_gradient_of(traces[index].outputs)) break;
+                gradient = traces[index].backward(pass, gradient);
+              }
+              return gradient;
+            }};
+  }
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "definition.hpp"
+
+namespace tenure::detail {
+
+TENURE_KERNEL(LossTermsKernel<BinaryCrossEntropy>);
+
+template <>
+struct ObjectiveDefinition<BceWithLogits>
+    : ElementwiseObjective<BceWithLogits, BinaryCrossEntropy> {
+  static Description describe(const BceWithLogits& /*bce*/) { return {"BceWithLogits"}; }
+  /// The weight of the positive class.
+  static float parameter(const BceWithLogits& /*bce*/) { return 1; }
+
+  static ObjectiveTraits traits(const BceWithLogits& /*bce*/, std::int64_t outputs) {
+    return {.target_width = outputs, .terms_per_row = outputs, .threshold = 0};
+  }
+
+  static bool add_mean(const BceWithLogits& /*bce*/, const LossOperands& operands) {
+    add_loss_call(operands, operands.mean, [](const LossViews& views, const Stream& stream) {
+      const auto& [outputs, targets, gradient, workspace, loss] = views;
+      if (gradient) {
+        bce_with_logits_with_gradient(outputs, targets, *gradient, workspace, stream, {}, {loss});
+      } else {
+        bce_with_logits(outputs, targets, workspace, stream, {}, {loss});
+      }
+    });
+    return true;
+  }
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cmath>
+
+#include "definition.hpp"
+
+namespace tenure::detail {
+
+struct AbsoluteError {
+  TENURE_INLINE static LossAndDerivative<float> at(float output, float target, float /*unused*/) {
+    const float error = output - target;
+    return {std::fabs(error), error > 0 ? 1 : error < 0 ? -1 : error};  // NaN passes.
+  }
+};
+TENURE_KERNEL(LossTermsKernel<AbsoluteError>);
+
+template <>
+struct ObjectiveDefinition<L1> : ElementwiseObjective<L1, AbsoluteError> {
+  static Description describe(const L1& /*l1*/) { return {"L1"}; }
+  static float parameter(const L1& /*l1*/) { return 0; }
+};
+
+}  // namespace tenure::detail
