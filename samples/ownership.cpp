@@ -1,4 +1,4 @@
-// Who owns the weights, and when: mount, train, sync, save, reload and mount again.
+// Who owns the weights, and when: upload, train, sync, save, reload and upload again.
 //
 // usage: ownership [--out FILE]
 #include <array>

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iostream>
+#include <memory>
 #include <span>
 
 #ifdef __CUDACC__
@@ -29,7 +30,7 @@ extern dim3 block;
 __global__ void kernel(float* values, std::size_t size);
 __global__ void square(float* out, const float* in, std::size_t size);
 #else
-extern Tensor<float> logits, gradient, inputs, outputs, input_gradient;
+extern Tensor<float> logits, gradient, inputs, outputs, input_gradient, row_weights;
 extern Tensor<std::int64_t> labels;
 extern Model model;
 extern SessionOptions options;

@@ -71,6 +71,8 @@ BOOST_AUTO_TEST_CASE(what_welvet_lacks_is_refused) {
   const auto check_refused = [](const Layer& layer, const char* cause) {
     check_throws([&] { std::ignore = folded({Stack{{Dropout{}, dense(2, 4), layer}}}); }, cause);
   };
+  check_throws([] { std::ignore = folded({Stack{{View{{1, 20'000}}, Parallel{{Identity{}}}}}}); },
+               "over 268435456 weights");
   check_refused(layer_norm(4), "layer 2 is of the kind LayerNorm, which Welvet lacks");
   check_refused(dense(4, 2, Activation::elu), "layer 2 has the activation ELU");
   check_refused(batch_norm(4, Activation::sine), "layer 1 has the activation Sine");

@@ -1,4 +1,4 @@
-// A step taken apart. layers_test.cpp checks its gradients.
+// Split steps. layers_test.cpp checks its gradients.
 #include <cmath>
 #include <limits>
 

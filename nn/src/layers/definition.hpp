@@ -1,5 +1,5 @@
 // What each kind of layer must define. A layer's file specialises `LayerDefinition`, and all.hpp
-// includes it. layer_norm.hpp is a short example.
+// includes it. dropout.hpp is a short example.
 #pragma once
 
 #include <concepts>

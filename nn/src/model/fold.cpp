@@ -199,17 +199,19 @@ void remove_no_ops(std::vector<Layer>& layers, std::vector<TrainMode>& modes) {
 
 /// Welvet has no skip connection, so each becomes a product with the identity matrix.
 void replace_skip_connections(Model& model) {
-  constexpr std::int64_t kMaxWidth = 1 << 14;
+  constexpr std::int64_t kMaxWeights = 1 << 28;
+  std::int64_t weights_left = kMaxWeights;
   for (const PlacedLayer& placed : model.layers()) {
     const auto* parallel = std::get_if<Parallel>(placed.layer);
     if (parallel == nullptr) continue;
     const std::int64_t width = placed.inputs;
     for (Layer& branch : const_cast<Parallel*>(parallel)->branches) {
       if (!std::holds_alternative<Identity>(branch)) continue;
-      if (width > kMaxWidth) {
-        fail("folded", "layer ", placed.place, " has a skip connection over ", kMaxWidth,
-             " wide, whose matrix would be too large");
+      if (width > weights_left / width) {
+        fail("folded", "at layer ", placed.place, ", the skip connections would need over ",
+             kMaxWeights, " weights");
       }
+      weights_left -= width * width;
       std::vector<float> matrix(width * width);
       for (std::int64_t i = 0; i < width; ++i) matrix[i * (width + 1)] = 1;
       branch = Dense{{{width, width}, matrix}};

@@ -73,7 +73,7 @@ struct BeforeAllReduceKernel {
 };
 TENURE_KERNEL(BeforeAllReduceKernel);
 
-/// Turns the sums over all ranks into means, and takes on the faults of the others.
+/// Turns the all-reduced sums into means, and skips the step if any rank had bad input.
 struct AfterAllReduceKernel {
   AllReduceBuffer step;
   std::int64_t* all_rows;

@@ -20,8 +20,8 @@ struct Progress {
   /// Steps that changed nothing, since a number was not finite or a label was bad, or since
   /// `Session::update` had no gradient.
   std::int64_t skipped_steps = 0;
-  /// Of the last batch of `Session::step`, before its update. It is NaN before the first, and so
-  /// if only split steps have run.
+  /// The loss of the last batch of `Session::step`, before its update. It is NaN before the first,
+  /// and so if only split steps have run.
   float last_loss = std::numeric_limits<float>::quiet_NaN();
   /// The rows of those batches that counted, and the sum of their losses.
   std::int64_t rows = 0;
@@ -38,7 +38,7 @@ struct Checkpoint {
   /// With the trained weights and the running statistics.
   Model model;
   Progress progress;
-  /// Of the next batch: the `epoch` and `first_batch` to go on with.
+  /// The next batch: the `epoch` and `first_batch` to go on with.
   DataPosition position;
   /// With the count of steps, this is all the state of dropout.
   std::uint64_t seed = 0;
