@@ -72,6 +72,7 @@ class BackendStream {
 
   [[nodiscard]] virtual EventPtr record(bool timed) = 0;
   /// Records an untimed event. It may reuse `spare`, an earlier one of this stream's.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): an override keeps it.
   [[nodiscard]] virtual EventPtr record_again(EventPtr /*spare*/) { return record(false); }
   virtual void wait(const EventPtr& event) = 0;
   [[nodiscard]] virtual bool idle() = 0;

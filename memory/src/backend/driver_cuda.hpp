@@ -9,8 +9,10 @@ namespace tenure::detail {
 void* find_driver_function(const char* name);
 
 // A member `member` that points to the driver's function `name`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
 #define TENURE_DRIVER_FUNCTION(member, name) \
   decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(find_driver_function(#name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Driver {
   TENURE_DRIVER_FUNCTION(attribute, cuDeviceGetAttribute);

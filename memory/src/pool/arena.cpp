@@ -1,6 +1,7 @@
 #include "arena.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "arena_pool.hpp"
@@ -140,11 +141,12 @@ void Arena::drop(PoolAllocation& record) noexcept {
   const std::scoped_lock lock(lock_);
   counts_.live_bytes -= record.extent().capacity;
   if (!std::exchange(counts_.has_reported_slack, true)) pool_.report_slack(*this);
-  if (record.block != nullptr) {
+  const bool has_block = record.block != nullptr;
+  if (has_block) {
     record.block->epoch = epoch;
     epoch_ = std::max(epoch_, epoch);
   }
-  is_pending ? dropped_.push(record) : recycle(record);
+  has_block&& is_pending ? dropped_.push(record) : recycle(record);
   if (--live_records_ > 0) return;
   if (!pool_.has_handles()) pool.swap(pool_keeper_);
   if (pool || (stream_ && !stream_->has_users())) stream.swap(stream_keeper_);
@@ -172,8 +174,8 @@ bool Arena::has_free_block(std::size_t least_bytes) noexcept {
 void Arena::detach_free(const Selection& selection, BlockList& into) noexcept {
   const std::scoped_lock lock(lock_);
   give_back_latest();
-  for (auto heap = heaps_.rbegin(); heap != heaps_.rend(); ++heap) {
-    heap->detach_free(selection, into);
+  for (BlockHeap& heap : std::views::reverse(heaps_)) {
+    heap.detach_free(selection, into);
     if (into && into.front().bytes >= selection.enough_bytes) return;
   }
 }
@@ -212,7 +214,7 @@ void Arena::collect_pending(StreamPoll& poll, std::size_t most) {
 
 void Arena::follow_pending(std::size_t kept_bytes) {
   while (pending_.bytes() > kept_bytes) {
-    PoolAllocation& oldest = *pending_.front();
+    const PoolAllocation& oldest = *pending_.front();
     oldest.for_each_foreign_use(
         [this](const StreamPtr& other, Epoch epoch) { stream_->follow(*other, epoch); });
     oldest.block->epoch = stream_->timeline().current();

@@ -177,7 +177,7 @@ void Backing::detach_chunks(BlockHeap& heap, std::size_t bytes,
     const std::byte* end = rest->end();
     for (auto chunk = chunks_.lower_bound(rest->data); chunk != chunks_.end() && taken < bytes;
          ++chunk) {
-      if (std::less<const std::byte*>()(end, chunk->first + chunk->second.bytes)) break;
+      if (std::less<>()(end, chunk->first + chunk->second.bytes)) break;
       Block* whole = heap.take(rest, chunk->first - rest->data, chunk->second.bytes);
       rest = whole->higher;
       taken += whole->bytes;

@@ -152,7 +152,7 @@ Block* BlockHeap::find(std::size_t bytes, std::size_t most_steps) noexcept {
 Block* BlockHeap::below(const std::byte* address) const noexcept {
   const auto run = runs_.lower_bound(address);
   Block* block = run != runs_.end() ? run->second->lower : highest_;
-  while (block != nullptr && !std::less<const std::byte*>()(block->data, address)) {
+  while (block != nullptr && !std::less<>()(block->data, address)) {
     block = block->lower;
   }
   return block;

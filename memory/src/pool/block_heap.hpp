@@ -57,6 +57,7 @@ class BlockList {
 
   template <class Visit>
   void for_each(const Visit& visit) const {
+    // NOLINTNEXTLINE(misc-const-correctness): some visitors change the block.
     for (Block* block = first_; block != nullptr; block = block->next) visit(*block);
   }
 

@@ -43,6 +43,9 @@ class PoolState : public std::enable_shared_from_this<PoolState> {
   void deallocate_raw(const StreamPtr& stream, bool is_captured, const void* data);
   [[nodiscard]] RawBlocks& raw_blocks() noexcept { return raw_blocks_; }
 
+  /// The arguments are checked already.
+  virtual AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                                 CallSite site) = 0;
   [[nodiscard]] virtual PoolStats stats() = 0;
   virtual void trim() = 0;
   virtual void check();
@@ -54,8 +57,6 @@ class PoolState : public std::enable_shared_from_this<PoolState> {
   [[noreturn]] void fail_out_of_memory(const char* operation, std::size_t bytes);
 
  private:
-  virtual AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
-                                 CallSite site) = 0;
   virtual void last_handle_dropped() noexcept {}
   void require_on_device(const char* operation, const StreamState& stream) const {
     if (stream.device() != device_) {

@@ -1,3 +1,6 @@
+#include <ranges>
+#include <span>
+
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/detail/lease.hpp>
@@ -82,8 +85,8 @@ LeaseSet::~LeaseSet() {
   const Epoch epoch = final_epoch(*stream_, records_event_);
   for (const std::span<const MemoryUse> uses :
        {std::span(rest_), std::span(first_).first(first_count_)}) {
-    for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
-      if (use->allocation) use->allocation->end_use(*stream_, use->footprint, use->access, epoch);
+    for (const MemoryUse& use : std::views::reverse(uses)) {
+      if (use.allocation) use.allocation->end_use(*stream_, use.footprint, use.access, epoch);
     }
   }
 }

@@ -54,8 +54,8 @@ void StreamState::add_keeper(const std::shared_ptr<StreamKeeper>& keeper) {
 }
 
 StreamPtr StreamState::keepers_handle() {
-  StreamPtr handle = keepers_handle_.lock();
-  return handle ? handle : shared_from_this();
+  if (StreamPtr handle = keepers_handle_.lock()) return handle;
+  return shared_from_this();
 }
 
 void StreamState::last_user_gone() noexcept {

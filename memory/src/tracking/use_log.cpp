@@ -1,6 +1,7 @@
 #include "use_log.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tenure::detail {
 namespace {
@@ -70,7 +71,7 @@ void UseLog::close(StreamState& stream, const Footprint& footprint, Access acces
                    Epoch epoch) noexcept {
   Track& track = *find(stream, footprint, access);
   // The latest use is usually the first to end.
-  *std::find(track.open.rbegin(), track.open.rend(), footprint) = track.open.back();
+  *std::ranges::find(std::views::reverse(track.open), footprint) = track.open.back();
   track.open.pop_back();
   track.closed.note(footprint.begin, footprint.end, epoch, stream.timeline().finished());
 }

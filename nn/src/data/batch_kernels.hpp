@@ -67,20 +67,21 @@ struct BatchSource {
   }
 };
 
-/// Copies a batch from wherever it is to the fixed addresses that a plan's graph reads. The
-/// targets are further columns of the same grid, so that one launch does it all.
-struct StageKernel {
+struct StageOperands {
   BatchSource source;
   Matrix inputs;
   StagedTargets targets;
   /// Raised, unless null, by an input that is not finite. Such a batch may still have a finite
   /// loss, as tanh(inf) is 1, yet its gradient is NaN.
   int* bad_input = nullptr;
-  DType input_type = DType::float32;
   /// The weights of the data set's rows, and of the classes. Either may be null.
   Row<const float> row_weights{};
   const float* class_weights = nullptr;
+};
 
+/// The usual case is compiled apart, since the others would cost it registers.
+template <class Input, bool kHasWeights>
+struct StageCells : StageOperands {
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     const std::int64_t source_row = source.order[row];
     return [this, row, source_row, chunks = inputs.chunks().columns](std::int64_t index) {
@@ -93,13 +94,12 @@ struct StageKernel {
   }
 
   [[nodiscard]] TENURE_HOST_DEVICE float weight_of(std::int64_t source_row) const {
-    return row_weights.data != nullptr ? row_weights[source_row] : 1;
+    return kHasWeights && row_weights.data != nullptr ? row_weights[source_row] : 1;
   }
 
-  template <class T>
   [[nodiscard]] TENURE_HOST_DEVICE Chunk load(std::int64_t source_row, std::int64_t first) const {
-    const Row<const T> from = row_of<const T>(source.inputs, source_row);
-    if constexpr (std::is_same_v<T, float>) {
+    const Row<const Input> from = row_of<const Input>(source.inputs, source_row);
+    if constexpr (std::is_same_v<Input, float>) {
       if (first + Chunk::kSize <= inputs.columns && has_aligned_rows(source.inputs, Chunk::kSize)) {
         return *reinterpret_cast<const Chunk*>(&from[first]);
       }
@@ -113,10 +113,7 @@ struct StageKernel {
 
   TENURE_HOST_DEVICE void stage_chunk(std::int64_t row, std::int64_t source_row,
                                       std::int64_t index) const {
-    const std::int64_t first = index * Chunk::kSize;
-    Chunk chunk = input_type == DType::float32    ? load<float>(source_row, first)
-                  : input_type == DType::bfloat16 ? load<BFloat16>(source_row, first)
-                                                  : load<Half>(source_row, first);
+    Chunk chunk = load(source_row, index * Chunk::kSize);
     constexpr float kBecomesInfinite = 0x1.FFp127F;  // In bfloat16.
     const float limit =
         inputs.type == DType::bfloat16 ? kBecomesInfinite : std::numeric_limits<float>::infinity();
@@ -145,24 +142,48 @@ struct StageKernel {
     } else {
       const std::int64_t given = is_masked ? 0 : source.labels[source_row];
       const std::int64_t label = source.checked(given, source_row);
-      if (class_weights != nullptr && label >= 0) class_weight = class_weights[label];
+      if (kHasWeights && class_weights != nullptr && label >= 0)
+        class_weight = class_weights[label];
       if (targets.labels != nullptr) {
         targets.labels[row] = given;
       } else {
         targets.rows.floats(row)[column] = one_hot(label, column, targets.rows.columns);
       }
     }
-    if (!targets.weights || column > 0) return;
+    if (!kHasWeights || column > 0) return;
     const float checked = weight >= 0 ? weight : std::numeric_limits<float>::quiet_NaN();
     targets.weights.floats(row)[0] = checked;
     targets.weights.floats(row)[1] = checked * class_weight;
   }
+};
+
+/// Copies a batch from wherever it is to the fixed addresses that a plan's graph reads. The
+/// targets are further columns of the same grid, so that one launch does it all.
+struct StageKernel {
+  StageOperands operands;
+  DType input_type;
 
   void run(const auto& loop) const {
+    if (input_type == DType::float32) {
+      run_for<float>(loop);
+    } else if (input_type == DType::bfloat16) {
+      run_for<BFloat16>(loop);
+    } else {
+      run_for<Half>(loop);
+    }
+  }
+
+  template <class Input>
+  void run_for(const auto& loop) const {
+    const StagedTargets& targets = operands.targets;
     const std::int64_t target_columns = targets.labels != nullptr ? 1 : targets.rows.columns;
-    loop(Grid{std::max(inputs.rows, targets.count), inputs.chunks().columns + target_columns,
-              Chunk::kSize},
-         *this);
+    const Grid grid{std::max(operands.inputs.rows, targets.count),
+                    operands.inputs.chunks().columns + target_columns, Chunk::kSize};
+    if (targets.weights) {
+      loop(grid, StageCells<Input, true>{operands});
+    } else {
+      loop(grid, StageCells<Input, false>{operands});
+    }
   }
 };
 TENURE_KERNEL(StageKernel);

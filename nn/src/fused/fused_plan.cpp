@@ -93,7 +93,7 @@ FusedPlan::FusedPlan(DeviceModel& device_model, const FusedChoice& choice, bool 
     Updater& updater = device_model.updater.value();
     job_.updates = !device_model.options.max_gradient_norm && !program_.has_ranks() &&
                    updater.has_packed_rules();
-    const BatchLoss loss{job_.mean_loss, counts ? job_.rows : 0};
+    const BatchLoss loss{job_.mean_loss, counts ? job_.rows : 0, true};
     if (job_.updates) {
       job_.finalize = updater.declare_all_in(program_, loss);
       add_step(device_model, choice);

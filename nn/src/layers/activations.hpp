@@ -82,26 +82,26 @@ template <>
 struct Formula<Activation::sine> {
   TENURE_HOST_DEVICE static float value(float z) {
 #ifdef __CUDA_ARCH__
-    return sinpif(half_turns(z));
+    return __sinf(reduced(z));
 #else
     return std::sin(z);
 #endif
   }
   TENURE_HOST_DEVICE static float derivative(float z) {
 #ifdef __CUDA_ARCH__
-    return cospif(half_turns(z));
+    return __cosf(reduced(z));
 #else
     return std::cos(z);
 #endif
   }
 
-  /// z / pi, less whole turns, within 2e-7 for |z| up to a million. CUDA's sinf reduces larger
-  /// arguments too, with local memory that would slow every kernel that can take a sine.
-  TENURE_HOST_DEVICE static float half_turns(float z) {
+  /// z less whole turns, which the GPU's own instructions then take to within 1e-6 for |z| up to a
+  /// million. CUDA's sinf needs so many registers that it would slow every fused kernel.
+  TENURE_HOST_DEVICE static float reduced(float z) {
     constexpr auto kTurn = static_cast<float>(2 * std::numbers::pi);
     constexpr auto kRest = static_cast<float>((2 * std::numbers::pi) - kTurn);
     const float turns = std::rint(z * (1 / kTurn));
-    return std::fma(turns, -kRest, std::fma(turns, -kTurn, z)) * (2 / kTurn);
+    return std::fma(turns, -kRest, std::fma(turns, -kTurn, z));
   }
 };
 
@@ -117,7 +117,12 @@ template <>
 struct Formula<Activation::squareplus> {
   /// sqrt(z^2 + 4), without an overflow.
   TENURE_HOST_DEVICE static float root(float z) {
-    return std::fabs(z) > 1e9F ? std::fabs(z) : std::sqrt((z * z) + 4);
+    const float square = (z * z) + 4;
+#ifdef __CUDA_ARCH__
+    return std::fabs(z) > 1e9F ? std::fabs(z) : square * rsqrtf(square);
+#else
+    return std::fabs(z) > 1e9F ? std::fabs(z) : std::sqrt(square);
+#endif
   }
   /// Below zero, z + root would cancel.
   TENURE_HOST_DEVICE static float value(float z) {
@@ -135,7 +140,11 @@ struct Formula<Activation::exponential> {
 
 template <>
 struct Formula<Activation::elu> {
-  TENURE_HOST_DEVICE static float value(float z) { return z > 0 ? z : std::expm1(z); }
+  /// Near zero, exp(z) - 1 would cancel, so its series takes over.
+  TENURE_HOST_DEVICE static float value(float z) {
+    const float series = z * (1 + (z * (0.5F + (z * (1.F / 6 + (z * (1.F / 24)))))));
+    return z > 0 ? z : z > -0.06F ? series : quick_exp(z) - 1;
+  }
   TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : quick_exp(z); }
 };
 

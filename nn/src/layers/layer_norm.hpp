@@ -22,7 +22,7 @@ struct RowSumsKernel {
 
   /// A row's threads take turns at its chunks, so that a warp reads neighbours.
   TENURE_HOST_DEVICE static std::int64_t parts(Grid grid) {
-    const std::int64_t wanted = divide_up(grid.columns, 2 * Chunk::kSize);
+    const std::int64_t wanted = divide_up(grid.columns, std::int64_t{2} * Chunk::kSize);
     return wanted < kWarpSize ? wanted : kWarpSize;
   }
 

@@ -1,6 +1,6 @@
 #include "recorder.hpp"
 
-#include "all.hpp"
+#include "layers/all.hpp"
 
 namespace tenure::detail {
 

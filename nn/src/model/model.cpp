@@ -93,7 +93,7 @@ Model make_mlp(const std::vector<std::int64_t>& widths, const MlpOptions& option
         options.activation == Activation::sine && !options.batch_norm && widths.size() > 2;
     const Activation activation =
         is_siren || (is_hidden && !options.batch_norm) ? options.activation : Activation::linear;
-    Dense dense = Dense::random(
+    const Dense dense = Dense::random(
         widths[next - 1], widths[next],
         {activation, options.bias, random_bits(options.seed, next), options.frequency, next == 1});
     layers.emplace_back(is_hidden ? dense : Dense{dense.weights, dense.bias});

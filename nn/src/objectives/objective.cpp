@@ -1,6 +1,6 @@
 #include "objective.hpp"
 
-#include "all.hpp"
+#include "objectives/all.hpp"
 #include "runtime/add_column_sums.hpp"
 #include "weighted_mean.hpp"
 

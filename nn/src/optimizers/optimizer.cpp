@@ -3,7 +3,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "all.hpp"
+#include "optimizers/all.hpp"
 
 namespace tenure::detail {
 

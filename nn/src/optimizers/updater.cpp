@@ -77,7 +77,7 @@ void Updater::add_step(Program& program, BatchLoss loss,
   FinalizeStepKernel finalize = declare_all_in(program, loss);
   // Without a loss, only the gradients can tell a bad step.
   const bool takes_norm = max_gradient_norm_ || loss.mean == nullptr;
-  const bool finalizes_late = takes_norm || program.has_ranks();
+  const bool finalizes_late = takes_norm || program.has_ranks() || loss.comes_late;
   if (!finalizes_late) program.add_kernel(finalize, StreamId::side);
   add_backward();
   program.join();

@@ -12,6 +12,8 @@ namespace tenure::detail {
 struct BatchLoss {
   float* mean = nullptr;
   std::int64_t rows = 0;
+  /// Whether it is known only after the backward pass, as a fused kernel's is.
+  bool comes_late = false;
 };
 
 /// The state of training on the device, and the launches that use it. Groups are numbered as in

@@ -141,22 +141,21 @@ void Plan::with_source(const BatchRows& rows, const Queue& queue) {
 void Plan::stage(const BatchRows& rows, const TensorOut& destination) {
   const Stream& stream = device_model_.context.stream;
   TensorLeases leases(kSession, stream, destination);
-  StageKernel kernel{
-      .inputs = matrix_of(destination), .targets = staged_, .input_type = rows.inputs.dtype()};
+  StageOperands operands{.inputs = matrix_of(destination), .targets = staged_};
   if (targets_) leases.add(region_of(*targets_), Access::write);
   if (staged_.weights) leases.write(program_.view_of(staged_.weights));
-  if (device_model_.class_weights) kernel.class_weights = device_model_.class_weights->get();
+  if (device_model_.class_weights) operands.class_weights = device_model_.class_weights->get();
   if (rows.weights != nullptr) {
     leases.read(*rows.weights);
-    kernel.row_weights = strided_rows_of(*rows.weights, false).row<const float>(0);
+    operands.row_weights = strided_rows_of(*rows.weights, false).row<const float>(0);
   }
   std::optional<Guard<StepState>> state;
   if (trains())
-    kernel.bad_input =
+    operands.bad_input =
         &state.emplace(device_model_.updater.value().use_on(stream)).data()->bad_input;
   with_source(rows, [&](const BatchSource& source) {
-    kernel.source = source;
-    launch(kernel, stream);
+    operands.source = source;
+    launch(StageKernel{operands, rows.inputs.dtype()}, stream);
   });
 }
 

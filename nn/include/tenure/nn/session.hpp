@@ -30,7 +30,7 @@ struct Evaluation {
 #pragma push_macro("small")
 #undef small
 /// The kernels that do a session's work. It picks them by the model, the batch and the device.
-enum class Path : std::uint8_t {
+enum class Path : std::uint8_t {  // NOLINT(readability-enum-initial-value): the last is an alias.
   /// A launch or two for each layer. It takes everything.
   general,
   /// For dense layers up to 128 wide, in bf16: activations never leave the multiprocessors.
