@@ -28,7 +28,10 @@ tr , '\t' <$seeds/table/commas | iconv -f UTF-8 -t UTF-16 >$seeds/table/wide
 iconv -f UTF-8 -t WINDOWS-1252 $seeds/table/commas | gzip --no-name >$seeds/table/packed
 build/bin/tenure train --data $seeds/npy/counting_f2.npy --labels $seeds/npy/counting_f2.npy \
   --hidden 2 --batch-norm --dropout 0.5 --epochs 1 --device cpu --out $seeds/entity/run >/dev/null
-for model in run parallel_nested.entity view_3d_seq.entity; do
+build/bin/tenure train --data $seeds/npy/counting_f2.npy --labels $seeds/npy/counting_f2.npy \
+  --hidden 2 --activation sine --epochs 1 --device cpu --out $seeds/entity/siren >/dev/null
+build/bin/custom_layer $seeds/entity/custom >/dev/null
+for model in run siren custom parallel_nested.entity view_3d_seq.entity; do
   build/bin/tenure convert $seeds/entity/$model $seeds/safetensors/$model.safetensors
 done
 

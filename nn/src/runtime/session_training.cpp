@@ -63,7 +63,10 @@ DataPosition Session::position() const { return state().position; }
 ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& outputs) {
   constexpr const char* kOperation = "Session::training_forward";
   State& self = state();
-  self.updater(kOperation);
+  if (!self.device_model.updater) {
+    fail(kOperation,
+         "the session was made without an optimizer; Session::input_gradient needs none");
+  }
   self.check_floats(kOperation, "the outputs", outputs, self.check_inputs(kOperation, inputs));
   const std::int64_t rows = inputs.shape()[0];
   if (rows == 0) fail(kOperation, "there are no rows");
