@@ -142,7 +142,7 @@ template <>
 struct Formula<Activation::elu> {
   /// Near zero, exp(z) - 1 would cancel, so its series takes over.
   TENURE_HOST_DEVICE static float value(float z) {
-    const float series = z * (1 + (z * (0.5F + (z * (1.F / 6 + (z * (1.F / 24)))))));
+    const float series = z * (1 + (z * (0.5F + (z * ((1.F / 6) + (z * (1.F / 24)))))));
     return z > 0 ? z : z > -0.06F ? series : quick_exp(z) - 1;
   }
   TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : quick_exp(z); }
