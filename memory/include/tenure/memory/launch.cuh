@@ -31,7 +31,7 @@ inline void allow_shared_bytes(const void* kernel, std::size_t bytes) {
   const std::scoped_lock lock(mutex);
   cudaFuncAttributes now{};
   if (cudaFuncGetAttributes(&now, kernel) == cudaSuccess &&
-      bytes > static_cast<std::size_t>(now.maxDynamicSharedSizeBytes)) {
+      std::cmp_greater(bytes, now.maxDynamicSharedSizeBytes)) {
     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                          static_cast<int>(bytes));
   }

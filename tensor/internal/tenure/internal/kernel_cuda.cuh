@@ -9,6 +9,7 @@
 #include <thrust/system/system_error.h>
 
 #include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/kernel.hpp>
 #include <tenure/internal/strided_rows.hpp>
 #include <tenure/memory/stream.hpp>
 
