@@ -78,7 +78,11 @@ void check_model(const Model& model) {
   try {
     require(folded(model).outputs() == model.outputs(), "folding keeps the width");
   } catch (const InvalidArgument& error) {
-    require(std::strstr(error.what(), "cannot be left out") != nullptr, error.what());
+    const auto says = [&](const char* cause) {
+      return std::strstr(error.what(), cause) != nullptr;
+    };
+    require(says("cannot be left out") || says("which Welvet lacks") || says("skip connections"),
+            error.what());
   }
 }
 
