@@ -146,7 +146,11 @@ void Arena::drop(PoolAllocation& record) noexcept {
     record.block->epoch = epoch;
     epoch_ = std::max(epoch_, epoch);
   }
-  has_block&& is_pending ? dropped_.push(record) : recycle(record);
+  if (has_block && is_pending) {
+    dropped_.push(record);
+  } else {
+    recycle(record);
+  }
   if (--live_records_ > 0) return;
   if (!pool_.has_handles()) pool.swap(pool_keeper_);
   if (pool || (stream_ && !stream_->has_users())) stream.swap(stream_keeper_);

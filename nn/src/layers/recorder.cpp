@@ -12,7 +12,7 @@ DeviceParameter Recorder::parameter(const Call& call, std::string_view name) con
 
 const std::uint64_t* Recorder::random_key() {
   if (key == nullptr) {
-    auto* drawn = reinterpret_cast<std::uint64_t*>(program.allocate<std::int64_t>({1}).get());
+    auto* drawn = program.allocate_array<std::uint64_t>(1);
     program.add_kernel(DropoutKeyKernel{state, drawn, shard.salt});
     key = drawn;
   }
