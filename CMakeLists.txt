@@ -7,6 +7,7 @@ project(tenure VERSION ${tenure_version} LANGUAGES CXX
 
 set(TENURE_COMPONENTS all CACHE STRING "The modules to build, with those that they use")
 option(TENURE_CUDA "Build the GPU back end if nvcc is found" ON)
+option(TENURE_EVERY_GPU "Compile for every GPU from sm_75 on, as a package needs" OFF)
 option(TENURE_MPI "Train across ranks through MPI, if that is found" ON)
 option(TENURE_NCCL "Train across GPUs through NCCL, if that is found" ON)
 option(TENURE_WERROR "Treat compiler warnings as errors" OFF)
@@ -24,6 +25,7 @@ option(TENURE_BUILD_BENCH "Build the benchmarks" ${tenure_wants_extras})
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  option(BUILD_SHARED_LIBS "Build the modules as shared libraries" OFF)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()

@@ -20,5 +20,10 @@ install(FILES ${PROJECT_BINARY_DIR}/tenureConfig.cmake ${PROJECT_BINARY_DIR}/ten
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
+  if(TENURE_HAS_CUDA AND NOT CMAKE_CUDA_ARCHITECTURES STREQUAL tenure_every_gpu)
+    set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackWarning.cmake)
+    file(WRITE ${CPACK_PROJECT_CONFIG_FILE} "message(WARNING \"This package is for the GPUs "
+         "${CMAKE_CUDA_ARCHITECTURES} alone. Configure with -DTENURE_EVERY_GPU=ON for all.\")\n")
+  endif()
   include(CPack)
 endif()

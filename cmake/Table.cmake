@@ -1,7 +1,8 @@
 # Adds table to TENURE_OPTIONAL_MODULES if it is wanted, and libcsv and utf8proc are found. They
-# are required if TENURE_COMPONENTS names the module, or if the trainer is built.
+# are required if TENURE_COMPONENTS names the module, or if the trainer is built. On Windows,
+# where they are rare, the trainer is left out with them.
 set(tenure_needs_table OFF)
-if(table IN_LIST tenure_components OR (TENURE_BUILD_SAMPLES AND io IN_LIST TENURE_MODULES))
+if(table IN_LIST tenure_components OR (TENURE_BUILD_SAMPLES AND io IN_LIST TENURE_MODULES AND NOT WIN32))
   set(tenure_needs_table ON)
 elseif(NOT all IN_LIST tenure_components)
   return()
@@ -16,5 +17,5 @@ elseif(tenure_needs_table)
   message(FATAL_ERROR "The table module and the trainer need libcsv and utf8proc "
                       "(libcsv-dev, libutf8proc-dev), and at least one was not found")
 else()
-  message(STATUS "Tenure: the table module is left out, as libcsv or utf8proc was not found")
+  message(STATUS "Tenure: the table module and the trainer are left out, as libcsv or utf8proc was not found")
 endif()

@@ -1,20 +1,43 @@
+# The ending of the files that call the operating system.
+if(WIN32)
+  set(TENURE_SYSTEM windows)
+else()
+  set(TENURE_SYSTEM posix)
+endif()
+
 # The language level and warnings of everything that Tenure builds.
 function(tenure_set_options target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CUDA_STANDARD 20
                         CXX_SCAN_FOR_MODULES OFF COMPILE_WARNING_AS_ERROR ${TENURE_WERROR})
   target_compile_features(${target} PUBLIC cxx_std_20)
-  # Options structs are meant to be initialised in part.
-  set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
-  list(JOIN warnings "," host_warnings)
-  target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic;-Wconversion;-Wno-sign-conversion>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${host_warnings}>"
-    # Kernels for every element type and architecture would add 12 MB to each program.
-    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;--compress-mode=size>")
+  if(MSVC)
+    # Unknown attributes are hints for GCC, and exported classes hold the standard library's.
+    set(host /utf-8 /permissive- /Zc:preprocessor /bigobj /W3 /wd4251 /wd4275 /wd5030)
+    set(cxx ${host})
+  else()
+    # Options structs are meant to be initialised in part.
+    set(host -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+    set(cxx ${host} -Wpedantic -Wconversion -Wno-sign-conversion)
+  endif()
+  if(MINGW)
+    list(APPEND cxx -Wa,-mbig-obj)
+  endif()
+  if(WIN32)
+    target_compile_definitions(${target} PRIVATE NOMINMAX=1 WIN32_LEAN_AND_MEAN _CRT_SECURE_NO_WARNINGS)
+  endif()
+  list(JOIN host "," host)
+  # Kernels for every element type and architecture would add 12 MB to each program.
+  set(cuda --expt-relaxed-constexpr -Xcompiler=${host} -Xfatbin=-compress-all)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13.0) # Drivers before 12.4 cannot read this.
+    list(APPEND cuda --compress-mode=size)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${cxx}>"
+                                           "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
   # A unity build joins the C++ files alone. Kernels gain little by it, and share many names.
-  get_target_property(kernels ${target} SOURCES)
-  list(FILTER kernels INCLUDE REGEX "\\.cu$")
-  set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  # <windows.h> would lend its macros to the files after it.
+  get_target_property(apart ${target} SOURCES)
+  list(FILTER apart INCLUDE REGEX "\\.cu$|_windows\\.cpp$")
+  set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # tenure_add_module(NAME [USES module] SOURCES ... [CUDA_SOURCES ...] [NO_CUDA_SOURCES ...]) makes
@@ -25,11 +48,22 @@ endfunction()
 function(tenure_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "USES" "SOURCES;CUDA_SOURCES;NO_CUDA_SOURCES")
   set(target tenure_${name})
-  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(${target} ${arg_SOURCES})
   add_library(tenure::${name} ALIAS ${target})
-  # A shared library that links this exports what the public headers declare, and nothing else.
+  # This, or a shared library that links it, exports what TENURE_API marks and nothing else.
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                         CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+  if(BUILD_SHARED_LIBS)
+    # Releases keep the API and not the ABI, so each has its own library names.
+    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} DEFINE_SYMBOL TENURE_BUILDING
+                          INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    target_compile_definitions(${target} PUBLIC TENURE_SHARED)
+    if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+      target_link_options(${target} PRIVATE LINKER:--no-undefined)
+    endif()
+  endif()
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                        PRIVATE src)
   add_library(${target}_internal INTERFACE)
@@ -43,11 +77,11 @@ function(tenure_add_module name)
   # None of these changes a result. Without -fno-semantic-interposition, position-independent code
   # inlines little. Without the others, loops with a root or a choice stay scalar.
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math;-fno-semantic-interposition>"
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:-fno-math-errno;-fno-trapping-math;-fno-semantic-interposition>"
     "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=max-unswitch-insns=200>")
   if(TENURE_HAS_CUDA)
     target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})
-    target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+    target_link_libraries(${target} PRIVATE ${TENURE_CUDART})
   else()
     target_sources(${target} PRIVATE ${arg_NO_CUDA_SOURCES})
   endif()
@@ -91,5 +125,5 @@ function(tenure_add_plugin target)
   add_library(${target} MODULE ${arg_SOURCES})
   tenure_set_output(${target} ${arg_OUTPUT})
   # It exports its own functions alone, so that its CUDA runtime never mixes with PyTorch's.
-  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
+  target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 endfunction()

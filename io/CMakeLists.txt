@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 
 tenure_add_module(io USES nn
   SOURCES
-    src/file.cpp src/load_model.cpp
+    src/file.cpp src/load_model.cpp src/system/file_${TENURE_SYSTEM}.cpp
     src/arrays/array_file.cpp src/arrays/data.cpp src/arrays/idx.cpp src/arrays/npy.cpp
     src/entity/entity_blobs.cpp src/entity/entity_load.cpp src/entity/entity_save.cpp
     src/header/json_header.cpp src/header/json_text.cpp src/header/layer_tree_read.cpp

@@ -3,8 +3,8 @@ find_package(Threads REQUIRED)
 
 tenure_add_module(memory
   SOURCES
-    src/backend/backend_cpu.cpp src/backend/device.cpp src/backend/restrictions.cpp
-    src/backend/stream_cpu.cpp
+    src/backend/backend_cpu.cpp src/backend/device.cpp src/backend/gpu_code.cpp
+    src/backend/host_${TENURE_SYSTEM}.cpp src/backend/restrictions.cpp src/backend/stream_cpu.cpp
     src/copy/copy.cpp src/copy/staging.cpp
     src/owners.cpp src/pitched.cpp src/region.cpp
     src/pool/arena.cpp src/pool/arena_pool.cpp src/pool/arena_pool_reclaim.cpp
@@ -19,6 +19,16 @@ tenure_add_module(memory
     src/backend/address_range_cuda.cpp src/backend/backend_cuda.cpp src/backend/driver_cuda.cpp
     src/backend/fill_cuda.cpp src/backend/stream_cuda.cpp
   NO_CUDA_SOURCES src/backend/backend_no_cuda.cpp)
-target_link_libraries(tenure_memory PRIVATE $<BUILD_INTERFACE:Microsoft.GSL::GSL> Threads::Threads)
+target_link_libraries(tenure_memory PRIVATE $<BUILD_INTERFACE:Microsoft.GSL::GSL> Threads::Threads
+                                            ${CMAKE_DL_LIBS})
+
+# This module has no kernels, so alone it serves any GPU.
+set(tenure_architectures_text)
+if(tensor IN_LIST TENURE_MODULES AND CMAKE_CUDA_ARCHITECTURES)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " tenure_architectures_text)
+endif()
+configure_file(src/backend/gpu_architectures.hpp.in gpu_architectures.hpp @ONLY)
+target_include_directories(tenure_memory PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 include(${PROJECT_SOURCE_DIR}/cmake/TenureCudaStandard.cmake)
 tenure_require_cuda_20(tenure_memory)

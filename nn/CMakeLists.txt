@@ -15,6 +15,6 @@ tenure_add_module(nn USES loss
     src/runtime/program.cpp src/runtime/session.cpp src/runtime/session_state.cpp
     src/runtime/session_training.cpp src/runtime/weights_layout.cpp
   CUDA_SOURCES
-    src/fused/narrow_cuda.cu src/fused/small_cuda.cu
+    src/fused/fused_gpu_cuda.cpp src/fused/narrow_cuda.cu src/fused/small_cuda.cu
     src/runtime/kernels_cuda.cu)
 target_link_libraries(tenure_nn PRIVATE OpenMP::OpenMP_CXX)

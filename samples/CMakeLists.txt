@@ -6,44 +6,12 @@ if(TENURE_HAS_CUDA)
 
   tenure_add_plugin(tenure_torch_allocator OUTPUT lib/tenure_torch_allocator
                     SOURCES torch_allocator.cpp)
-  target_link_libraries(tenure_torch_allocator PRIVATE tenure::memory CUDA::cudart_static)
+  target_link_libraries(tenure_torch_allocator PRIVATE tenure::memory ${TENURE_CUDART})
   set_target_properties(tenure_torch_allocator PROPERTIES CXX_VISIBILITY_PRESET hidden)
 endif()
 
 if(NOT TARGET tenure::io)
   return()
-endif()
-
-find_package(CLI11 2 CONFIG REQUIRED)
-find_package(fmt 9 CONFIG REQUIRED)
-find_package(nlohmann_json 3.10 CONFIG REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(ZLIB REQUIRED)
-
-tenure_add_program(tenure_trainer OUTPUT bin/tenure
-  SOURCES
-    trainer/main.cpp
-    trainer/commands/convert.cpp trainer/commands/eval.cpp trainer/commands/inspect.cpp
-    trainer/commands/predict.cpp trainer/commands/train.cpp
-    trainer/output/confusion.cpp trainer/output/plot.cpp trainer/output/progress_bar.cpp
-    trainer/output/report.cpp
-    trainer/training/examples.cpp trainer/training/ranks.cpp trainer/training/recipe.cpp
-    trainer/training/run.cpp trainer/training/saver.cpp trainer/training/scores.cpp
-    trainer/training/setup.cpp trainer/training/sources.cpp trainer/training/stop_signal.cpp
-    trainer/training/task.cpp)
-target_include_directories(tenure_trainer PRIVATE trainer)
-if(TENURE_HAS_MPI)
-  target_sources(tenure_trainer PRIVATE trainer/training/ranks_mpi.cpp)
-  target_link_libraries(tenure_trainer PRIVATE tenure::distributed)
-else()
-  target_sources(tenure_trainer PRIVATE trainer/training/ranks_no_mpi.cpp)
-endif()
-target_link_libraries(tenure_trainer
-  PRIVATE tenure::tenure tenure::table tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
-          nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
-if(TENURE_INSTALL)
-  set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS tenure_trainer)
 endif()
 
 tenure_add_program(tenure_ownership OUTPUT bin/ownership SOURCES ownership.cpp)
@@ -62,4 +30,49 @@ if(TENURE_HAS_CUDA)
   find_package(PNG 1.6 REQUIRED)
   tenure_add_program(tenure_fit_image OUTPUT bin/fit_image SOURCES fit_image.cu)
   target_link_libraries(tenure_fit_image PRIVATE tenure::nn PNG::PNG)
+endif()
+
+if(NOT TARGET tenure::table)
+  return()
+endif()
+
+find_package(CLI11 2 CONFIG REQUIRED)
+find_package(fmt 9 CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+
+tenure_add_program(tenure_trainer OUTPUT bin/tenure
+  SOURCES
+    trainer/main.cpp trainer/openblas.cpp
+    trainer/commands/convert.cpp trainer/commands/eval.cpp trainer/commands/inspect.cpp
+    trainer/commands/predict.cpp trainer/commands/train.cpp
+    trainer/output/confusion.cpp trainer/output/plot.cpp trainer/output/progress_bar.cpp
+    trainer/output/report.cpp
+    trainer/training/examples.cpp trainer/training/ranks.cpp trainer/training/recipe.cpp
+    trainer/training/run.cpp trainer/training/saver.cpp trainer/training/scores.cpp
+    trainer/training/setup.cpp trainer/training/sources.cpp trainer/training/stop_signal.cpp
+    trainer/training/task.cpp)
+target_include_directories(tenure_trainer PRIVATE trainer)
+if(MSVC)
+  target_sources(tenure_trainer PRIVATE trainer/windows.manifest)
+elseif(WIN32)
+  enable_language(RC)
+  target_sources(tenure_trainer PRIVATE trainer/windows.rc)
+endif()
+if(TENURE_HAS_MPI)
+  target_sources(tenure_trainer PRIVATE trainer/training/ranks_mpi.cpp)
+  target_link_libraries(tenure_trainer PRIVATE tenure::distributed)
+else()
+  target_sources(tenure_trainer PRIVATE trainer/training/ranks_no_mpi.cpp)
+endif()
+target_link_libraries(tenure_trainer
+  PRIVATE tenure::tenure tenure::table tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
+          nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
+if(TENURE_INSTALL)
+  set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+  endif()
+  install(TARGETS tenure_trainer)
 endif()

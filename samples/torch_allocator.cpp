@@ -66,17 +66,17 @@ Allocator& allocator() {
 
 }  // namespace
 
-#pragma GCC visibility push(default)
 extern "C" {
 
-void* tenure_allocate(std::size_t bytes, int device, cudaStream_t stream) {
+TENURE_API void* tenure_allocate(std::size_t bytes, int device, cudaStream_t stream) {
   Allocator& self = allocator();
   const std::scoped_lock lock(self.mutex);
   return self.pool(device).allocate(bytes, self.stream(device, stream));
 }
 
 // Called from destructors. If the device has failed, the next call says so.
-void tenure_deallocate(void* data, std::size_t /*bytes*/, int device, cudaStream_t stream) try {
+TENURE_API void tenure_deallocate(void* data, std::size_t /*bytes*/, int device,
+                                  cudaStream_t stream) try {
   Allocator& self = allocator();
   const std::scoped_lock lock(self.mutex);
   self.unfreed.push_back({data, device, stream});
@@ -89,21 +89,20 @@ void tenure_deallocate(void* data, std::size_t /*bytes*/, int device, cudaStream
 }
 
 /// For Tensor.record_stream.
-void tenure_record_stream(void* data, cudaStream_t stream) {
+TENURE_API void tenure_record_stream(void* data, cudaStream_t stream) {
   const std::scoped_lock lock(allocator().mutex);
   if (data != nullptr) allocator().other_users[data].insert(stream);
 }
 
 /// The counterpart of torch.cuda.empty_cache.
-void tenure_trim(int device) {
+TENURE_API void tenure_trim(int device) {
   const std::scoped_lock lock(allocator().mutex);
   allocator().pool(device).trim();
 }
 
-std::size_t tenure_peak_reserved_bytes(int device) {
+TENURE_API std::size_t tenure_peak_reserved_bytes(int device) {
   const std::scoped_lock lock(allocator().mutex);
   return allocator().pool(device).stats().peak_reserved_bytes;
 }
 
 }  // extern "C"
-#pragma GCC visibility pop

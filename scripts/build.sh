@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, and builds into build/. Without nvcc the build is for the CPU alone.
+# TENURE_BUILD_FOLDER names another folder.
 #
 # usage: scripts/build.sh [-DOPTION=VALUE...] [TARGET...]
 set -euo pipefail
@@ -22,5 +23,6 @@ scripts/install.sh "${packages[@]}"
 # NVIDIA's packages leave nvcc off the PATH.
 export PATH=$PATH:/usr/local/cuda/bin
 if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
-cmake -S . -B build "${options[@]}"
-cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${targets[@]:-all}"
+folder=${TENURE_BUILD_FOLDER:-build}
+cmake -S . -B "$folder" "${options[@]}"
+cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${targets[@]:-all}"

@@ -28,17 +28,23 @@ files '*.py' bench/{big_tables,chart,run,sweep,tables} ':!tests' | xargs -0 mypy
 tidy() { xargs -0 --max-procs="$(nproc)" -I{} clang-tidy --quiet {} "$@"; }
 # A command for each file, which a unity build does not have.
 commands=$tools/commands
-PATH=$PATH:/usr/local/cuda/bin cmake -S . -B $commands -DTENURE_WERROR=ON >/dev/null
+PATH=$PATH:/usr/local/cuda/bin cmake -S . -B $commands -DTENURE_WERROR=ON \
+  -DCMAKE_CUDA_ARCHITECTURES=90 >/dev/null
 if ! grep --quiet 'DTENURE_HAS_CUDA=1' $commands/compile_commands.json; then
   echo "clang-tidy needs nvcc 13.0 or later, to read all of the code." >&2
   exit 1
 fi
 # They are for GCC: clang has no use for its tuning flags, and no omp.h of its own.
-files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' |
+files '*.cpp' ':!bench/rmm_pool.cpp' ':!tests/package' ':!tests/fuzz' ':!*_windows.cpp' |
   python3 scripts/tidy.py $commands \
   --extra-arg=-Qunused-arguments --extra-arg="-idirafter$(g++ -print-file-name=include)"
 files 'tests/package/*.cpp' 'tests/fuzz/*.cpp' | tidy -- -std=c++20 -I. -Iio/src \
   -I{memory,tensor,loss,nn,io,distributed,table}/{include,internal} -DOMPI_SKIP_MPICXX -isystem"$(mpicxx --showme:incdirs | cut -d' ' -f1)"
+scripts/install.sh g++-mingw-w64-x86-64-posix
+mingw=/usr/lib/gcc/x86_64-w64-mingw32/$(x86_64-w64-mingw32-g++-posix -dumpversion)/include/c++
+ln -sfn /usr/include/boost $tools/boost
+files '*_windows.cpp' | tidy -- -std=c++20 --target=x86_64-w64-mingw32 -DNOMINMAX=1 -nostdinc++ \
+  -isystem"$mingw"{,/x86_64-w64-mingw32} -isystem$tools -Imemory/{include,internal}
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..

@@ -1,4 +1,5 @@
 find_package(fmt 9 CONFIG REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
@@ -14,5 +15,5 @@ tenure_add_module(table USES io
     src/reading/numbers.cpp src/reading/records.cpp src/reading/table.cpp src/reading/text.cpp)
 target_link_libraries(tenure_table_internal INTERFACE fmt::fmt-header-only)
 target_link_libraries(tenure_table
-  PRIVATE OpenMP::OpenMP_CXX tenure::Csv tenure::Utf8proc ZLIB::ZLIB
+  PRIVATE Iconv::Iconv OpenMP::OpenMP_CXX tenure::Csv tenure::Utf8proc ZLIB::ZLIB
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

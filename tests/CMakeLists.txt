@@ -1,14 +1,34 @@
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
+find_package(Boost 1.74 CONFIG REQUIRED OPTIONAL_COMPONENTS unit_test_framework)
 
 add_library(tenure_testing OBJECT
-  support/files.cpp support/main.cpp support/program.cpp support/testing.cpp)
+  support/files.cpp support/main.cpp support/program.cpp support/program_${TENURE_SYSTEM}.cpp
+  support/testing.cpp)
 tenure_set_options(tenure_testing)
 target_include_directories(tenure_testing PUBLIC .)
-target_link_libraries(tenure_testing PUBLIC tenure::memory Boost::unit_test_framework)
+target_link_libraries(tenure_testing PUBLIC tenure::memory Boost::headers)
+if(TARGET Boost::unit_test_framework)
+  target_link_libraries(tenure_testing PUBLIC Boost::unit_test_framework)
+else()
+  target_sources(tenure_testing PRIVATE support/boost_test.cpp)
+  set_source_files_properties(support/boost_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_compile_definitions(tenure_testing PUBLIC BOOST_TEST_NO_LIB BOOST_TEST_ALTERNATIVE_INIT_API)
+endif()
 # Tests spend their time in the library, and Boost's macros are slow to optimise.
-target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Og>)
+target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:-Og>)
 if(CMAKE_UNITY_BUILD) # GCC then takes each test for a header, whose fixtures other files might see.
   target_compile_options(tenure_testing PUBLIC $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
+
+# Some tests stand in front of the library's calls, through the linker's --wrap.
+set(tenure_can_wrap OFF)
+if(NOT BUILD_SHARED_LIBS AND NOT WIN32)
+  set(tenure_can_wrap ON)
+endif()
+if(tenure_can_wrap AND TENURE_HAS_CUDA)
+  target_sources(tenure_testing PRIVATE support/lesser_card.cpp)
+  target_link_libraries(tenure_testing PUBLIC ${TENURE_CUDART})
+  target_link_options(tenure_testing PUBLIC LINKER:--wrap=cudaDeviceGetAttribute
+                      LINKER:--wrap=cudaFuncSetAttribute LINKER:--wrap=cudaLaunchKernelExC)
 endif()
 
 # The programs find these beside themselves, so the build folder works wherever it is copied.
@@ -17,12 +37,15 @@ add_custom_target(tenure_fixtures
           ${PROJECT_BINARY_DIR}/tests/fixtures)
 
 # Builds the folder NAME into tests/NAME_test, which CTest runs as NAME.cpu and NAME.cuda. The tests
-# of a module see its src/ too.
+# of a module see its src/ too. STATIC_SOURCES call what is there, which a shared module hides.
 function(tenure_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LIBRARIES;LAUNCHER")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;STATIC_SOURCES;CUDA_SOURCES;LIBRARIES;LAUNCHER")
+  if(NOT BUILD_SHARED_LIBS)
+    list(APPEND arg_SOURCES ${arg_STATIC_SOURCES})
+  endif()
   if(TENURE_HAS_CUDA)
     list(APPEND arg_SOURCES ${arg_CUDA_SOURCES})
-    list(APPEND arg_LIBRARIES CUDA::cudart_static)
+    list(APPEND arg_LIBRARIES ${TENURE_CUDART})
   endif()
   list(TRANSFORM arg_SOURCES PREPEND ${name}/)
   set(target tenure_${name}_test)
@@ -33,16 +56,18 @@ function(tenure_add_tests name)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${name}/src)
   endif()
   add_dependencies(${target} tenure_fixtures)
-  add_test(NAME ${name}.cpu COMMAND ${arg_LAUNCHER} $<TARGET_FILE:${target}> --run_test=!@cuda)
-  add_test(NAME ${name}.cuda COMMAND ${arg_LAUNCHER} $<TARGET_FILE:${target}> --run_test=@cuda)
+  set(program ${arg_LAUNCHER} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}>)
+  add_test(NAME ${name}.cpu COMMAND ${program} --run_test=!@cuda)
+  add_test(NAME ${name}.cuda COMMAND ${program} --run_test=@cuda)
   set_tests_properties(${name}.cpu ${name}.cuda PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 endfunction()
 
 tenure_add_tests(memory
   SOURCES capacity_test.cpp copy_test.cpp debug_pool_test.cpp ending_test.cpp graph_test.cpp
           launch_test.cpp migration_test.cpp model_test.cpp ordering_test.cpp owners_test.cpp
-          pool_patterns_test.cpp pool_pressure_test.cpp pool_test.cpp ranges_test.cpp
-          staging_test.cpp stand_in_stream_test.cpp stream_test.cpp views_test.cpp
+          pool_patterns_test.cpp pool_test.cpp stream_test.cpp views_test.cpp
+  STATIC_SOURCES gpu_code_test.cpp pool_pressure_test.cpp ranges_test.cpp staging_test.cpp
+                 stand_in_stream_test.cpp
   CUDA_SOURCES borrowed_test.cpp cccl_test.cpp kernel_launch_test.cu plain_cuda_test.cpp
                thrust_test.cu user_kernel.cu user_kernel_test.cpp)
 if(TENURE_HAS_CUDA)
@@ -57,14 +82,19 @@ if(TENURE_HAS_CUDA)
 endif()
 add_dependencies(tenure_memory_test tenure_memory_ending)
 
-add_test(NAME memory.must_not_compile
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/memory/must_not_compile.sh ${CMAKE_CXX_COMPILER})
+if(NOT WIN32)
+  add_test(NAME memory.must_not_compile
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/memory/must_not_compile.sh ${CMAKE_CXX_COMPILER})
+endif()
+add_test(NAME architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/architectures.cmake)
 
-tenure_add_tests(faults SOURCES faults_test.cpp injection.cpp CUDA_SOURCES injection_cuda.cpp)
-set(wrapped posix_memalign free mprotect cudaMalloc cudaHostAlloc cudaEventCreateWithFlags
-            cudaStreamCreateWithPriority cudaFree cudaFreeHost cudaEventDestroy cudaStreamDestroy)
-list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
-target_link_options(tenure_faults_test PRIVATE ${wrapped})
+if(tenure_can_wrap)
+  tenure_add_tests(faults SOURCES faults_test.cpp injection.cpp CUDA_SOURCES injection_cuda.cpp)
+  set(wrapped posix_memalign free mprotect cudaMalloc cudaHostAlloc cudaEventCreateWithFlags
+              cudaStreamCreateWithPriority cudaFree cudaFreeHost cudaEventDestroy cudaStreamDestroy)
+  list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+  target_link_options(tenure_faults_test PRIVATE ${wrapped})
+endif()
 
 if(TARGET tenure::tensor)
   find_package(dlpack CONFIG REQUIRED)
@@ -75,10 +105,13 @@ if(TARGET tenure::tensor)
 endif()
 if(TARGET tenure::loss)
   tenure_add_tests(loss
-    SOURCES array.cpp calls_test.cpp cross_entropy_case.cpp cross_entropy_shapes_test.cpp
-            cross_entropy_test.cpp elementwise_shapes_test.cpp elementwise_test.cpp
-    CUDA_SOURCES kernels_test.cpp ../support/ptx_version.cu
+    SOURCES array.cpp calls_test.cpp cross_entropy_case.cpp cross_entropy_test.cpp
+            elementwise_shapes_test.cpp elementwise_test.cpp
+    STATIC_SOURCES cross_entropy_shapes_test.cpp
     LIBRARIES tenure::loss)
+  if(TENURE_HAS_CUDA AND NOT BUILD_SHARED_LIBS)
+    target_sources(tenure_loss_test PRIVATE loss/kernels_test.cpp support/ptx_version.cu)
+  endif()
 
   tenure_add_plugin(tenure_loss_bridge OUTPUT tests/loss_bridge SOURCES torch/loss_bridge.cpp)
   target_link_libraries(tenure_loss_bridge PRIVATE tenure::loss tenure_loss_internal)
@@ -90,15 +123,20 @@ if(TARGET tenure::nn)
   tenure_allow_without_cuda(nn/custom_test.cu)
   tenure_add_tests(nn
     SOURCES batch_norm_test.cpp checkpoint_test.cpp custom_test.cu dataset_test.cpp dropout_test.cpp
-            embedding_test.cpp fold_test.cpp fused_test.cpp inputs_test.cpp layer_reference.cpp
-            layers_test.cpp model_test.cpp optimizers_test.cpp paths_test.cpp ranks_test.cpp
+            embedding_test.cpp fingerprint_test.cpp fold_test.cpp fused_test.cpp inputs_test.cpp layer_reference.cpp
+            layers_test.cpp model_test.cpp optimizers_test.cpp ranks_test.cpp
             reference.cpp session_test.cpp split_step_test.cpp streaming_test.cpp training_test.cpp
             weights_test.cpp
+    STATIC_SOURCES paths_test.cpp
     CUDA_SOURCES plain_cuda_test.cpp ../support/ptx_version.cu
     LIBRARIES tenure::nn)
+  if(TENURE_HAS_CUDA AND tenure_can_wrap)
+    target_sources(tenure_nn_test PRIVATE nn/lesser_card_test.cpp)
+  endif()
 endif()
 if(TENURE_HAS_MPI)
-  tenure_add_tests(distributed SOURCES communicators_test.cpp LIBRARIES tenure::distributed
+  tenure_add_tests(distributed SOURCES communicators_test.cpp STATIC_SOURCES watchdog_test.cpp
+                   LIBRARIES tenure::distributed
                    LAUNCHER ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3)
   # Open MPI must be allowed to run as root, and on fewer cores than ranks.
   set(tenure_mpi_environment
@@ -126,11 +164,15 @@ foreach(file compare_layers.py compare_training.py)
   configure_file(torch/${file} ${file} COPYONLY)
 endforeach()
 
+if(WIN32) # The rest needs a POSIX shell or its signals.
+  return()
+endif()
+
 if(TENURE_BUILD_SAMPLES)
   tenure_add_tests(samples
-    SOURCES convert_test.cpp custom_parts_test.cpp office.cpp ownership_test.cpp resume_test.cpp
-            table_reading_test.cpp table_training_test.cpp trainer_errors_test.cpp trainer_test.cpp
-            workshop.cpp
+    SOURCES convert_test.cpp custom_parts_test.cpp guest_test.cpp office.cpp ownership_test.cpp
+            resume_test.cpp table_reading_test.cpp table_training_test.cpp trainer_errors_test.cpp
+            trainer_test.cpp workshop.cpp
     CUDA_SOURCES cuda_samples_test.cpp
     LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
   if(TENURE_HAS_MPI)

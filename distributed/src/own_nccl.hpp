@@ -4,9 +4,12 @@
 #include <array>
 #include <memory>
 
-#include <tenure/nn/communicator.hpp>
+#include <tenure/distributed/nccl.hpp>
+#include <tenure/memory/owners.hpp>
 
 namespace tenure::detail {
+
+inline constexpr const char* kStartNccl = "start_nccl";
 
 /// Identifies a GPU across processes, in which its device index may differ.
 using GpuUuid = std::array<char, 16>;
@@ -16,8 +19,25 @@ GpuUuid uuid_of(Device gpu);
 using NcclUniqueId = std::array<char, 128>;
 NcclUniqueId make_nccl_unique_id();
 
-/// Makes this rank's communicator. Blocks until all ranks have called it.
-std::shared_ptr<Communicator> init_nccl_rank(const NcclUniqueId& unique_id, int rank, int size,
-                                             Device gpu);
+/// One rank's part in starting NCCL. No call waits for the other ranks, so the caller can hear of
+/// their failures. Destroying it before `finish` aborts the start.
+class NcclStart {
+ public:
+  /// Loads NCCL.
+  explicit NcclStart(Device gpu);
+  NcclStart(const NcclStart&) = delete;
+  NcclStart& operator=(const NcclStart&) = delete;
+  ~NcclStart();
+
+  /// Call this until it returns true. NCCL connects the ranks at their first sum, so it makes one.
+  bool advance(const NcclUniqueId& unique_id, int rank, int size);
+  std::shared_ptr<Communicator> finish(const NcclOptions& options);
+
+ private:
+  Stream stream_;
+  DevicePtr<float> trial_;
+  ncclComm* ranks_ = nullptr;
+  bool has_begun_sum_ = false;
+};
 
 }  // namespace tenure::detail

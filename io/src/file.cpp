@@ -6,74 +6,54 @@
 #include <system_error>
 #include <utility>
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 namespace tenure {
 namespace detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Where a chain of symbolic links ends, whether or not a file is there yet.
-fs::path follow_links(const fs::path& path) {
-  constexpr int kMaxLinks = 40;
-  fs::path end = path;
-  for (int links = 0; links < kMaxLinks; ++links) {
-    std::error_code not_a_link;
-    const fs::path target = fs::read_symlink(end, not_a_link);
-    if (not_a_link) return end;
-    end = end.parent_path() / target;
+/// The same words on every system, where the cause has them.
+[[noreturn]] void fail_with(const fs::path& path, const char* action, const std::error_code& code) {
+  fail_file(path, "cannot ", action, ": ", code.default_error_condition().message());
+}
+
+/// Calls the system, and rethrows its error as `FileError`.
+template <class Call>
+auto attempt(const fs::path& path, const char* action, const Call& call) {
+  try {
+    return call();
+  } catch (const std::system_error& error) {
+    fail_with(path, action, error.code());
   }
-  fail_file(path, "too many symbolic links");
 }
 
 fs::path folder_of(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
-void require_regular(const fs::path& path, const struct stat& status) {
-  if (S_ISDIR(status.st_mode)) fail_file(path, "this is a folder, not a file");
-  if (!S_ISREG(status.st_mode)) fail_file(path, "this is not a regular file");
+void require_regular(const fs::path& path, fs::file_type type) {
+  if (type == fs::file_type::directory) fail_file(path, "this is a folder, not a file");
+  if (type != fs::file_type::regular) fail_file(path, "this is not a regular file");
 }
 
 }  // namespace
 
 void fail_system(const fs::path& path, const char* action) {
-  const int code = errno;
-  fail_file(path, "cannot ", action, ": ", std::generic_category().message(code));
+  fail_with(path, action, {errno, std::generic_category()});
 }
 
-Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
-  std::swap(number_, other.number_);
-  return *this;
-}
-
-Descriptor::~Descriptor() {
-  if (is_open()) ::close(number_);
-}
-
-// Without O_NONBLOCK, opening a pipe would wait for its writer.
 InputFile::InputFile(fs::path path)
     : path_(std::move(path)),
-      descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  struct stat status{};
-  if (!descriptor_.is_open() || ::fstat(descriptor_.number(), &status) != 0) {
-    fail_system(path_, "open");
-  }
-  require_regular(path_, status);
-  size_ = static_cast<std::uint64_t>(status.st_size);
+      file_(attempt(path_, "open", [&] { return SystemFile::open(path_); })) {
+  const auto [type, size] = attempt(path_, "open", [&] { return file_.status(); });
+  require_regular(path_, type);
+  size_ = size;
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count =
-        ::pread(descriptor_.number(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_system(path_, "read");
+    const std::size_t count =
+        attempt(path_, "read", [&] { return file_.read_some(offset, bytes); });
     if (count == 0) fail_file(path_, "the file is truncated at ", offset, " bytes");
     bytes = bytes.subspan(count);
     offset += count;
@@ -86,50 +66,41 @@ std::string InputFile::first_bytes(std::uint64_t count) const {
   return bytes;
 }
 
-AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), destination_(follow_links(path_)) {
-  struct stat existing{};
-  const bool exists = ::stat(destination_.c_str(), &existing) == 0;
-  if (!exists && errno != ENOENT) fail_system(path_, "write");
-  if (exists) require_regular(path_, existing);
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      destination_(attempt(path_, "write", [&] { return follow_links(path_); })) {
+  std::error_code left_to_create;
+  const fs::file_status existing = fs::status(destination_, left_to_create);
+  if (fs::exists(existing)) require_regular(path_, existing.type());
   if (!destination_.has_filename()) fail_file(path_, "this is not the name of a file");
-  // A rename would replace a read-only file too, against its owner's wish.
-  if (exists && ::access(destination_.c_str(), W_OK) != 0) fail_system(path_, "write");
 
-  const mode_t mode = exists ? existing.st_mode & 0777 : 0666;
   std::random_device entropy;
-  while (!descriptor_.is_open()) {
+  while (!file_) {
     temporary_ = folder_of(destination_) / text(".tenure-", entropy(), ".tmp");
-    const int number = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (number < 0 && errno != EEXIST) fail_system(path_, "write");
-    descriptor_ = Descriptor(number);
+    // It refuses a read-only destination, which a rename would replace against its owner's wish.
+    file_ = attempt(path_, "write", [&] { return SystemFile::create(temporary_, destination_); });
   }
-  // The umask may have narrowed the mode. Some file systems have no modes, so this may fail.
-  if (exists) static_cast<void>(::fchmod(descriptor_.number(), mode));
 }
 
 AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  file_.reset();
+  std::error_code ignored;
+  if (!temporary_.empty()) fs::remove(temporary_, ignored);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_.number(), bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_system(path_, "write");
-    bytes = bytes.subspan(count);
+    bytes = bytes.subspan(attempt(path_, "write", [&] { return file_.value().write_some(bytes); }));
   }
 }
 
 void AtomicFile::commit() {
-  if (::fsync(descriptor_.number()) != 0) fail_system(path_, "write");
-  if (::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_system(path_, "replace");
+  attempt(path_, "write", [&] { file_.value().sync(); });
+  file_.reset();
+  attempt(path_, "replace", [&] { replace_file(temporary_, destination_); });
   temporary_.clear();
-
-  // The rename lasts through a power cut once its folder is synced, where that is possible.
-  const Descriptor folder(::open(folder_of(destination_).c_str(), O_RDONLY | O_CLOEXEC));
-  if (folder.is_open() && ::fsync(folder.number()) != 0 && errno != EINVAL) {
-    fail_system(path_, "sync the folder of the saved file");
-  }
+  attempt(path_, "sync the folder of the saved file",
+          [&] { sync_folder(folder_of(destination_)); });
 }
 
 }  // namespace detail

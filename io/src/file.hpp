@@ -1,4 +1,4 @@
-// The system calls of io/.
+// Files that are read at any offset, or written atomically.
 #pragma once
 
 #include <cstddef>
@@ -8,13 +8,16 @@
 #include <string>
 
 #include <tenure/internal/fail.hpp>
+#include <tenure/internal/paths.hpp>
 #include <tenure/io/file.hpp>
+
+#include "system/system_file.hpp"
 
 namespace tenure::detail {
 
 template <class... Parts>
 [[noreturn]] void fail_file(const std::filesystem::path& path, const Parts&... cause) {
-  fail<FileError>(path.empty() ? "\"\"" : path.string(), cause...);
+  fail<FileError>(path.empty() ? "\"\"" : text_of(path), cause...);
 }
 
 /// Calls `read`, and rethrows its `InvalidArgument` as `FileError`: the file is at fault.
@@ -30,20 +33,6 @@ auto blaming_file(const std::filesystem::path& path, const Read& read) {
 /// Throws with the system's text for `errno`.
 [[noreturn]] void fail_system(const std::filesystem::path& path, const char* action);
 
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) noexcept : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept;
-  Descriptor& operator=(Descriptor&& other) noexcept;
-  ~Descriptor();
-
-  [[nodiscard]] int number() const noexcept { return number_; }
-  [[nodiscard]] bool is_open() const noexcept { return number_ >= 0; }
-
- private:
-  int number_;
-};
-
 /// A regular file, read at any offset.
 class InputFile {
  public:
@@ -58,7 +47,7 @@ class InputFile {
 
  private:
   std::filesystem::path path_;
-  Descriptor descriptor_;
+  SystemFile file_;
   std::uint64_t size_ = 0;
 };
 
@@ -79,7 +68,7 @@ class AtomicFile {
   std::filesystem::path path_;
   std::filesystem::path destination_;
   std::filesystem::path temporary_;
-  Descriptor descriptor_;
+  std::optional<SystemFile> file_;
 };
 
 }  // namespace tenure::detail

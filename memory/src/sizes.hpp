@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <limits>
 #include <optional>
 
 #include <tenure/internal/fail.hpp>
@@ -14,12 +15,13 @@ namespace tenure::detail {
 /// `count * element_size`. Throws `OutOfMemory` unless that can be padded without wrapping.
 inline std::size_t checked_bytes(const char* operation, std::size_t count,
                                  std::size_t element_size) {
-  std::ptrdiff_t bytes = 0;
-  if (__builtin_mul_overflow(count, element_size, &bytes)) {
+  constexpr std::size_t kMost = std::numeric_limits<std::ptrdiff_t>::max();
+  const bool is_modest = (count | element_size) >> 31 == 0;  // Spares most calls the division.
+  if (!is_modest && element_size != 0 && count > kMost / element_size) {
     fail<OutOfMemory>(operation, count, " elements of ", element_size,
                       " bytes exceed the address space");
   }
-  return static_cast<std::size_t>(bytes);
+  return count * element_size;
 }
 
 /// What was asked for, but no less than `least`.

@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands/commands.hpp"
+#include "openblas.hpp"
 #include "output/messages.hpp"
 #include "training/stop_signal.hpp"
 
@@ -107,9 +108,28 @@ CLI::Option* add_setting(CLI::App& command, const Setting& setting, TrainFlags& 
       ->default_str(setting.show(flags.recipe));
 }
 
+void add_rank_flags(CLI::App& command, AllReduceFlags& flags) {
+  using Through = AllReduceFlags::Through;
+  CLI::App& group = *command.add_option_group("Under mpirun");
+  add_choice(
+      group, "--all-reduce", flags.through,
+      Choice<Through>{{{"auto", Through::best}, {"nccl", Through::nccl}, {"mpi", Through::mpi}}},
+      "How the ranks sum their gradients; by default NCCL on GPUs where it starts, or else MPI");
+  const auto store_timeout = [&flags](const std::string& text) {
+    constexpr Range<double> kSeconds{0.001, 1e9, "a number of seconds from 0.001 to 1e9"};
+    flags.nccl_timeout_seconds = kSeconds.parse("--nccl-timeout", text);
+  };
+  group
+      .add_option_function<std::string>("--nccl-timeout", store_timeout,
+                                        "How long NCCL may take to start, or over one step")
+      ->type_name("SECONDS")
+      ->default_str(fmt::to_string(flags.nccl_timeout_seconds));
+}
+
 void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_data_and_targets(command, flags.source);
   add_column_choices(command, flags.source.table);
+  add_rank_flags(command, flags.all_reduce);
   add_path(command, "--out", flags.out, "Where to save the model and its checkpoints");
   add_path(command, "--resume", flags.resume, "Continue the run that saved this checkpoint");
   add_path(command, "--plot", flags.plot, "Where to draw the learning curves, as SVG");
@@ -141,14 +161,20 @@ void add_convert_flags(CLI::App& command, ConvertFlags& flags) {
 
 /// Makes the GPU current. Otherwise each process would also take memory on the first GPU.
 Device current(Device gpu) {
+  if (const auto why = gpu.why_no_kernels()) throw tenure::Error(gpu.id() + ": " + why->message);
   gpu.make_current();
   return gpu;
 }
 
 Device device_named(const std::string& name, const Ranks* ranks = nullptr) {
-  if (name == "cpu" || (name == "auto" && !Device::best().is_cuda())) return Device::cpu();
-  if (name == "auto" || name == "cuda")
-    return current(ranks != nullptr ? ranks->local_gpu() : Device::cuda());
+  if (name == "cpu") return Device::cpu();
+  if (name == "auto" || name == "cuda") {
+    const auto why = Device::why_no_gpu();
+    if (!why) return current(ranks != nullptr ? ranks->local_gpu() : Device::best());
+    if (name == "cuda") throw tenure::Error("no GPU is available (" + why->message + ")");
+    note("using the CPU: {}", why->message);
+    return Device::cpu();
+  }
   const auto index = name.starts_with("cuda:") ? parse_number<int>(name.substr(5)) : std::nullopt;
   if (!index || *index < 0) throw UsageError("--device: " + name + " is not auto, cpu or cuda[:N]");
   return current(Device::cuda(*index));
@@ -228,6 +254,7 @@ int run(int argc, char** argv, std::optional<Ranks>& ranks) {
 
 int main(int argc, char** argv) {
   using namespace trainer;
+  correct_blas_kernels();
   std::optional<Ranks> ranks;
   const auto report_error = [&ranks](const char* cause, int exit_code) {
     if (ranks) {

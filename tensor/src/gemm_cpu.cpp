@@ -10,12 +10,10 @@
 #include <tenure/internal/strided_rows.hpp>
 #include <tenure/internal/visit_dtype.hpp>
 
-#include "blas_kernels.hpp"
+#include "blas_buffers.hpp"
 
 namespace tenure::detail {
 namespace {
-
-[[maybe_unused]] const bool kHasCorrectedKernels = correct_blas_kernels();
 
 template <class Real>
 void call_blas(const Gemm& gemm) {
@@ -29,6 +27,7 @@ void call_blas(const Gemm& gemm) {
             size(gemm.a.pitch), static_cast<const Real*>(gemm.b.data), size(gemm.b.pitch),
             static_cast<Real>(gemm.beta), static_cast<Real*>(gemm.c), size(gemm.c_pitch));
   };
+  const std::unique_lock buffer = take_blas_buffer();
   if constexpr (std::is_same_v<Real, float>) {
     call(cblas_sgemm);
   } else {
@@ -79,8 +78,7 @@ void multiply(const Gemm& gemm) {
     return;
   }
 
-  constexpr int kMaxConcurrentCalls = 64;  // A usual OpenBLAS build has buffers for so many.
-  const Grid size = best_tile(gemm, std::min({omp_get_max_threads(), kMaxConcurrentCalls,
+  const Grid size = best_tile(gemm, std::min({omp_get_max_threads(), kMaxBlasCalls,
                                               static_cast<int>(fmas / kMinFmasPerThread)}));
   const std::int64_t across = divide_up(gemm.n, size.columns);
   const std::int64_t tiles = divide_up(gemm.m, size.rows) * across;
@@ -128,7 +126,7 @@ void multiply_widened(const Gemm& gemm, float* floats) {
 
 class CpuGemmPlan final : public GemmPlan {
  public:
-  explicit CpuGemmPlan(const Gemm& gemm) : gemm_(gemm) {}
+  explicit CpuGemmPlan(const Gemm& gemm) : gemm_(gemm) { reserve_blas_buffers(); }
 
   [[nodiscard]] std::size_t scratch_bytes() const noexcept override {
     return gemm_.may_use_scratch ? widened_count() * sizeof(float) : 0;

@@ -6,11 +6,11 @@
 #include <optional>
 #include <span>
 
-#include <cublasLt.h>
-
 #include <tenure/internal/cuda_call.hpp>
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/gemm.hpp>
+
+#include "cublas_lt.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -25,7 +25,8 @@ constexpr std::int64_t kMinKPerSplit = 64;
 void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   ignore_cuda(cudaPeekAtLastError());
-  const std::string message = text("matmul: cuBLASLt failed (", cublasLtGetStatusName(status), ")");
+  const std::string message =
+      text("matmul: cuBLASLt failed (", cublas_lt().status_name(status), ")");
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory(message);
   throw DeviceError(message, status);
 }
@@ -36,7 +37,7 @@ cublasLtHandle_t handle_of(Device device) {
   static auto* const handles = new std::map<int, cublasLtHandle_t>;
   const std::scoped_lock lock(mutex);
   cublasLtHandle_t& handle = (*handles)[device.index()];
-  if (handle == nullptr) check(cublasLtCreate(&handle));
+  if (handle == nullptr) check(cublas_lt().create(&handle));
   return handle;
 }
 
@@ -75,8 +76,8 @@ std::uint32_t alignment_of(const void* data, std::int64_t pitch, DType type) {
 
 std::int64_t splits_of(const cublasLtMatmulAlgo_t& algorithm) {
   std::int32_t splits = 0;
-  check(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits,
-                                             sizeof(splits), nullptr));
+  check(cublas_lt().algorithm_attribute(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits,
+                                        sizeof(splits), nullptr));
   return splits;
 }
 
@@ -105,9 +106,9 @@ class CudaGemmPlan final : public GemmPlan {
   void launch(void* scratch, const Stream& stream) const override {
     const CurrentDevice current(device_);
     const auto call = [&](auto alpha, auto beta) {
-      check(cublasLtMatmul(handle_, &operation_, &alpha, gemm_.b.data, &b_, gemm_.a.data, &a_,
-                           &beta, gemm_.c, &c_, gemm_.c, &c_, &choice_.algo, scratch,
-                           scratch_bytes(), stream.native()));
+      check(cublas_lt().matmul(handle_, &operation_, &alpha, gemm_.b.data, &b_, gemm_.a.data, &a_,
+                               &beta, gemm_.c, &c_, gemm_.c, &c_, &choice_.algo, scratch,
+                               scratch_bytes(), stream.native()));
     };
     if (gemm_.type == DType::float64) {
       call(gemm_.alpha, gemm_.beta);
@@ -118,15 +119,15 @@ class CudaGemmPlan final : public GemmPlan {
 
  private:
   void describe_operation() {
-    if (gemm_.type == DType::float64) {
-      check(cublasLtMatmulDescInit(&operation_, CUBLAS_COMPUTE_64F, CUDA_R_64F));
-    } else {
-      const Precision precision = gemm_.type == DType::float32 ? gemm_.precision : Precision::fp32;
-      check(cublasLtMatmulDescInit(&operation_, compute_type(precision), CUDA_R_32F));
-    }
+    const bool is_double = gemm_.type == DType::float64;
+    const Precision precision =
+        gemm_.type == DType::float32 ? precision_on(device_, gemm_.precision) : Precision::fp32;
+    check(cublas_lt().init_operation(&operation_, sizeof(operation_),
+                                     is_double ? CUBLAS_COMPUTE_64F : compute_type(precision),
+                                     is_double ? CUDA_R_64F : CUDA_R_32F));
     const auto set = [this](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
-      check(cublasLtMatmulDescSetAttribute(&operation_, attribute, static_cast<const void*>(&value),
-                                           sizeof(value)));
+      check(cublas_lt().set_operation(&operation_, attribute, static_cast<const void*>(&value),
+                                      sizeof(value)));
     };
     set(CUBLASLT_MATMUL_DESC_TRANSA, gemm_.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, gemm_.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
@@ -138,15 +139,16 @@ class CudaGemmPlan final : public GemmPlan {
                               const GemmOperand& matrix, std::int64_t rows, std::int64_t columns) {
     const std::int64_t inner = matrix.transposed ? rows : columns;
     const std::int64_t outer = matrix.transposed ? columns : rows;
-    check(cublasLtMatrixLayoutInit(&layout, cuda_type(type), inner, outer, matrix.pitch));
+    check(cublas_lt().init_layout(&layout, sizeof(layout), cuda_type(type), inner, outer,
+                                  matrix.pitch));
   }
 
   std::optional<cublasLtMatmulHeuristicResult_t> first_usable_algorithm(
       std::uint64_t scratch_limit) {
     cublasLtMatmulPreferenceOpaque_t preference{};
-    check(cublasLtMatmulPreferenceInit(&preference));
+    check(cublas_lt().init_preference(&preference, sizeof(preference)));
     const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-      check(cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof(value)));
+      check(cublas_lt().set_preference(&preference, attribute, &value, sizeof(value)));
     };
     set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, scratch_limit);
     // Split-K partial sums are reduced in float and in a fixed order, never in 16 bits in place.
@@ -163,9 +165,11 @@ class CudaGemmPlan final : public GemmPlan {
     std::array<cublasLtMatmulHeuristicResult_t, 16> results{};
     int count = 0;
     const cublasStatus_t status =
-        cublasLtMatmulAlgoGetHeuristic(handle_, &operation_, &b_, &a_, &c_, &c_, &preference,
-                                       static_cast<int>(results.size()), results.data(), &count);
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return std::nullopt;
+        cublas_lt().heuristic(handle_, &operation_, &b_, &a_, &c_, &c_, &preference,
+                              static_cast<int>(results.size()), results.data(), &count);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) {
+      return std::nullopt;
+    }
     check(status);
     for (const auto& result : std::span(results).first(count)) {
       if (result.state != CUBLAS_STATUS_SUCCESS) continue;
@@ -188,11 +192,18 @@ class CudaGemmPlan final : public GemmPlan {
 
 }  // namespace
 
+bool has_bf16_units(Device gpu) { return capability_of(gpu) >= 80; }
+
 std::unique_ptr<GemmPlan> plan_gemm_on_cuda(const Gemm& gemm, Device device) {
   const CurrentDevice current(device);
   auto plan = std::make_unique<CudaGemmPlan>(gemm, device);
   if (plan->choose_algorithm()) return plan;
   if (gemm.epilogue != Epilogue::none) return nullptr;
+  if (gemm.type == DType::bfloat16 && !has_bf16_units(device)) {
+    throw DeviceError(text("matmul: bfloat16 needs sm_80 or later, and ", device.name(), " is sm_",
+                           capability_of(device), "; cast to half or float32"),
+                      CUBLAS_STATUS_NOT_SUPPORTED);
+  }
   throw DeviceError(text("matmul: cuBLASLt has no ", gemm.type, " algorithm for [", gemm.m, ", ",
                          gemm.k, "] by [", gemm.k, ", ", gemm.n, "] on ", device.name()),
                     CUBLAS_STATUS_NOT_SUPPORTED);

@@ -36,6 +36,15 @@ GemmOperand transposed(GemmOperand operand) {
 
 }  // namespace
 
+Precision precision_on([[maybe_unused]] Device device, Precision asked) {
+  if constexpr (kHasCuda) {
+    if (asked != Precision::fp32 && device.is_cuda() && !has_bf16_units(device)) {
+      return Precision::fp32;
+    }
+  }
+  return asked;
+}
+
 std::unique_ptr<GemmPlan> plan_gemm(const Gemm& gemm, [[maybe_unused]] Device device) {
   const std::int64_t longest =
       std::max({gemm.m, gemm.n, gemm.k, gemm.a.pitch, gemm.b.pitch, gemm.c_pitch});

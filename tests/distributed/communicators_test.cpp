@@ -113,7 +113,42 @@ BOOST_AUTO_TEST_CASE(mpi_must_be_running_with_a_communicator) {
   check_throws([] { std::ignore = mpi_communicator(MPI_COMM_NULL); }, "MPI_COMM_NULL");
 }
 
+DEVICE_TEST(if_nccl_cannot_start_on_one_rank_all_throw) {
+  const Device own = world_rank() == 0 ? Device::cpu() : device;
+  check_throws<Error>([&] { std::ignore = start_nccl(MPI_COMM_WORLD, own); },
+                      TENURE_HAS_NCCL ? "the device is the cpu (rank 0)" : "has no NCCL");
+  check_works(*this, mpi_communicator(MPI_COMM_WORLD));
+}
+
 #if TENURE_HAS_NCCL
+GPU_TEST(nccl_trains_as_one_rank_does) { check_works(*this, start_nccl(MPI_COMM_WORLD, device)); }
+
+GPU_TEST(a_sum_that_the_other_ranks_never_join_is_aborted) {
+  using namespace std::chrono_literals;
+  const auto inputs = upload(*this, {1, 2}, {1.0F, 2.0F});
+  const auto labels = upload(*this, {1}, random_labels(1, 2, 1));
+  for (const bool has_limit : {true, false}) {
+    const auto communicator =
+        start_nccl(MPI_COMM_WORLD, device, has_limit ? NcclOptions{10s} : NcclOptions{});
+    const auto train = [&] {
+      Session session(make_mlp({2, 2}), device, {.optimizer = Sgd{}, .communicator = communicator});
+      session.step(inputs, labels);
+      session.stream().synchronize();
+      if (world_rank() == 0) return;
+      session.step(inputs, labels);
+      if (has_limit) std::ignore = session.weights();
+      throw std::logic_error("the caller's");
+    };
+    if (world_rank() == 0) {
+      train();
+    } else {
+      check_throws<std::exception>(train, has_limit ? "is aborted" : "the caller's");
+      check_throws<Error>([&] { communicator->throw_if_failed(); }, "is aborted");
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+}
+
 GPU_TEST(an_applications_nccl_communicator_trains_as_one_rank_does) {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);

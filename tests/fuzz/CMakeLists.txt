@@ -9,6 +9,7 @@ find_package(ZLIB REQUIRED)
 
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/io/src/*.cpp ${root}/nn/src/model/*.cpp)
+list(FILTER sources EXCLUDE REGEX "_windows\\.cpp$")
 add_library(readers STATIC ${sources} ${root}/nn/src/data/shuffle.cpp ${root}/tensor/src/shape.cpp
                            harness.cpp)
 set_target_properties(readers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,6 +1,5 @@
 #include <chrono>
 #include <cmath>
-#include <csignal>
 #include <thread>
 
 #include <tenure/io.hpp>
@@ -75,8 +74,8 @@ BOOST_AUTO_TEST_CASE(a_writer_that_is_killed_leaves_a_whole_one) {
     RunningProgram writer("tests/io_saver", {"forever", "run"}, folder.path());
     writer.await([&] { return folder.file_count() > files; });
     std::this_thread::sleep_for(std::chrono::microseconds(377 * kills));
-    writer.signal(SIGKILL);
-    BOOST_CHECK_EQUAL(writer.wait().exit_code, -SIGKILL);
+    writer.kill();
+    BOOST_CHECK_EQUAL(writer.wait().exit_code, kKilled);
     BOOST_CHECK(load_checkpoint(folder / "run").model == model);
   }
 }

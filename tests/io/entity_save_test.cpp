@@ -1,9 +1,12 @@
 #include <csignal>
+#include <fstream>
 #include <limits>
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 #include <zlib.h>
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 
 #include <tenure/io.hpp>
 
@@ -15,6 +18,7 @@ using namespace tenure::testing;
 
 namespace {
 
+#ifndef _WIN32
 /// Makes writes fail past a size, as on a full disk.
 class FileSizeLimit {
  public:
@@ -34,6 +38,7 @@ class FileSizeLimit {
   void (*handler_)(int);
   rlimit before_{};
 };
+#endif
 
 struct Saver {
   [[nodiscard]] Model round_trip(const Model& model) const {
@@ -130,11 +135,16 @@ BOOST_AUTO_TEST_CASE(a_failure_leaves_the_old_file_and_no_litter) {
                                                  [&] { save_checkpoint(large, file); },
                                                  [&] { save_safetensors(large.model, file); }};
   for (const auto& save : saves) {
+#ifdef _WIN32
+    const std::ifstream reader(file);  // Windows replaces no file that is open.
+    check_throws<FileError>(save, "model.entity: cannot replace");
+#else
     const auto limited = [&] {
       const FileSizeLimit limit(10'000);
       save();
     };
     check_throws<FileError>(limited, "model.entity: cannot write: File too large");
+#endif
   }
   check_throws([&] { save_entity(Model(), file); }, "no layers");
   model.metadata["note"] = "\xFF";
@@ -143,6 +153,7 @@ BOOST_AUTO_TEST_CASE(a_failure_leaves_the_old_file_and_no_litter) {
   BOOST_CHECK_EQUAL(folder.file_count(), 1);
 }
 
+#ifndef _WIN32  // MinGW's <filesystem> can make neither.
 BOOST_AUTO_TEST_CASE(keeps_a_files_links_and_permissions) {
   constexpr auto kPrivate = fs::perms::owner_read | fs::perms::owner_write;
   fs::permissions(folder.write("real", "old"), kPrivate);
@@ -151,6 +162,18 @@ BOOST_AUTO_TEST_CASE(keeps_a_files_links_and_permissions) {
   BOOST_CHECK(fs::is_symlink(file));
   BOOST_CHECK(load_entity(folder / "real") == make_mlp({2, 2}));
   BOOST_CHECK(fs::status(file).permissions() == kPrivate);
+}
+#endif
+
+BOOST_AUTO_TEST_CASE(a_name_may_be_in_any_script) {
+  const fs::path inner = folder / u8"Größe 模型";
+  fs::create_directory(inner);
+  for (int saves = 1; saves <= 2; ++saves) save_entity(make_mlp({2, saves}), inner / u8"модель");
+  BOOST_CHECK(load_model(inner / u8"модель") == make_mlp({2, 2}));
+  write_file(inner / u8"ü.npy", npy_file("1, 2", std::vector{3.0F, 4.0F}));
+  check_equal(read_inputs(inner / u8"ü.npy").values, {3, 4});
+  check_throws<FileError>([&] { std::ignore = load_model(inner / u8"无"); },
+                          "无: cannot open: No such file");
 }
 
 BOOST_AUTO_TEST_CASE(a_destination_can_be_checked_beforehand) {

@@ -8,6 +8,12 @@
 #include <string>
 #include <vector>
 
+#ifdef _WIN32
+#include <windows.h>
+// After <windows.h>, which it needs.
+#include <psapi.h>
+#endif
+
 #include <tenure/io.hpp>
 
 namespace {
@@ -37,12 +43,18 @@ void train(const fs::path& file, int steps, Device device) {
 
 /// Of this program alone, where getrusage would count its parent's from before the exec.
 std::int64_t peak_mib() {
+#ifdef _WIN32
+  PROCESS_MEMORY_COUNTERS counters{};
+  ::GetProcessMemoryInfo(::GetCurrentProcess(), &counters, sizeof(counters));
+  return static_cast<std::int64_t>(counters.PeakWorkingSetSize >> 20);
+#else
   std::ifstream status("/proc/self/status");
   std::string word;
   while (status >> word && word != "VmHWM:") continue;
   std::int64_t kib = 0;
   status >> kib;
   return kib / 1024;
+#endif
 }
 
 void measure(const fs::path& file, std::int64_t mib) {

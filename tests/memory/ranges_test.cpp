@@ -10,6 +10,22 @@
 using namespace tenure;
 using namespace tenure::testing;
 
+namespace {
+
+std::size_t heap_bytes() {
+#ifdef _WIN32
+  std::size_t bytes = 0;
+  for (_HEAPINFO entry{}; _heapwalk(&entry) == _HEAPOK;) {
+    if (entry._useflag == _USEDENTRY) bytes += entry._size;
+  }
+  return bytes;
+#else
+  return ::mallinfo2().uordblks;
+#endif
+}
+
+}  // namespace
+
 BOOST_AUTO_TEST_SUITE(ranges)
 
 DEVICE_TEST(disjoint_slices_do_not_wait_for_each_other) {
@@ -111,9 +127,9 @@ DEVICE_TEST(a_million_slices_take_little_memory_and_lose_no_order) {
   Gate gate(stream);
   memory.slice(0, 1).fill_async(1, stream);
 
-  const std::size_t before = ::mallinfo2().uordblks;
+  const std::size_t before = heap_bytes();
   for (std::size_t i = 1; i < kSlices; ++i) std::ignore = memory.slice(2 * i, 1).use_on(stream);
-  BOOST_CHECK_LT(::mallinfo2().uordblks, before + kMiB);
+  BOOST_CHECK_LT(heap_bytes(), before + kMiB);
 
   memory.slice(0, 1).memcpy_to_async(seen, other);
   gate.open();

@@ -14,7 +14,13 @@ using namespace tenure::testing;
 
 namespace {
 
-constexpr std::array kFusedPaths{Path::narrow, Path::small};
+/// It asks the card, so that a library which wrongly refuses a path fails these tests.
+std::vector<Path> fused_paths() {
+#if TENURE_HAS_CUDA
+  if (ptx_version() >= 90) return {Path::narrow, Path::small};
+#endif
+  return {Path::small};
+}
 
 SessionOptions options_for(Path path, const Optimizer& optimizer = Adam{0.01}) {
   return {.objective = CrossEntropy{},
@@ -188,14 +194,6 @@ void check_same_bits(const Session& a, const Session& b) {
   BOOST_CHECK_EQUAL(a.checkpoint().progress.loss_sum, b.checkpoint().progress.loss_sum);
 }
 
-/// It asks the card, so that a library which wrongly refuses the paths fails these tests.
-boost::test_tools::assertion_result has_fused_paths(boost::unit_test::test_unit_id unit) {
-#if TENURE_HAS_CUDA
-  if (Device::best().is_cuda()) return ptx_version() >= 90;
-#endif
-  return gpu_precondition(unit);
-}
-
 }  // namespace
 
 DEVICE_TEST(the_general_path_takes_what_no_other_can) {
@@ -210,10 +208,10 @@ DEVICE_TEST(the_general_path_takes_what_no_other_can) {
   if (!device.is_cuda()) BOOST_CHECK_EQUAL(path_of(chain(), Path::narrow, 8), "general");
 }
 
-BOOST_AUTO_TEST_SUITE(fused, *boost::unit_test::precondition(has_fused_paths))
+BOOST_AUTO_TEST_SUITE(fused)
 
 GPU_TEST(random_chains_agree_with_the_general_path) {
-  for (const Path path : kFusedPaths) {
+  for (const Path path : fused_paths()) {
     int compared = 0;
     for (unsigned seed = 0; seed < 150; ++seed) {
       BOOST_TEST_INFO_SCOPE(name_of(path) << ", seed " << seed);
@@ -236,6 +234,7 @@ GPU_TEST(every_kernel_agrees_with_float32) {
       {20, {8, 3}}};
   for (const auto& [rows, widths] : chains) {
     const Path path = rows > 1000 ? Path::narrow : Path::small;
+    if (std::ranges::count(fused_paths(), path) == 0) continue;
     const Model model = make_mlp(widths, {.activation = Activation::tanh});
     // Two classes alone: with all alike, the gradient would be what is left of terms that cancel.
     const Dataset data(upload(*this, {rows, widths[0]}, random_floats(rows * widths[0], 1)),
@@ -258,7 +257,7 @@ GPU_TEST(every_kernel_agrees_with_float32) {
 
 // The kink of L1 lets rounding turn a term's sign, so its targets are far from any output.
 GPU_TEST(l1_agrees_with_the_general_path) {
-  for (const Path path : kFusedPaths) {
+  for (const Path path : fused_paths()) {
     const std::int64_t rows = batch_for(path);
     SessionOptions options = options_for(path);
     options.objective = L1{};
@@ -278,7 +277,7 @@ GPU_TEST(l1_agrees_with_the_general_path) {
 }
 
 GPU_TEST(runs_repeat_and_resume_bit_for_bit) {
-  for (const Path path : kFusedPaths) {
+  for (const Path path : fused_paths()) {
     const Dataset data = quadrants(*this, (3 * batch_for(path)) + 7);
     const auto train = [&](Session& session, std::int64_t epoch) {
       session.train_epoch(data, {.batch_size = batch_for(path), .epoch = epoch});
@@ -299,7 +298,7 @@ GPU_TEST(runs_repeat_and_resume_bit_for_bit) {
 }
 
 GPU_TEST(a_bad_batch_is_skipped_and_leaves_no_trace) {
-  for (const Path path : kFusedPaths) {
+  for (const Path path : fused_paths()) {
     const std::int64_t rows = batch_for(path);
     const Dataset data = quadrants(*this, rows);
     const Model model = make_mlp({20, 16, 4}, {.activation = Activation::tanh});
@@ -327,7 +326,7 @@ GPU_TEST(other_paths_go_on_after_a_bad_batch_with_odd_widths) {
   const auto inputs = upload(*this, {1000, 7}, random_floats(7000, 1));
   const auto targets = upload(*this, {1000, 3}, random_floats(3000, 2, 0, 1));
   const auto spoilt = upload(*this, {1, 3}, {0.0F, std::nanf(""), 0.0F});
-  for (const Path path : kFusedPaths) {
+  for (const Path path : fused_paths()) {
     for (const std::optional<double> norm : {std::optional<double>(), std::optional(1.0)}) {
       SessionOptions options = options_for(path);
       options.max_gradient_norm = norm;
@@ -352,7 +351,7 @@ GPU_TEST(other_paths_go_on_after_a_bad_batch_with_odd_widths) {
 
 GPU_TEST(they_train_to_the_general_paths_quality) {
   const Dataset data = quadrants(*this, 10'000);
-  for (const Path path : kFusedPaths) {
+  for (const Path path : fused_paths()) {
     const auto quality = [&](bool is_fused) {
       SessionOptions options = options_for(path, Adam{0.003});
       options.use_fused_paths = is_fused;

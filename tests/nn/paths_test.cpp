@@ -20,6 +20,7 @@ using detail::FusedGpu;
 
 constexpr FusedGpu kHopper{132, 227 << 10, 228 << 10};
 constexpr FusedGpu kConsumerCard{128, 99 << 10, 100 << 10};
+constexpr FusedGpu kTuring{40, 64 << 10, 64 << 10, false};
 
 std::optional<detail::FusedChoice> choice_for(const Model& model, const SessionOptions& options,
                                               std::int64_t rows, const FusedGpu& gpu,
@@ -73,6 +74,8 @@ BOOST_AUTO_TEST_CASE(follow_the_model_the_batch_and_the_gpu) {
   BOOST_CHECK_EQUAL(path_for(narrow, at(fp32), 513), "general");
   BOOST_CHECK_EQUAL(path_for(narrow, at(fp32), 8, kHopper, false), "general");
   BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 8, FusedGpu{}), "general");
+  BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 8, kTuring), "small");
+  BOOST_CHECK_EQUAL(path_for(make_mlp({8, 8, 8}), at(bf16), 5000, kTuring), "general");
   BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 5000, kConsumerCard), "general");
   BOOST_CHECK_EQUAL(path_for(make_mlp({32, 64, 64, 64, 16}), at(bf16), 5000, kConsumerCard),
                     "narrow");

@@ -72,6 +72,23 @@ struct Job : Workshop {
 
 BOOST_AUTO_TEST_SUITE(under_mpirun)
 
+// NCCL refuses the CPU, and ranks that share a GPU.
+DEVICE_TEST(where_nccl_cannot_start_the_ranks_use_mpi_unless_told_otherwise) {
+  const Job job(device);
+  const auto run = [&](const std::string& flags) {
+    return job.run({{2, job.train("--epochs 1 --out model " + flags)}});
+  };
+  const Outcome by_default = run("");
+  BOOST_CHECK_EQUAL(by_default.exit_code, 0);
+  BOOST_CHECK_EQUAL(occurrences(by_default.err, "since NCCL did not start"),
+                    device.is_cuda() ? 1 : 0);
+  const Outcome insisting = run("--all-reduce nccl --nccl-timeout 60");
+  BOOST_CHECK_EQUAL(insisting.exit_code, 1);
+  BOOST_CHECK_EQUAL(occurrences(insisting.err, "tenure: start_nccl: "), 1);
+  const Outcome content = run("--all-reduce mpi");
+  BOOST_CHECK(content.exit_code == 0 && occurrences(content.err, "NCCL") == 0);
+}
+
 DEVICE_TEST(two_and_three_ranks_give_the_weights_of_one) {
   Job job(device);
   job.points[100] = 3e38F;  // Spoils a batch of each epoch, on one rank.

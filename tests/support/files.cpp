@@ -1,8 +1,8 @@
 #include "files.hpp"
 
-#include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <sstream>
 #include <stdexcept>
 
@@ -16,8 +16,6 @@ std::string dict_of(std::string_view descr, std::string_view shape) {
 }
 
 }  // namespace
-
-fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
 fs::path fixture(const fs::path& name) { return program_folder() / "fixtures" / name; }
 
@@ -35,9 +33,9 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 Scratch::Scratch() {
-  std::string name = fs::temp_directory_path() / "tenure-test-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) throw std::runtime_error(name + ": cannot create");
-  path_ = name;
+  while (path_.empty() || !fs::create_directory(path_)) {
+    path_ = fs::temp_directory_path() / ("tenure-test-" + std::to_string(std::random_device()()));
+  }
 }
 
 Scratch::~Scratch() {

@@ -18,6 +18,9 @@ struct Outcome {
   std::string err;
 };
 
+/// The exit code after `RunningProgram::kill`.
+inline constexpr int kKilled = -9;
+
 enum class ErrorsTo : std::uint8_t { file, terminal };
 
 /// A program of the build, such as "bin/tenure", started in `folder`. It is killed with this
@@ -30,6 +33,8 @@ class RunningProgram {
   RunningProgram& operator=(const RunningProgram&) = delete;
   ~RunningProgram();
 
+  void kill() const;
+  /// Not on Windows.
   void signal(int number) const;
   /// Polls, and fails the test if the program ends first.
   void await(const std::function<bool()>& condition) const;
@@ -38,9 +43,15 @@ class RunningProgram {
   Outcome wait();
 
  private:
+  [[nodiscard]] bool has_ended() const;
+
   Scratch logs_;
+#ifdef _WIN32
+  void* child_ = nullptr;
+#else
   int terminal_ = -1;
   int child_ = 0;
+#endif
 };
 
 /// Waits for such a program, which must end by itself.

@@ -34,9 +34,11 @@ boost::test_tools::assertion_result gpu_precondition(boost::unit_test::test_unit
 }
 
 void for_each_gpu(const std::function<void(Device)>& run) {
-  BOOST_REQUIRE_MESSAGE(Device::best().is_cuda(), "TENURE_REQUIRE_GPU=1, but there is no GPU");
+  BOOST_REQUIRE_MESSAGE(
+      Device::best().is_cuda(),
+      "TENURE_REQUIRE_GPU=1, but " << Device::why_no_gpu().value_or(NoGpu{}).message);
   for (const Device device : Device::all()) {
-    if (!device.is_cuda()) continue;
+    if (!device.is_cuda() || device.why_no_kernels()) continue;
     BOOST_TEST_CONTEXT(device) { run(device); }
   }
 }

@@ -12,6 +12,7 @@
 #include <gsl/narrow>
 #include <zlib.h>
 
+#include <tenure/internal/gzip_file.hpp>
 #include <tenure/tensor/half.hpp>
 
 namespace tenure::detail {
@@ -89,7 +90,7 @@ std::vector<T> to_row_major(const std::vector<T>& column_major, const Shape& sha
 }  // namespace
 
 ByteStream::ByteStream(std::filesystem::path path)
-    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
+    : path_(std::move(path)), file_(open_gzip(path_)) {
   if (!file_) fail_system(path_, "open");
   gzbuffer(file_.get(), kChunkBytes);
 }

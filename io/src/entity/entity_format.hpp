@@ -11,8 +11,9 @@
 
 namespace tenure::detail::entity {
 
+#pragma pack(push, 4)
 /// The first bytes of a file, little-endian. The JSON header follows, and then the blobs.
-struct [[gnu::packed]] Preamble {
+struct Preamble {
   static constexpr std::array<char, 8> kMagic{'E', 'N', 'T', 'I', 'T', 'Y', 0, 0};
   static constexpr std::uint16_t kVersion = 1;
 
@@ -25,6 +26,7 @@ struct [[gnu::packed]] Preamble {
   std::uint16_t flags = 0;
   std::uint64_t header_bytes = 0;
 };
+#pragma pack(pop)
 static_assert(sizeof(Preamble) == 20);
 
 inline constexpr std::uint64_t kMaxHeaderBytes = 256 << 20;

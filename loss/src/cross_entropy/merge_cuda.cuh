@@ -26,6 +26,13 @@ __device__ __forceinline__ Sums all_reduce_in_team(Sums sums, int lanes) {
   return sums;
 }
 
+/// For one arrival, and visible to the cluster. CUDA 12.4's <cuda/ptx> lacks both instructions.
+__device__ __forceinline__ void init_mbarrier(const std::uint64_t* barrier) {
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(barrier));
+  asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address) : "memory");
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
 /// A reduction across a cluster, or across a block that is in none. Every thread constructs one as
 /// the kernel starts, and calls it once.
 template <class Sums>
@@ -35,8 +42,7 @@ class ClusterReduce {
 #if __CUDA_ARCH__ >= 900
     if (blocks_ == 1) return;
     if (threadIdx.x == 0) {
-      cuda::ptx::mbarrier_init(&storage().arrivals, 1);
-      cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
+      init_mbarrier(&storage().arrivals);
     }
     __cluster_barrier_arrive_relaxed();
 #endif

@@ -1,7 +1,7 @@
 // The release that these headers belong to. The build reads it from here.
 #pragma once
 
-#if __cplusplus < 202002L
+#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
 #error "Tenure needs C++20. Pass -std=c++20, to nvcc too."
 #endif
 

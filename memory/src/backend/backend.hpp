@@ -134,6 +134,9 @@ inline MemoryType type_for(MemoryKind kind) noexcept {
 class Backend {
  public:
   [[nodiscard]] virtual std::string name(Device device) const = 0;
+  [[nodiscard]] virtual std::optional<NoGpu> why_no_kernels(Device /*device*/) const {
+    return std::nullopt;
+  }
   virtual void make_current(Device device) const = 0;
   [[nodiscard]] virtual std::unique_ptr<BackendStream> make_stream(Device device,
                                                                    int priority) const = 0;
@@ -172,12 +175,14 @@ class Backend {
 struct CudaSupport {
   const Backend* backend = nullptr;
   int device_count = 0;
-  /// Why `device_count` is 0.
-  const char* absence = "";
+  /// The `cudaError_t` with which CUDA did not start.
+  int failure = 0;
 };
 
 const Backend& cpu_backend() noexcept;
 const CudaSupport& cuda_support() noexcept;
+/// Why its `device_count` is 0.
+NoGpu why_no_cuda();
 
 /// The device whose back end must do a blocking operation on the region.
 inline Device handler_of(const Region& region) noexcept {

@@ -9,6 +9,8 @@
 #include <tenure/internal/restrictions.hpp>
 
 #include "address_range_cuda.hpp"
+#include "gpu_architectures.hpp"
+#include "gpu_code.hpp"
 #include "stream_cuda.hpp"
 
 namespace tenure::detail {
@@ -63,12 +65,21 @@ MemoryBytes memory_of(Device device, const char* operation) {
   return bytes;
 }
 
+CudaSetup cuda_setup() noexcept {
+  CudaSetup setup{kGpuArchitectures, CUDART_VERSION};
+  ignore_cuda(cudaDriverGetVersion(&setup.driver));
+  return setup;
+}
+
 class CudaBackend final : public Backend {
  public:
   [[nodiscard]] std::string name(Device device) const override {
     cudaDeviceProp properties{};
     check_cuda(cudaGetDeviceProperties(&properties, device.index()), "Device::name");
     return properties.name;
+  }
+  [[nodiscard]] std::optional<NoGpu> why_no_kernels(Device device) const override {
+    return why_no_code(cuda_setup(), capability_of(device));
   }
 
   [[nodiscard]] std::unique_ptr<BackendStream> make_stream(Device device,
@@ -152,13 +163,10 @@ CudaSupport detect() noexcept {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   ignore_cuda(status);
-  if (status == cudaErrorInsufficientDriver) {
-    return {.absence = "the NVIDIA driver is missing, or too old for this CUDA version"};
-  }
-  if (status != cudaSuccess) return {.absence = cudaGetErrorString(status)};
+  if (status != cudaSuccess) return {.failure = status};
   // Exit handlers run in reverse, so this one runs before the runtime's own.
   static_cast<void>(std::atexit([] { unloading = true; }));
-  return {&kCudaBackend, count, "CUDA lists no device"};
+  return {&kCudaBackend, count};
 }
 
 }  // namespace
@@ -168,12 +176,31 @@ const CudaSupport& cuda_support() noexcept {
   return support;
 }
 
+NoGpu why_no_cuda() {
+  const auto status = static_cast<cudaError_t>(cuda_support().failure);
+  if (status == cudaErrorStubLibrary) return why_no_driver({});
+  if (status == cudaErrorInsufficientDriver) return why_no_driver(cuda_setup());
+  if (status != cudaSuccess && status != cudaErrorNoDevice) {
+    return {NoGpu::Cause::failure, text("CUDA could not start: ", cudaGetErrorString(status), " (",
+                                        cudaGetErrorName(status), ")")};
+  }
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return {NoGpu::Cause::no_card,
+          text("the NVIDIA driver lists no GPU",
+               visible != nullptr ? text(", with CUDA_VISIBLE_DEVICES=\"", visible, '"') : "")};
+}
+
 bool cuda_is_unloading() noexcept { return unloading; }
 
 void throw_cuda_error(cudaError_t status, const char* operation) {
   if (!cuda_is_unloading()) ignore_cuda(status);
-  const std::string message =
+  std::string message =
       text(operation, ": ", cudaGetErrorString(status), " (", cudaGetErrorName(status), ")");
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
+    int gpu = 0;
+    ignore_cuda(cudaGetDevice(&gpu));
+    if (const auto why = Device::cuda(gpu).why_no_kernels()) message += ": " + why->message;
+  }
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
   throw DeviceError(message, status);
 }

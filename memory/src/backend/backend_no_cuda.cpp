@@ -4,8 +4,12 @@
 namespace tenure::detail {
 
 const CudaSupport& cuda_support() noexcept {
-  static constexpr CudaSupport kAbsent{.absence = "this build of Tenure has no CUDA support"};
+  static constexpr CudaSupport kAbsent;
   return kAbsent;
+}
+
+NoGpu why_no_cuda() {
+  return {NoGpu::Cause::cpu_only_build, "this build of Tenure has no CUDA support"};
 }
 
 }  // namespace tenure::detail

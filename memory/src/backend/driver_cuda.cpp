@@ -5,12 +5,17 @@
 namespace tenure::detail {
 
 void* find_driver_function(const char* name) {
-  // Not the toolkit's own version: a later one runs on this driver, which would refuse its number.
-  constexpr unsigned kOldestDriver = 13'000;
   void* function = nullptr;
+#if CUDART_VERSION >= 12'050
+  // Not the toolkit's own version: an older driver would refuse that, and in a later one some names
+  // stand for functions with other parameters.
+  constexpr unsigned kOldestDriver = 12'000;
   check_cuda(
       cudaGetDriverEntryPointByVersion(name, &function, kOldestDriver, cudaEnableLegacyStream),
       name);
+#else
+  check_cuda(cudaGetDriverEntryPoint(name, &function, cudaEnableLegacyStream), name);
+#endif
   if (function == nullptr) throw_cuda_error(cudaErrorCallRequiresNewerDriver, name);
   return function;
 }

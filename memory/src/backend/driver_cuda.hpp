@@ -17,6 +17,10 @@ void* find_driver_function(const char* name);
 struct Driver {
   TENURE_DRIVER_FUNCTION(attribute, cuDeviceGetAttribute);
   TENURE_DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
+  TENURE_DRIVER_FUNCTION(push_context, cuCtxPushCurrent);
+  TENURE_DRIVER_FUNCTION(pop_context, cuCtxPopCurrent);
+  TENURE_DRIVER_FUNCTION(current_device, cuCtxGetDevice);
+  TENURE_DRIVER_FUNCTION(stream_context, cuStreamGetCtx);
   TENURE_DRIVER_FUNCTION(is_capturing, cuStreamIsCapturing);
   TENURE_DRIVER_FUNCTION(stream_id, cuStreamGetId);
   TENURE_DRIVER_FUNCTION(memset_8, cuMemsetD8Async);

@@ -83,6 +83,18 @@ std::uint64_t stream_id_of(Device device, cudaStream_t stream) {
   return id;
 }
 
+/// As cudaStreamGetDevice, which came with CUDA 12.8. This spoils a capture of the stream.
+int gpu_of(cudaStream_t stream, const char* operation) {
+  CUcontext context = nullptr;
+  check_driver(driver().stream_context(stream, &context), operation);
+  check_driver(driver().push_context(context), operation);
+  CUdevice gpu = 0;
+  const CUresult status = driver().current_device(&gpu);
+  driver().pop_context(&context);
+  check_driver(status, operation);
+  return gpu;
+}
+
 class CudaEvent final : public BackendEvent {
  public:
   CudaEvent(Device device, bool timed) : device_(device) {
@@ -363,10 +375,9 @@ ForeignStream identify_cuda_stream(Device device, cudaStream_t stream) {
 
 std::unique_ptr<BackendStream> borrow_cuda_stream(const ForeignStream& stream) {
   constexpr const char* kOperation = "Stream::borrow";
-  if (!stream.is_captured) {  // Asking would spoil a capture.
+  if (!stream.is_captured && !is_default_stream(stream.native)) {
     const CurrentDevice current(stream.device);
-    int index = 0;
-    check_cuda(cudaStreamGetDevice(stream.native, &index), kOperation);
+    const int index = gpu_of(stream.native, kOperation);
     if (index != stream.device.index())
       fail(kOperation, "the stream is on cuda:", index, ", not ", stream.device);
   }

@@ -7,7 +7,7 @@
 
 namespace tenure {
 
-struct [[gnu::visibility("hidden")]] Graph::State {
+struct TENURE_HIDDEN Graph::State {
   Device device;
   detail::Capture capture;
 };

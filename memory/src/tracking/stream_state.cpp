@@ -86,10 +86,22 @@ void StreamState::enqueue(std::function<void()> function) {
     try {
       function();
     } catch (...) {
-      const std::scoped_lock lock(failure->mutex);
-      if (!failure->exception) failure->exception = std::current_exception();
+      failure->note(std::current_exception());
     }
   });
+}
+
+void StreamState::Failure::note(const std::exception_ptr& thrown) {
+  const std::scoped_lock lock(mutex);
+  if (!exception) exception = thrown;
+}
+
+FailureReporter StreamState::failure_reporter() const {
+  return [failure = failure_](const std::exception_ptr& thrown) { failure->note(thrown); };
+}
+
+FailureReporter failure_reporter_of(const Stream& stream) {
+  return state_of(stream)->failure_reporter();
 }
 
 void StreamState::synchronize() {

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include <tenure/internal/stream_failure.hpp>
+
 #include "timeline.hpp"
 #include "use_set.hpp"
 
@@ -66,6 +68,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
     return capturing_ || (is_borrowed() && backend_->captured_by_owner());
   }
   void enqueue(std::function<void()> function);
+  [[nodiscard]] FailureReporter failure_reporter() const;
   void synchronize();
   /// Ends the current epoch with an event. In a capture, or for another thread's per-thread stream,
   /// it cannot, and returns the last epoch that has one.
@@ -101,6 +104,8 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
  private:
   /// The first exception of a host function. Graphs may run those after the stream is gone.
   struct Failure {
+    void note(const std::exception_ptr& thrown);
+
     std::mutex mutex;
     std::exception_ptr exception;
   };

@@ -78,7 +78,7 @@ std::optional<FusedChoice> choose_fused(const DeviceModel& device_model, std::in
     if (!loss || device_model.class_weights) return std::nullopt;
     job->loss = *loss;
   }
-  if (device_model.options.precision == Precision::bf16) {
+  if (device_model.context.precision == Precision::bf16 && device_model.gpu.has_narrow) {
     if (const auto layout = lay_out_narrow(*job, trains, device_model.gpu))
       return FusedChoice{Path::narrow, *job, *layout};
   }

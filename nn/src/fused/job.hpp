@@ -53,8 +53,13 @@ struct FusedGpu {
   int multiprocessors = 0;
   int shared_bytes_per_block = 0;
   int shared_bytes_per_multiprocessor = 0;
+  /// Whether the card, and this build's code for it, have the narrow kernels' instructions.
+  bool has_narrow = true;
+  /// Whether CUDA grants a block on every multiprocessor at once. Under MPS, it may not.
+  bool launches_together = true;
 };
 
-FusedGpu fused_gpu(Device device);
+/// It may queue an empty kernel.
+FusedGpu fused_gpu(const Stream& stream);
 
 }  // namespace tenure::detail

@@ -95,6 +95,9 @@ struct NarrowScratch {
 
 void launch_narrow_step(const FusedJob& job, const NarrowLayout& layout,
                         const NarrowScratch& scratch, const Stream& stream);
+/// Whether the current GPU can run them.
+[[nodiscard]] bool has_narrow_kernels();
+
 void launch_narrow_forward(const FusedJob& job, const NarrowLayout& layout, const Stream& stream);
 
 }  // namespace tenure::detail

@@ -9,7 +9,7 @@
 namespace tenure::detail {
 namespace {
 
-// Older GPUs get empty kernels, which `fused_gpu` detects by their PTX version.
+// Older GPUs get empty kernels, which `has_narrow_kernels` detects by their PTX version.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
 constexpr bool kHasFusedKernels = false;
 #else
@@ -164,17 +164,10 @@ void launch_tiles(const KernelFor& kernel_for, const FusedJob& job, const Narrow
 
 }  // namespace
 
-FusedGpu fused_gpu(Device device) {
-  constexpr const char* kAction = "ask for a GPU's limits";
-  const CurrentDevice current(device);
+bool has_narrow_kernels() {
   cudaFuncAttributes compiled{};
-  check_cuda(cudaFuncGetAttributes(&compiled, narrow_update), kAction);
-  if (compiled.ptxVersion < 90 || attribute_of(device, cudaDevAttrCooperativeLaunch) == 0)
-    return {};
-
-  return {attribute_of(device, cudaDevAttrMultiProcessorCount),
-          attribute_of(device, cudaDevAttrMaxSharedMemoryPerBlockOptin),
-          attribute_of(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor)};
+  check_cuda(cudaFuncGetAttributes(&compiled, narrow_update), "ask for a GPU's limits");
+  return compiled.ptxVersion >= 90;
 }
 
 void launch_narrow_forward(const FusedJob& job, const NarrowLayout& layout, const Stream& stream) {

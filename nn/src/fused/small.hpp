@@ -1,5 +1,6 @@
 // The path for small batches, where launches cost more than arithmetic. One kernel does the whole
 // step, with a grid-wide barrier after each layer. Its GEMMs are in float32 at any precision.
+// Where CUDA refuses the cooperative launch, each phase is a launch, and gives the same bits.
 #pragma once
 
 #include "job.hpp"
@@ -21,6 +22,9 @@ struct SmallScratch {
 
 /// Whether the kernel can take the step, and is likely to beat separate launches.
 [[nodiscard]] bool suits_small_step(const FusedJob& job);
+
+/// Tries an empty launch, since a refusal would spoil a caller's capture of a step.
+[[nodiscard]] bool can_launch_together(const FusedGpu& gpu, const Stream& stream);
 
 void launch_small_step(const FusedJob& job, const SmallScratch& scratch, const FusedGpu& gpu,
                        const Stream& stream);

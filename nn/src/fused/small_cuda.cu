@@ -357,50 +357,99 @@ class SmallStep {
   bool reads_source_;
 };
 
+/// The parts of a step between which the whole grid must wait.
+class Phases {
+ public:
+  static constexpr int kAll = -1;
+  static constexpr int kNone = 1 << 30;
+
+  /// At least as many as `small_step` has.
+  static int most_for(const FusedJob& job) { return (2 * job.depth) + 2; }
+
+  __device__ explicit Phases(int only) : only_(only) {}
+
+  [[nodiscard]] __device__ bool runs() const { return only_ == kAll || only_ == current_; }
+  __device__ void next() {
+    if (only_ == kAll) cooperative_groups::this_grid().sync();
+    ++current_;
+  }
+
+ private:
+  int only_;
+  int current_ = 0;
+};
+
+/// Runs one phase or, in a cooperative launch, `Phases::kAll`.
 __global__ void __launch_bounds__(kThreads, 1)
-    small_step(const __grid_constant__ FusedJob job, const __grid_constant__ SmallScratch scratch) {
+    small_step(const __grid_constant__ FusedJob job, const __grid_constant__ SmallScratch scratch,
+               int only) {
   extern __shared__ Shared shared[];
-  const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+  if (only == Phases::kNone) return;
+  Phases phase(only);
   const SmallStep step(job, scratch, *shared);
   if (!step.reads_source()) {
-    step.stage();
-    grid.sync();
+    if (phase.runs()) step.stage();
+    phase.next();
   }
   for (int index = 0; index + 1 < job.depth; ++index) {
-    step.forward_hidden(index);
-    grid.sync();
+    if (phase.runs()) step.forward_hidden(index);
+    phase.next();
   }
-  if (step.reads_source()) step.stage();
-  step.finish_forward();
-  grid.sync();
+  if (phase.runs()) {
+    if (step.reads_source()) step.stage();
+    step.finish_forward();
+  }
+  phase.next();
 
-  if (block() == blocks() - 1 && thread() < kWarpSize)
+  if (phase.runs() && block() == blocks() - 1 && thread() < kWarpSize)
     finalize_loss(job, scratch.losses, static_cast<int>(job.rows));
   int index = job.depth - 2;
   do {  // The update must wait for `finalize_loss`, even if no layer is left.
-    if (index > job.first_trained) step.backward(index);
-    grid.sync();
+    if (phase.runs() && index > job.first_trained) step.backward(index);
+    phase.next();
   } while (--index > job.first_trained);
-  step.update();
+  if (phase.runs()) step.update();
 }
 
-}  // namespace
+constexpr const char* kLaunch = "launch a kernel";
 
-void launch_small_step(const FusedJob& job, const SmallScratch& scratch, const FusedGpu& gpu,
-                       const Stream& stream) {
-  constexpr const char* kLaunch = "launch a kernel";
-  const CurrentDevice current(stream.device());
-  cudaLaunchAttribute together{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
+/// False if the launch is cooperative, and is refused for that.
+bool launch_phase(int phase, bool together, const FusedJob& job, const SmallScratch& scratch,
+                  const FusedGpu& gpu, const Stream& stream) {
+  cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
   const cudaLaunchConfig_t config{.gridDim = dim3(gpu.multiprocessors),
                                   .blockDim = dim3(kThreads),
                                   .dynamicSmemBytes = sizeof(Shared),
                                   .stream = stream.native(),
-                                  .attrs = &together,
-                                  .numAttrs = 1};
+                                  .attrs = &cooperative,
+                                  .numAttrs = together ? 1U : 0U};
   check_cuda(
       cudaFuncSetAttribute(small_step, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
       kLaunch);
-  check_cuda(cudaLaunchKernelEx(&config, small_step, job, scratch), kLaunch);
+  const cudaError_t status = cudaLaunchKernelEx(&config, small_step, job, scratch, phase);
+  if (together &&
+      (status == cudaErrorCooperativeLaunchTooLarge || status == cudaErrorNotSupported)) {
+    ignore_cuda(status);
+    return false;
+  }
+  check_cuda(status, kLaunch);
+  return true;
+}
+
+}  // namespace
+
+bool can_launch_together(const FusedGpu& gpu, const Stream& stream) {
+  return attribute_of(stream.device(), cudaDevAttrCooperativeLaunch) != 0 &&
+         launch_phase(Phases::kNone, true, {}, {}, gpu, stream);
+}
+
+void launch_small_step(const FusedJob& job, const SmallScratch& scratch, const FusedGpu& gpu,
+                       const Stream& stream) {
+  const CurrentDevice current(stream.device());
+  if (gpu.launches_together && launch_phase(Phases::kAll, true, job, scratch, gpu, stream)) return;
+  for (int phase = 0; phase < Phases::most_for(job); ++phase) {
+    launch_phase(phase, false, job, scratch, gpu, stream);
+  }
 }
 
 }  // namespace tenure::detail

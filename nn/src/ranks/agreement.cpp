@@ -1,38 +1,12 @@
 #include "agreement.hpp"
 
-#include <bit>
-#include <functional>
-#include <string_view>
-
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/model_walk.hpp>
-#include <tenure/internal/random.hpp>
+
+#include "fingerprint.hpp"
 
 namespace tenure::detail {
 namespace {
-
-class Fingerprint {
- public:
-  [[nodiscard]] std::uint64_t value() const { return value_; }
-
-  void add(std::integral auto part) {
-    value_ = scramble(value_ + scramble(static_cast<std::uint64_t>(part) + 1));
-  }
-  void add(double real) { add(std::bit_cast<std::uint64_t>(real)); }
-  void add(std::string_view bytes) { add(std::hash<std::string_view>()(bytes)); }
-  template <class Number>
-  void add(const std::vector<Number>& numbers) {
-    add(std::string_view(reinterpret_cast<const char*>(numbers.data()),
-                         numbers.size() * sizeof(Number)));
-  }
-  void add(const Description& description) {
-    add(description.name);
-    add(description.settings);
-  }
-
- private:
-  std::uint64_t value_ = 0;
-};
 
 std::uint64_t fingerprint_of(const DeviceModel& device_model) {
   const SessionOptions& options = device_model.options;
@@ -42,8 +16,12 @@ std::uint64_t fingerprint_of(const DeviceModel& device_model) {
   print.add(static_cast<int>(options.precision));
   print.add(options.max_gradient_norm.value_or(0));
   print.add(options.class_weights);
-  print.add(describe(device_model.objective));
-  for (const Optimizer& own : device_model.updater.value().optimizers()) print.add(describe(own));
+  const auto add_part = [&](const Description& part) {
+    print.add(part.name);
+    print.add(part.settings);
+  };
+  add_part(describe(device_model.objective));
+  for (const Optimizer& own : device_model.updater.value().optimizers()) add_part(describe(own));
 
   for (const PlacedLayer& placed : device_model.model.layers()) {
     print.add(placed.place);
@@ -75,6 +53,7 @@ void require_ranks_agree(const DeviceModel& device_model) {
   auto all = Tensor<double>::from_values(context.pool, {ranks}, prints, context.stream);
   context.communicator->sum(all.view(), context.stream);
   prints = all.read_to_vec();
+  context.communicator->throw_if_failed();
   for (int other = 1; other < ranks; ++other) {
     if (prints[other] == prints.front()) continue;
     fail("Session", "rank ", other, " differs from rank 0 in its weights, layers or options");

@@ -24,7 +24,7 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
       context{pool,
               stream,
               side_stream(stream.device(), options),
-              options.precision,
+              precision_on(stream.device(), options.precision),
               options.use_graphs,
               options.communicator.get()},
       weights(model, options, context),
@@ -39,7 +39,7 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
   if (options.optimizer) updater.emplace(options, weights, context);
   if (options.optimizer && options.communicator) require_ranks_agree(*this);
   if constexpr (kHasCuda) {
-    if (options.use_fused_paths && stream.device().is_cuda()) gpu = fused_gpu(stream.device());
+    if (options.use_fused_paths && stream.device().is_cuda()) gpu = fused_gpu(stream);
   }
 }
 

@@ -9,7 +9,7 @@
 #include <tenure/tensor/view.hpp>
 
 // For a loop over a chunk. GCC would otherwise unroll it first, and leave it scalar.
-#if defined(__CUDACC__) || defined(__clang__)
+#if defined(__CUDACC__) || defined(__clang__) || !defined(__GNUC__)
 #define TENURE_AS_VECTOR
 #else
 #define TENURE_AS_VECTOR _Pragma("GCC unroll 1")

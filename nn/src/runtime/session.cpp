@@ -53,6 +53,8 @@ const MemoryPool& Session::pool() const { return state().device_model.context.po
 
 const Stream& Session::stream() const { return state().device_model.context.stream; }
 
+Precision Session::precision() const { return state().device_model.context.precision; }
+
 Tensor<float> Session::forward(const TensorIn& inputs) {
   Tensor<float> outputs(pool(), state().check_inputs("Session::forward", inputs), stream());
   forward(inputs, outputs);
@@ -65,6 +67,7 @@ void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
   self.check_floats(kOperation, "the outputs", outputs, self.check_inputs(kOperation, inputs));
   require_same_or_apart(kOperation, inputs, outputs);
 
+  self.check_sums();
   const std::int64_t rows = inputs.shape()[0];
   const bool needs_no_buffers = inputs.dtype() == DType::float32 && rows > self.inference_rows &&
                                 forward_path(rows) == Path::narrow;
@@ -125,6 +128,7 @@ Evaluation Session::evaluate(const Dataset& data) {
     self.run(plan, batch);
     plan.add_score_to(score);
   }
+  self.check_sums();
   self.device_model.check_indices();
   if (!(score.loss_weight > 0 && std::isfinite(score.loss_weight))) {
     fail(kOperation, "the rows' weights must be finite and not negative, and some row must count");
@@ -138,8 +142,7 @@ Evaluation Session::evaluate(const Dataset& data) {
 }
 
 Weights Session::weights() const {
-  const DeviceWeights& weights = state().device_model.weights;
-  return weights.download(weights.uploaded());
+  return state().download(state().device_model.weights.uploaded());
 }
 
 void Session::set_weights(const Weights& replacements) {
@@ -150,9 +153,7 @@ void Session::set_weights(const Weights& replacements) {
   self.note_new_weights();
 }
 
-void Session::sync_to(Model& model) const {
-  model.set_weights(state().device_model.weights.download(model.weights()));
-}
+void Session::sync_to(Model& model) const { model.set_weights(state().download(model.weights())); }
 
 Checkpoint Session::checkpoint() const {
   State& self = state();

@@ -31,6 +31,24 @@ Session::State::State(const Model& model, const MemoryPool& pool, const Stream& 
   note_new_weights();
 }
 
+// The members' destructors wait for the stream, where a sum may wait for ranks that never come.
+Session::State::~State() {
+  Communicator* communicator = device_model.context.communicator;
+  if (communicator != nullptr && std::uncaught_exceptions() > exceptions_at_start_) {
+    communicator->abandon_queued_sums();
+  }
+}
+
+void Session::State::check_sums() const {
+  if (const Communicator* ranks = device_model.context.communicator) ranks->throw_if_failed();
+}
+
+Weights Session::State::download(const Weights& wanted) const {
+  Weights values = device_model.weights.download(wanted);
+  check_sums();
+  return values;
+}
+
 Updater& Session::State::updater(const char* operation) {
   if (!device_model.updater) fail(operation, "the session was made without an optimizer");
   return *device_model.updater;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 
 #include "data/prefetcher.hpp"
@@ -8,13 +9,20 @@
 
 namespace tenure {
 
-/// What the files of `Session` shard: its state, and the checks on its arguments.
-struct [[gnu::visibility("hidden")]] Session::State {
+/// What the files of `Session` share: its state, and the checks on its arguments.
+struct TENURE_HIDDEN Session::State {
   State(const Model& model, const MemoryPool& pool, const Stream& stream,
         const SessionOptions& options);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
 
   /// Throws if the session cannot train.
   detail::Updater& updater(const char* operation);
+  /// Throws if a sum over the ranks has failed, and so spoilt the weights.
+  void check_sums() const;
+  /// Blocks, and gives the session's values of these parameters.
+  [[nodiscard]] Weights download(const Weights& wanted) const;
   /// Ends every `ForwardPass` made so far.
   void note_new_weights() noexcept;
   /// The plan for inputs with no targets.
@@ -48,6 +56,8 @@ struct [[gnu::visibility("hidden")]] Session::State {
  private:
   [[nodiscard]] Shape outputs_for(const char* operation, const Shape& batch) const;
   void check_device(const char* operation, const char* name, const TensorIn& view) const;
+
+  int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 }  // namespace tenure

@@ -127,8 +127,10 @@ void Session::set_group_learning_rate(std::size_t group, double rate) {
 
 Progress Session::progress() {
   const Updater& updater = state().updater("Session::progress");
+  const Progress progress = updater.progress();
+  state().check_sums();
   state().device_model.check_indices();
-  return updater.progress();
+  return progress;
 }
 
 }  // namespace tenure

@@ -28,6 +28,7 @@ struct TrainFlags {
   std::optional<std::filesystem::path> resume;
   std::optional<std::filesystem::path> plot;
   bool streams = false;
+  AllReduceFlags all_reduce;
   bool force_backpropagation = false;
   Recipe recipe;
   /// The flags of the recipe that were on the command line.

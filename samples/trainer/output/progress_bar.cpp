@@ -5,7 +5,11 @@
 #include <utility>
 
 #include <fmt/format.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <unistd.h>
+#endif
 
 namespace trainer {
 namespace {
@@ -13,10 +17,21 @@ namespace {
 constexpr int kCells = 30;
 constexpr const char* kWipeLine = "\r\x1B[K";
 
+bool errors_go_to_terminal() {
+#ifdef _WIN32
+  HANDLE errors = ::GetStdHandle(STD_ERROR_HANDLE);
+  DWORD mode = 0;
+  return ::GetConsoleMode(errors, &mode) != 0 &&
+         ::SetConsoleMode(errors, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
+#else
+  return ::isatty(STDERR_FILENO) != 0;
+#endif
+}
+
 }  // namespace
 
 ProgressBar::ProgressBar(std::string label)
-    : label_(std::move(label)), is_shown_(::isatty(STDERR_FILENO) != 0) {}
+    : label_(std::move(label)), is_shown_(errors_go_to_terminal()) {}
 
 ProgressBar::~ProgressBar() {
   if (is_shown_) std::cerr << kWipeLine;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <functional>
 #include <thread>
+#include <vector>
 
 #include <omp.h>
+#include <zlib.h>
 
 #include "output/messages.hpp"
 #include "usage.hpp"
@@ -38,8 +39,9 @@ Ranks::~Ranks() {
 }
 
 tenure::Device Ranks::local_gpu() const {
-  const auto gpus = static_cast<int>(tenure::Device::all().size()) - 1;
-  return tenure::Device::cuda(local_rank_ % std::max(gpus, 1));
+  std::vector<tenure::Device> gpus = tenure::Device::all();
+  std::erase_if(gpus, [](tenure::Device gpu) { return !gpu.is_cuda() || gpu.why_no_kernels(); });
+  return gpus.at(local_rank_ % gpus.size());
 }
 
 void Ranks::share_cores() const {
@@ -53,7 +55,9 @@ void Ranks::share_cores(const tenure::Stream& stream) const {
 }
 
 void Ranks::require_same(std::string_view text, const char* what) const {
-  const auto hash = static_cast<std::int64_t>(std::hash<std::string_view>()(text) >> 1);
+  // CRC-32, since the ranks' standard libraries may differ in std::hash.
+  const auto hash = static_cast<std::int64_t>(
+      crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
   std::array bounds{hash, -hash};
   all_reduce_max(bounds);
   if (bounds[0] != -bounds[1])

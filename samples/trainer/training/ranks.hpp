@@ -12,6 +12,13 @@
 
 namespace trainer {
 
+struct AllReduceFlags {
+  enum class Through : std::uint8_t { best, nccl, mpi };
+
+  Through through = Through::best;
+  double nccl_timeout_seconds = 600;
+};
+
 class Ranks {
  public:
   /// Joins the other ranks, if a launcher has started any. All but rank 0 then stop writing to
@@ -24,7 +31,8 @@ class Ranks {
   [[nodiscard]] int size() const { return size_; }
   /// Whether this is rank 0, which alone evaluates, saves and prints.
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
-  /// This rank's GPU. The ranks on one machine take its GPUs round-robin.
+  /// This rank's GPU, if `Device::best()` is one. The ranks on one machine take its usable GPUs
+  /// round-robin.
   [[nodiscard]] tenure::Device local_gpu() const;
   /// Limits OpenMP to this rank's share of the machine's cores: on the calling thread, or on a CPU
   /// stream's worker thread.
@@ -34,7 +42,8 @@ class Ranks {
   // These calls are collective: every rank must make them, in the same order.
 
   /// Returns null if there is only one rank.
-  [[nodiscard]] std::shared_ptr<tenure::Communicator> communicator(tenure::Device device) const;
+  [[nodiscard]] std::shared_ptr<tenure::Communicator> communicator(
+      tenure::Device device, const AllReduceFlags& flags) const;
   /// Replaces each number by the largest that any rank has in its place.
   void all_reduce_max(std::span<std::int64_t> numbers) const;
   /// Throws on every rank unless all pass the same text. `what` is a plural noun for the message.

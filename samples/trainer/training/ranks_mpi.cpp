@@ -1,3 +1,4 @@
+#include <array>
 #include <chrono>
 #include <thread>
 
@@ -5,6 +6,7 @@
 
 #include <tenure/distributed/mpi.hpp>
 
+#include "output/messages.hpp"
 #include "ranks.hpp"
 
 namespace trainer {
@@ -38,8 +40,24 @@ void Ranks::join() {
 
 void Ranks::leave() { MPI_Finalize(); }
 
-std::shared_ptr<tenure::Communicator> Ranks::communicator(tenure::Device device) const {
-  return size_ > 1 ? tenure::best_communicator(MPI_COMM_WORLD, device) : nullptr;
+std::shared_ptr<tenure::Communicator> Ranks::communicator(tenure::Device device,
+                                                          const AllReduceFlags& flags) const {
+  using Through = AllReduceFlags::Through;
+  if (size_ == 1) return nullptr;
+  require_same(fmt::to_string(static_cast<int>(flags.through)), "--all-reduce flags");
+  std::array<std::int64_t, 1> has_gpu{device.is_cuda() ? 1 : 0};
+  all_reduce_max(has_gpu);
+  if (flags.through == Through::nccl || (flags.through == Through::best && has_gpu[0] != 0)) {
+    const std::chrono::duration<double> limit(flags.nccl_timeout_seconds);
+    try {
+      return tenure::start_nccl(MPI_COMM_WORLD, device,
+                                {std::chrono::ceil<std::chrono::milliseconds>(limit)});
+    } catch (const tenure::Error& error) {
+      if (flags.through == Through::nccl) throw;
+      note("the ranks use MPI, which is slower, since NCCL did not start: {}", error.what());
+    }
+  }
+  return tenure::mpi_communicator(MPI_COMM_WORLD);
 }
 
 void Ranks::all_reduce_max(std::span<std::int64_t> numbers) const {

@@ -11,7 +11,8 @@ void Ranks::join() {
       "this is one of {} ranks, but was built without MPI; install that, and build again", size_));
 }
 
-std::shared_ptr<tenure::Communicator> Ranks::communicator(tenure::Device /*device*/) const {
+std::shared_ptr<tenure::Communicator> Ranks::communicator(tenure::Device /*device*/,
+                                                          const AllReduceFlags& /*flags*/) const {
   return nullptr;
 }
 

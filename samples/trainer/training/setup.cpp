@@ -157,9 +157,13 @@ TrainingData RunSetup::load_data() {
 
 Session RunSetup::make_session(Device device, const Ranks& ranks) const {
   SessionOptions options = recipe.session_options();
-  options.communicator = ranks.communicator(device);
+  options.communicator = ranks.communicator(device, flags_.all_reduce);
   Session session(model_.value(), device, options);
   ranks.share_cores(session.stream());
+  if (session.precision() != options.precision) {
+    note("{} has no {}, so it multiplies in {}", device.name(), name_of(options.precision),
+         name_of(session.precision()));
+  }
   if (checkpoint_) {
     session.restore(*checkpoint_);
     session.set_learning_rate(recipe.learning_rate);

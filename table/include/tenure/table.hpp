@@ -15,9 +15,9 @@
 #include <string>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/io.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// One row's cells, as UTF-8 text, by column name. An empty cell is a missing value.
@@ -56,7 +56,7 @@ struct TablePrediction {
 
 /// Applies the encoding that is stored in a table's model, exactly as `tenure predict` does.
 /// It is immutable, so threads may share one, and copies are cheap.
-class TableEncoder {
+class TENURE_API TableEncoder {
  public:
   /// Keeps a copy of the model. Throws `InvalidArgument` if the model has no stored encoding, or
   /// one that is damaged or does not fit its layers.
@@ -97,10 +97,9 @@ class TableEncoder {
   [[nodiscard]] std::vector<TablePrediction> decode(std::span<const float> outputs) const;
 
  private:
-  struct [[gnu::visibility("hidden")]] State;
+  struct TENURE_HIDDEN State;
 
   std::shared_ptr<const State> state_;
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

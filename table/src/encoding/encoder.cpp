@@ -35,7 +35,7 @@ void warn_of_other_unit(const Table& table, const NumberStyle& style, const std:
   const FirstCell& example = style.with_unit ? style.with_unit : style.without_unit;
   if (style.unit == trained || !matters || !example) return;
   table.note("warning: {}: {}: {} has another unit than the training rows, which had {}{}",
-             table.file().string(), table.location_of(example.row, style.column),
+             text_of(table.file()), table.location_of(example.row, style.column),
              in_quotes(example.cell), trained.empty() ? "none" : in_quotes(trained),
              trained == "%" || style.unit == "%" ? "; 100% counts as 1" : "");
 }
@@ -96,7 +96,7 @@ class CellWarning {
 
   void report(const Table& table, std::size_t column, const char* what) const {
     if (count_ == 0) return;
-    table.note("warning: {}: {}: {} {}{}", table.file().string(),
+    table.note("warning: {}: {}: {} {}{}", text_of(table.file()),
                table.location_of(first_.row, column), in_quotes(first_.cell), what,
                count_ > 1 ? fmt::format(" ({} like it)", counted(count_ - 1, "more cell")) : "");
   }

@@ -8,6 +8,7 @@
 
 #include <zlib.h>
 
+#include <tenure/internal/gzip_file.hpp>
 #include <tenure/internal/table/table.hpp>
 
 namespace tenure::detail::table {
@@ -60,9 +61,7 @@ bool looks_binary(std::string_view text) {
 }  // namespace
 
 LineReader::LineReader(std::filesystem::path path, NoteHandler on_note)
-    : path_(std::move(path)),
-      on_note_(std::move(on_note)),
-      file_(gzopen(path_.c_str(), "rbe"), gzclose) {
+    : path_(std::move(path)), on_note_(std::move(on_note)), file_(open_gzip(path_)) {
   if (!file_) fail(path_, "cannot open: {}", std::generic_category().message(errno));
   gzbuffer(file_.get(), kReadBytes);
   const std::string start = read_bytes();
@@ -115,7 +114,7 @@ std::string_view LineReader::as_utf8(std::string_view line) {
     windows_1252_.emplace("WINDOWS-1252");
     if (on_note_) {
       on_note_(fmt::format("{}: line {} is not UTF-8, so such lines are read as Windows-1252",
-                           path_.string(), number_));
+                           text_of(path_), number_));
     }
   }
   transcoded_.clear();
@@ -144,7 +143,7 @@ std::optional<std::string_view> LineReader::next() {
 }
 
 bool holds_array(const std::filesystem::path& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  const GzipFile file = open_gzip(path);
   std::array<char, 4> start{};
   return file && gzread(file.get(), start.data(), start.size()) == std::ssize(start) &&
          begins_as_array({start.data(), start.size()});

@@ -23,7 +23,7 @@ DecimalMark mark_of_others(const Table& table, const NumberStyle& style, Decimal
   if (style.ambiguous && !is_usual) {
     table.note(
         "{}: {}: {} is read as {}, since other columns have decimal {}s; --decimal overrules that",
-        table.file().string(), table.location_of(style.ambiguous.row, style.column),
+        text_of(table.file()), table.location_of(style.ambiguous.row, style.column),
         in_quotes(style.ambiguous.cell), read_number(style.ambiguous.cell).with(mark).value(),
         mark == DecimalMark::point ? "point" : "comma");
   }

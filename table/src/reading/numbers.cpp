@@ -1,11 +1,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <clocale>
-#include <cstdlib>
 #include <limits>
-#include <memory>
-#include <new>
+#include <sstream>
 #include <string>
 
 #include <tenure/internal/table/numbers.hpp>
@@ -35,12 +32,11 @@ std::optional<double> plain_value(std::string_view text) {
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (stop != text.data() + text.size()) return std::nullopt;
   if (error == std::errc()) return value;
-  // from_chars does not tell overflow from underflow. strtod does, but would take its decimal mark
-  // from the program's locale.
-  const std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> plain(
-      newlocale(LC_ALL_MASK, "C", nullptr), freelocale);
-  if (!plain) throw std::bad_alloc();
-  return strtod_l(std::string(text).c_str(), nullptr, plain.get());
+  // from_chars does not tell overflow from underflow, and a stream does.
+  std::istringstream stream{std::string(text)};
+  stream.imbue(std::locale::classic());
+  stream >> value;
+  return value > 1 ? std::numeric_limits<double>::infinity() : value;
 }
 
 /// Parses an unsigned number with the given marks. The integer digits may come in groups of three

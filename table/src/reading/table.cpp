@@ -78,7 +78,7 @@ class Table::Builder {
   }
 
  private:
-  [[nodiscard]] std::string name() const { return table_.file_.string(); }
+  [[nodiscard]] std::string name() const { return text_of(table_.file_); }
 
   [[noreturn]] void fail_in_quotes(const std::string& cause) {
     const Record& record = parser_.record();
@@ -194,7 +194,7 @@ Table::Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler o
   }
   while (const auto line = reader.next()) builder.take_line(*line, reader.number());
   builder.finish();
-  note("{}: {} of {}, parted by {}; {} line {}", file_.string(), counted(rows(), "row"),
+  note("{}: {} of {}, parted by {}; {} line {}", text_of(file_), counted(rows(), "row"),
        counted(std::ssize(names_), "column"), separator_name(layout_.separator),
        layout_.has_header ? "the header is in" : "there is no header, and the rows begin in",
        layout_.first_line);

@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/io/file.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// Row-major floats on the host.
@@ -25,10 +25,10 @@ using Labels = std::vector<std::int64_t>;
 using Targets = std::variant<Labels, HostMatrix>;
 
 /// Reads one row for each entry of the array's first axis. IDX image bytes are divided by 255.
-[[nodiscard]] HostMatrix read_inputs(const std::filesystem::path& path);
+[[nodiscard]] TENURE_API HostMatrix read_inputs(const std::filesystem::path& path);
 
 /// Class labels if the array has one integer for each row; float rows otherwise.
-[[nodiscard]] Targets read_targets(const std::filesystem::path& path);
+[[nodiscard]] TENURE_API Targets read_targets(const std::filesystem::path& path);
 
 /// The two files of a training or test set, for `read_inputs` and `read_targets`.
 struct DataFiles {
@@ -44,7 +44,6 @@ struct MnistFolder {
 
 /// Looks for train-images-idx3-ubyte, t10k-labels-idx1-ubyte.gz and their like, and reads none of
 /// them. Throws `FileError` if the folder cannot be opened, has neither set, or has half of one.
-[[nodiscard]] MnistFolder find_mnist(const std::filesystem::path& folder);
+[[nodiscard]] TENURE_API MnistFolder find_mnist(const std::filesystem::path& folder);
 
 }  // namespace tenure
-#pragma GCC visibility pop

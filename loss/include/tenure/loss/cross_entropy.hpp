@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <optional>
 
+#include <tenure/api.hpp>
 #include <tenure/loss/workspace.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct CrossEntropyOptions {
@@ -39,23 +39,24 @@ struct CrossEntropyOutputs {
 
 /// A row's loss is -log softmax(logits) at its label, or the sum of that over the classes, weighted
 /// by their probabilities. Throws `InvalidArgument` if there are no classes.
-Loss cross_entropy(const TensorIn& logits, const TensorIn& targets, LossWorkspace& workspace,
-                   const Stream& stream, const CrossEntropyOptions& options = {},
-                   const CrossEntropyOutputs& outputs = {});
+TENURE_API Loss cross_entropy(const TensorIn& logits, const TensorIn& targets,
+                              LossWorkspace& workspace, const Stream& stream,
+                              const CrossEntropyOptions& options = {},
+                              const CrossEntropyOutputs& outputs = {});
 
 /// Writes the gradient alone. `logits` may be their saved log-softmax instead, which has the same
 /// softmax.
-void cross_entropy_backward(const TensorIn& logits, const TensorIn& targets,
-                            const Upstream& upstream, const TensorOut& gradient,
-                            LossWorkspace& workspace, const Stream& stream,
-                            const CrossEntropyOptions& options = {});
+TENURE_API void cross_entropy_backward(const TensorIn& logits, const TensorIn& targets,
+                                       const Upstream& upstream, const TensorOut& gradient,
+                                       LossWorkspace& workspace, const Stream& stream,
+                                       const CrossEntropyOptions& options = {});
 
 /// Returns the loss and writes its gradient, in one pass.
-Loss cross_entropy_with_gradient(const TensorIn& logits, const TensorIn& targets,
-                                 const Upstream& upstream, const TensorOut& gradient,
-                                 LossWorkspace& workspace, const Stream& stream,
-                                 const CrossEntropyOptions& options = {},
-                                 const CrossEntropyOutputs& outputs = {});
+TENURE_API Loss cross_entropy_with_gradient(const TensorIn& logits, const TensorIn& targets,
+                                            const Upstream& upstream, const TensorOut& gradient,
+                                            LossWorkspace& workspace, const Stream& stream,
+                                            const CrossEntropyOptions& options = {},
+                                            const CrossEntropyOutputs& outputs = {});
 
 /// The same, with an upstream gradient of 1.
 inline Loss cross_entropy_with_gradient(const TensorIn& logits, const TensorIn& targets,
@@ -68,4 +69,3 @@ inline Loss cross_entropy_with_gradient(const TensorIn& logits, const TensorIn& 
 }
 
 }  // namespace tenure
-#pragma GCC visibility pop

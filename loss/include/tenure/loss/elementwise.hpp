@@ -3,9 +3,9 @@
 
 #include <optional>
 
+#include <tenure/api.hpp>
 #include <tenure/loss/workspace.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct MseOptions {
@@ -13,19 +13,21 @@ struct MseOptions {
 };
 
 /// The squared error, (prediction - target)^2.
-Loss mse(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
-         const Stream& stream, const MseOptions& options = {}, const LossOutputs& outputs = {});
+TENURE_API Loss mse(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
+                    const Stream& stream, const MseOptions& options = {},
+                    const LossOutputs& outputs = {});
 
 /// Writes the gradient alone.
-void mse_backward(const TensorIn& predictions, const TensorIn& targets, const Upstream& upstream,
-                  const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
-                  const MseOptions& options = {});
+TENURE_API void mse_backward(const TensorIn& predictions, const TensorIn& targets,
+                             const Upstream& upstream, const TensorOut& gradient,
+                             LossWorkspace& workspace, const Stream& stream,
+                             const MseOptions& options = {});
 
 /// Returns the loss and writes its gradient, in one pass.
-Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targets,
-                       const Upstream& upstream, const TensorOut& gradient,
-                       LossWorkspace& workspace, const Stream& stream,
-                       const MseOptions& options = {}, const LossOutputs& outputs = {});
+TENURE_API Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targets,
+                                  const Upstream& upstream, const TensorOut& gradient,
+                                  LossWorkspace& workspace, const Stream& stream,
+                                  const MseOptions& options = {}, const LossOutputs& outputs = {});
 
 /// The same, with an upstream gradient of 1.
 inline Loss mse_with_gradient(const TensorIn& predictions, const TensorIn& targets,
@@ -42,19 +44,22 @@ struct HuberOptions {
 };
 
 /// With e = |prediction - target|: e squared / 2 up to `delta`, and delta (e - delta / 2) beyond.
-Loss huber(const TensorIn& predictions, const TensorIn& targets, LossWorkspace& workspace,
-           const Stream& stream, const HuberOptions& options = {}, const LossOutputs& outputs = {});
+TENURE_API Loss huber(const TensorIn& predictions, const TensorIn& targets,
+                      LossWorkspace& workspace, const Stream& stream,
+                      const HuberOptions& options = {}, const LossOutputs& outputs = {});
 
 /// Writes the gradient alone.
-void huber_backward(const TensorIn& predictions, const TensorIn& targets, const Upstream& upstream,
-                    const TensorOut& gradient, LossWorkspace& workspace, const Stream& stream,
-                    const HuberOptions& options = {});
+TENURE_API void huber_backward(const TensorIn& predictions, const TensorIn& targets,
+                               const Upstream& upstream, const TensorOut& gradient,
+                               LossWorkspace& workspace, const Stream& stream,
+                               const HuberOptions& options = {});
 
 /// Returns the loss and writes its gradient, in one pass.
-Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& targets,
-                         const Upstream& upstream, const TensorOut& gradient,
-                         LossWorkspace& workspace, const Stream& stream,
-                         const HuberOptions& options = {}, const LossOutputs& outputs = {});
+TENURE_API Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& targets,
+                                    const Upstream& upstream, const TensorOut& gradient,
+                                    LossWorkspace& workspace, const Stream& stream,
+                                    const HuberOptions& options = {},
+                                    const LossOutputs& outputs = {});
 
 /// The same, with an upstream gradient of 1.
 inline Loss huber_with_gradient(const TensorIn& predictions, const TensorIn& targets,
@@ -74,21 +79,22 @@ struct BceOptions {
 };
 
 /// Binary cross-entropy of sigmoid(logit), for targets in [0, 1].
-Loss bce_with_logits(const TensorIn& logits, const TensorIn& targets, LossWorkspace& workspace,
-                     const Stream& stream, const BceOptions& options = {},
-                     const LossOutputs& outputs = {});
+TENURE_API Loss bce_with_logits(const TensorIn& logits, const TensorIn& targets,
+                                LossWorkspace& workspace, const Stream& stream,
+                                const BceOptions& options = {}, const LossOutputs& outputs = {});
 
 /// Writes the gradient alone.
-void bce_with_logits_backward(const TensorIn& logits, const TensorIn& targets,
-                              const Upstream& upstream, const TensorOut& gradient,
-                              LossWorkspace& workspace, const Stream& stream,
-                              const BceOptions& options = {});
+TENURE_API void bce_with_logits_backward(const TensorIn& logits, const TensorIn& targets,
+                                         const Upstream& upstream, const TensorOut& gradient,
+                                         LossWorkspace& workspace, const Stream& stream,
+                                         const BceOptions& options = {});
 
 /// Returns the loss and writes its gradient, in one pass.
-Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn& targets,
-                                   const Upstream& upstream, const TensorOut& gradient,
-                                   LossWorkspace& workspace, const Stream& stream,
-                                   const BceOptions& options = {}, const LossOutputs& outputs = {});
+TENURE_API Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn& targets,
+                                              const Upstream& upstream, const TensorOut& gradient,
+                                              LossWorkspace& workspace, const Stream& stream,
+                                              const BceOptions& options = {},
+                                              const LossOutputs& outputs = {});
 
 /// The same, with an upstream gradient of 1.
 inline Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn& targets,
@@ -100,4 +106,3 @@ inline Loss bce_with_logits_with_gradient(const TensorIn& logits, const TensorIn
 }
 
 }  // namespace tenure
-#pragma GCC visibility pop

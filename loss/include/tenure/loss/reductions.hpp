@@ -2,23 +2,23 @@
 // values, so the backward forms take none.
 #pragma once
 
+#include <tenure/api.hpp>
 #include <tenure/loss/workspace.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// The sum of no elements is 0.
-Loss sum(const TensorIn& values, LossWorkspace& workspace, const Stream& stream,
-         const LossOutputs& outputs = {});
+TENURE_API Loss sum(const TensorIn& values, LossWorkspace& workspace, const Stream& stream,
+                    const LossOutputs& outputs = {});
 
 /// Writes the upstream gradient to each element.
-void sum_backward(const Upstream& upstream, const TensorOut& gradient, LossWorkspace& workspace,
-                  const Stream& stream);
+TENURE_API void sum_backward(const Upstream& upstream, const TensorOut& gradient,
+                             LossWorkspace& workspace, const Stream& stream);
 
 /// Returns the loss and writes its gradient, in one pass.
-Loss sum_with_gradient(const TensorIn& values, const Upstream& upstream, const TensorOut& gradient,
-                       LossWorkspace& workspace, const Stream& stream,
-                       const LossOutputs& outputs = {});
+TENURE_API Loss sum_with_gradient(const TensorIn& values, const Upstream& upstream,
+                                  const TensorOut& gradient, LossWorkspace& workspace,
+                                  const Stream& stream, const LossOutputs& outputs = {});
 
 /// The same, with an upstream gradient of 1.
 inline Loss sum_with_gradient(const TensorIn& values, const TensorOut& gradient,
@@ -28,17 +28,17 @@ inline Loss sum_with_gradient(const TensorIn& values, const TensorOut& gradient,
 }
 
 /// The mean of no elements is an error.
-Loss mean(const TensorIn& values, LossWorkspace& workspace, const Stream& stream,
-          const LossOutputs& outputs = {});
+TENURE_API Loss mean(const TensorIn& values, LossWorkspace& workspace, const Stream& stream,
+                     const LossOutputs& outputs = {});
 
 /// Writes the upstream gradient, divided by the number of elements, to each.
-void mean_backward(const Upstream& upstream, const TensorOut& gradient, LossWorkspace& workspace,
-                   const Stream& stream);
+TENURE_API void mean_backward(const Upstream& upstream, const TensorOut& gradient,
+                              LossWorkspace& workspace, const Stream& stream);
 
 /// Returns the loss and writes its gradient, in one pass.
-Loss mean_with_gradient(const TensorIn& values, const Upstream& upstream, const TensorOut& gradient,
-                        LossWorkspace& workspace, const Stream& stream,
-                        const LossOutputs& outputs = {});
+TENURE_API Loss mean_with_gradient(const TensorIn& values, const Upstream& upstream,
+                                   const TensorOut& gradient, LossWorkspace& workspace,
+                                   const Stream& stream, const LossOutputs& outputs = {});
 
 /// The same, with an upstream gradient of 1.
 inline Loss mean_with_gradient(const TensorIn& values, const TensorOut& gradient,
@@ -48,4 +48,3 @@ inline Loss mean_with_gradient(const TensorIn& values, const TensorOut& gradient
 }
 
 }  // namespace tenure
-#pragma GCC visibility pop

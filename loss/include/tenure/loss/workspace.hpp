@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/tensor/index_check.hpp>
 #include <tenure/tensor/tensor.hpp>
 
@@ -13,7 +14,6 @@ namespace tenure::detail {
 class LossCall;
 }  // namespace tenure::detail
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// How the losses of the *items* are reduced. Items are rows for cross-entropy, and elements for
@@ -41,7 +41,7 @@ struct LossOutputs {
 };
 
 /// The scratch memory and error flag of losses. Calls that share one run one after another.
-class LossWorkspace {
+class TENURE_API LossWorkspace {
  public:
   /// Allocates its scratch memory from `pool`, and later the results too. Does not block.
   LossWorkspace(const MemoryPool& pool, const Stream& stream);
@@ -59,7 +59,7 @@ class LossWorkspace {
 };
 
 /// A loss on the device: one value or, with `Reduction::none`, one for each item.
-class Loss {
+class TENURE_API Loss {
  public:
   /// These copy the loss to the host. They block, and throw as `LossWorkspace::check` does. `read`
   /// needs a single value.
@@ -83,4 +83,3 @@ class Loss {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

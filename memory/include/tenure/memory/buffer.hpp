@@ -15,7 +15,6 @@
 #include <tenure/memory/element.hpp>
 #include <tenure/memory/guard.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 template <TriviallyCopyable T, MemoryKind Kind>
@@ -350,4 +349,3 @@ std::ostream& operator<<(std::ostream& out, const Buffer<T, Kind>& buffer) {
 }
 
 }  // namespace tenure
-#pragma GCC visibility pop

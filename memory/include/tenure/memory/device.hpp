@@ -1,15 +1,39 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
-#pragma GCC visibility push(default)
+#include <tenure/api.hpp>
+
 namespace tenure {
 
+/// Why a program cannot use a GPU.
+struct NoGpu {
+  enum class Cause : std::uint8_t {
+    cpu_only_build,
+    no_driver,
+    old_driver,
+    /// The driver lists none.
+    no_card,
+    /// This build has no code for the card, which is older than those that it was made for.
+    old_card,
+    /// The same for a card that is not.
+    other_card,
+    /// CUDA could not start.
+    failure,
+  };
+
+  Cause cause;
+  /// For people. It has the versions concerned, and what to do.
+  std::string message;
+};
+
 /// The CPU or one GPU. A `Device` always names hardware that is present.
-class Device {
+class TENURE_API Device {
  public:
   /// The CPU.
   constexpr Device() noexcept = default;
@@ -17,8 +41,10 @@ class Device {
   [[nodiscard]] static constexpr Device cpu() noexcept { return {}; }
   /// Throws `InvalidArgument`, with the reason, if there is no such GPU.
   [[nodiscard]] static Device cuda(int index = 0);
-  /// The first GPU, or the CPU if there is none.
+  /// The first GPU that this build has code for, or the CPU if there is none.
   [[nodiscard]] static Device best();
+  /// Why `best()` is the CPU; nullopt if it is not.
+  [[nodiscard]] static std::optional<NoGpu> why_no_gpu();
   /// The CPU, then every GPU.
   [[nodiscard]] static std::vector<Device> all();
 
@@ -29,6 +55,9 @@ class Device {
   [[nodiscard]] std::string id() const;
   /// The product name, such as "NVIDIA H200".
   [[nodiscard]] std::string name() const;
+  /// Why this build's kernels cannot run on this GPU; nullopt if they can, and for the CPU. Owners,
+  /// pools, copies and kernels of your own work on any GPU.
+  [[nodiscard]] std::optional<NoGpu> why_no_kernels() const;
   /// The bytes that nothing has taken, just now. A pool's reserve counts as taken.
   [[nodiscard]] std::size_t free_memory() const;
   /// As cudaSetDevice, for this thread; nothing on the CPU. Tenure's calls do not need it, but
@@ -45,7 +74,6 @@ class Device {
 };
 
 /// Prints its `id()`.
-std::ostream& operator<<(std::ostream& out, Device device);
+TENURE_API std::ostream& operator<<(std::ostream& out, Device device);
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -13,7 +13,6 @@ struct __nv_bfloat16;
 struct __nv_bfloat162;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct BFloat16;
@@ -55,4 +54,3 @@ template <class T, std::size_t N>
 inline constexpr bool is_bitwise_copyable<std::array<T, N>> = TriviallyCopyable<T>;
 
 }  // namespace tenure
-#pragma GCC visibility pop

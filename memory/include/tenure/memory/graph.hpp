@@ -3,19 +3,19 @@
 #include <functional>
 #include <memory>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/stream.hpp>
 
 struct CUgraph_st;      // What a cudaGraph_t points to.
 struct CUgraphExec_st;  // What a cudaGraphExec_t points to.
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// Work recorded once and launched many times: a CUDA graph, or a list of functions on the CPU.
 ///
 /// A graph keeps alive every tracked buffer that it uses, and each launch is ordered with the other
 /// work on those buffers. Dropping a graph whose launches are still running is safe.
-class Graph {
+class TENURE_API Graph {
  public:
   /// Calls `queue_work`, and records what it queues on `stream` instead of running it. Blocking
   /// calls throw meanwhile. If `queue_work` throws, the stream stays usable. Throws
@@ -36,11 +36,10 @@ class Graph {
   [[nodiscard]] CUgraph_st* native_definition() const noexcept;
 
  private:
-  struct [[gnu::visibility("hidden")]] State;
+  struct TENURE_HIDDEN State;
   explicit Graph(std::unique_ptr<State> state) noexcept;
 
   std::unique_ptr<State> state_;
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -12,7 +12,6 @@
 #define TENURE_LIFETIMEBOUND
 #endif
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// Covers the work queued on one stream while it lives. Made by `use_on` and `read_on`, for calls
@@ -38,4 +37,3 @@ class [[nodiscard]] Guard {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

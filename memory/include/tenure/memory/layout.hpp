@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// Owners and views are of the first two kinds. The third is ordinary host memory.
@@ -37,4 +36,3 @@ struct Copy2D {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -8,7 +8,6 @@
 #include <tenure/memory/buffer.hpp>
 #include <tenure/memory/pool.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// What an owner may hold.
@@ -176,4 +175,3 @@ class PoolPtr : public Owner<T, MemoryKind::device> {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

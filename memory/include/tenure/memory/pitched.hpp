@@ -5,15 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/owners.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 namespace detail {
 
 /// Rows of elements, each padded to `pitch`.
-struct PitchedLayout {
+struct TENURE_API PitchedLayout {
   PitchedLayout() noexcept = default;
   /// Throws `OutOfMemory` if they exceed the address space.
   PitchedLayout(std::size_t row_count, std::size_t column_count, std::size_t element_size);
@@ -106,4 +106,3 @@ class PitchedPtr {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/device.hpp>
 #include <tenure/memory/layout.hpp>
 #include <tenure/memory/stream.hpp>
@@ -15,7 +16,6 @@ namespace tenure::detail {
 class PoolState;
 }  // namespace tenure::detail
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// A place in the source code. As a default argument, `here()` is that of the caller.
@@ -29,7 +29,7 @@ struct CallSite {
   }
 };
 
-struct PoolOptions {
+struct TENURE_API PoolOptions {
   /// Memory to reserve at once. The pool grows on demand either way. At most `limit_bytes`.
   std::size_t initial_bytes = 0;
   /// The most that the pool may reserve. An allocation that needs more throws `OutOfMemory`.
@@ -67,12 +67,12 @@ struct LiveBlock {
 };
 
 /// Prints "400 bytes made at main.cpp:12".
-std::ostream& operator<<(std::ostream& out, const LiveBlock& block);
+TENURE_API std::ostream& operator<<(std::ostream& out, const LiveBlock& block);
 
 /// What `MemoryPool` and `PinnedPool` have in common. Every call is thread-safe.
 ///
 /// A pool is a shared handle, and is never empty: moving one copies it. Blocks keep it alive.
-class Pool {
+class TENURE_API Pool {
  public:
   [[nodiscard]] Device device() const noexcept;
   [[nodiscard]] PoolStats stats() const;
@@ -100,7 +100,7 @@ class Pool {
 };
 
 /// Stream-ordered device memory, for `PoolPtr`. The streams must be on the pool's device.
-class MemoryPool : public Pool {
+class TENURE_API MemoryPool : public Pool {
  public:
   explicit MemoryPool(Device device, const PoolOptions& options = {});
 
@@ -120,10 +120,9 @@ class MemoryPool : public Pool {
 };
 
 /// Page-locked host memory, for `HostPinnedPtr`, kept for reuse because locking pages is slow.
-class PinnedPool : public Pool {
+class TENURE_API PinnedPool : public Pool {
  public:
   explicit PinnedPool(Device device, const PoolOptions& options = {});
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

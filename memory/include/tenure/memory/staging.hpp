@@ -4,9 +4,9 @@
 
 #include <cstddef>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/device.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct StagingOptions {
@@ -19,7 +19,6 @@ struct StagingOptions {
 
 /// Blocks for a copy in progress, and frees the present area. It has no effect on the CPU.
 /// Throws `InvalidArgument` if `bytes` is too little for the threads.
-void set_staging(Device device, const StagingOptions& options);
+TENURE_API void set_staging(Device device, const StagingOptions& options);
 
 }  // namespace tenure
-#pragma GCC visibility pop

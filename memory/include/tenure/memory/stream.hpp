@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/detail/inside.hpp>
 #include <tenure/memory/device.hpp>
 
@@ -14,7 +15,6 @@ class BackendEvent;
 class StreamState;
 }  // namespace tenure::detail
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct StreamOptions {
@@ -29,7 +29,7 @@ struct EventOptions {
 };
 
 /// A point in a stream's work, made by `Stream::record`. Copies name the same point.
-class Event {
+class TENURE_API Event {
  public:
   /// An event that has already happened.
   Event() noexcept = default;
@@ -58,7 +58,7 @@ class Event {
 /// This is a shared handle, and is never empty: moving one copies it. Buffers keep the stream they
 /// were first used on alive. Dropping the last reference waits for the queued work, unless that
 /// happens in a host function or on a thread that is capturing.
-class Stream {
+class TENURE_API Stream {
  public:
   /// A new stream, with no work.
   explicit Stream(Device device);
@@ -113,4 +113,3 @@ class Stream {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

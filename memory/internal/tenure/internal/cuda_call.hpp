@@ -3,11 +3,12 @@
 
 #include <cuda_runtime_api.h>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/memory/device.hpp>
 
 namespace tenure::detail {
 
-[[noreturn]] void throw_cuda_error(cudaError_t status, const char* operation);
+[[noreturn]] TENURE_INTERNAL_API void throw_cuda_error(cudaError_t status, const char* operation);
 
 inline void check_cuda(cudaError_t status, const char* operation) {
   if (status != cudaSuccess) [[unlikely]] {
@@ -26,12 +27,18 @@ inline int attribute_of(Device gpu, cudaDeviceAttr which) {
   return value;
 }
 
+/// Such as 86, for sm_86.
+inline int capability_of(Device gpu) {
+  return (10 * attribute_of(gpu, cudaDevAttrComputeCapabilityMajor)) +
+         attribute_of(gpu, cudaDevAttrComputeCapabilityMinor);
+}
+
 /// True once the process is exiting, when CUDA may be unloaded and must not be called.
-bool cuda_is_unloading() noexcept;
+TENURE_INTERNAL_API bool cuda_is_unloading() noexcept;
 
 /// Makes a GPU current on this thread, and restores the one before it. That is enough for calls
 /// that only queue work.
-class DeviceScope {
+class TENURE_INTERNAL_API DeviceScope {
  public:
   explicit DeviceScope(Device device);
   DeviceScope(const DeviceScope&) = delete;
@@ -45,7 +52,7 @@ class DeviceScope {
 
 /// A `DeviceScope` that also relaxes the thread's capture mode, so that allocating or waiting does
 /// not spoil someone's graph capture.
-class CurrentDevice {
+class TENURE_INTERNAL_API CurrentDevice {
  public:
   explicit CurrentDevice(Device device);
   CurrentDevice(const CurrentDevice&) = delete;

@@ -5,10 +5,12 @@
 #include <memory>
 #include <utility>
 
+#include <tenure/internal/api.hpp>
+
 namespace tenure::detail {
 
 /// Marks this thread as running a stream's host function.
-class HostFunctionScope {
+class TENURE_INTERNAL_API HostFunctionScope {
  public:
   HostFunctionScope() noexcept;
   HostFunctionScope(const HostFunctionScope&) = delete;
@@ -17,7 +19,7 @@ class HostFunctionScope {
 };
 
 /// Marks this thread as capturing a graph.
-class CaptureScope {
+class TENURE_INTERNAL_API CaptureScope {
  public:
   CaptureScope() noexcept;
   CaptureScope(const CaptureScope&) = delete;
@@ -25,14 +27,14 @@ class CaptureScope {
   ~CaptureScope();
 };
 
-[[nodiscard]] bool may_block() noexcept;
-void require_may_block(const char* operation);
-void require_outside_host_function(const char* operation);
+[[nodiscard]] TENURE_INTERNAL_API bool may_block() noexcept;
+TENURE_INTERNAL_API void require_may_block(const char* operation);
+TENURE_INTERNAL_API void require_outside_host_function(const char* operation);
 
 enum class Waiting : bool { no, yes };
 
 /// Something whose destructor waits or calls the driver.
-class Deferrable {
+class TENURE_INTERNAL_API Deferrable {
  public:
   Deferrable() noexcept = default;
   Deferrable(const Deferrable&) = delete;
@@ -53,7 +55,7 @@ class Deferrable {
 };
 
 /// Without waiting, it leaves for later what still has work queued.
-void run_deferred(Waiting waiting = Waiting::no) noexcept;
+TENURE_INTERNAL_API void run_deferred(Waiting waiting = Waiting::no) noexcept;
 
 /// Like `make_shared`, for an object whose destructor waits or calls the driver. One that waits
 /// has an `is_ready()`.

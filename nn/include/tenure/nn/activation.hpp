@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#pragma GCC visibility push(default)
+#include <tenure/api.hpp>
+
 namespace tenure {
 
 /// Every activation passes NaN on. Welvet has those up to `relu2`.
@@ -32,7 +33,6 @@ inline constexpr std::array kActivations{
     Activation::elu};
 
 /// The name that model files use, such as "LeakyReLU".
-[[nodiscard]] std::string_view name_of(Activation activation);
+[[nodiscard]] TENURE_API std::string_view name_of(Activation activation);
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/nn/dataset.hpp>
 #include <tenure/nn/model.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// What a session's steps have done so far.
@@ -34,7 +34,7 @@ struct Progress {
 };
 
 /// Made by `Session::checkpoint`, for `Session::restore`.
-struct Checkpoint {
+struct TENURE_API Checkpoint {
   /// With the trained weights and the running statistics.
   Model model;
   Progress progress;
@@ -55,4 +55,3 @@ struct Checkpoint {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

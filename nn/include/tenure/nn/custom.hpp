@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/pool.hpp>
 #include <tenure/tensor/view.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// What both passes of a `CustomLayer` get.
@@ -42,7 +42,7 @@ struct LayerGradients {
 };
 
 /// The code of a `CustomLayer`. One object may serve many layers and sessions.
-class LayerFunction {
+class TENURE_API LayerFunction {
  public:
   virtual ~LayerFunction() = default;
 
@@ -66,7 +66,7 @@ struct ObjectiveArguments {
 };
 
 /// The code of a `CustomObjective`.
-class ObjectiveFunction {
+class TENURE_API ObjectiveFunction {
  public:
   virtual ~ObjectiveFunction() = default;
 
@@ -96,7 +96,7 @@ struct UpdateArguments {
 };
 
 /// The code of a `CustomOptimizer`.
-class OptimizerFunction {
+class TENURE_API OptimizerFunction {
  public:
   virtual ~OptimizerFunction() = default;
 
@@ -109,4 +109,3 @@ class OptimizerFunction {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

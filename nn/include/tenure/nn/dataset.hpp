@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/tensor/view.hpp>
 
 namespace tenure::detail {
@@ -16,7 +17,6 @@ class Prefetcher;
 struct Shard;
 }  // namespace tenure::detail
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct EpochOptions {
@@ -52,7 +52,7 @@ class Batch;
 
 /// Views of inputs and their targets, row by row. Shuffling moves nothing: a session's first kernel
 /// works out which rows a batch has as it reads them.
-class Dataset {
+class TENURE_API Dataset {
  public:
   /// `inputs` is [rows, features], in float32, bfloat16 or half. `targets` is int32 or int64 class
   /// labels [rows], or float32 [rows, outputs]; float32 [rows] stands for [rows, 1]. Throws
@@ -111,7 +111,7 @@ struct RowRange {
 }  // namespace detail
 
 /// Some rows of a data set. Made by `Dataset::batch`, and may outlive that data set.
-class Batch {
+class TENURE_API Batch {
  public:
   [[nodiscard]] std::int64_t rows() const noexcept { return range_.count; }
   /// Which rows of the data set these are.
@@ -135,7 +135,7 @@ class Batch {
 };
 
 /// The numbers from 0 to `count` - 1, in an order that depends on the seed alone.
-[[nodiscard]] std::vector<std::int64_t> random_order(std::int64_t count, std::uint64_t seed);
+[[nodiscard]] TENURE_API std::vector<std::int64_t> random_order(std::int64_t count,
+                                                                std::uint64_t seed);
 
 }  // namespace tenure
-#pragma GCC visibility pop

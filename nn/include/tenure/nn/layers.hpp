@@ -11,11 +11,11 @@
 #include <variant>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/nn/activation.hpp>
 #include <tenure/nn/parameter.hpp>
 #include <tenure/nn/train_mode.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct DenseOptions {
@@ -29,7 +29,7 @@ struct DenseOptions {
 };
 
 /// `activation(weights x + bias)` for each row x.
-struct Dense {
+struct TENURE_API Dense {
   Parameter weights;              ///< [outputs, inputs]
   std::optional<Parameter> bias;  ///< [outputs]
   Activation activation = Activation::linear;
@@ -47,7 +47,7 @@ struct Dense {
 
 /// `activation((x - mean) / sqrt(variance + epsilon) * scale + bias)` for each feature. Training
 /// takes the mean and variance of the batch, and evaluation the running ones.
-struct BatchNorm {
+struct TENURE_API BatchNorm {
   static constexpr float kDefaultMomentum = 0.1F;
 
   /// The scale starts as 1 and the bias as 0. Throws `InvalidArgument` unless there are features.
@@ -130,7 +130,7 @@ struct EmbeddingOptions {
 
 /// Each input is an index, as a whole float. The outputs are the rows of `weights` that those name,
 /// side by side. Any other input gives NaN, and is reported as a bad label is.
-struct Embedding {
+struct TENURE_API Embedding {
   /// Float32 holds every index up to this.
   static constexpr std::int64_t kMaxEntries = 1 << 24;
 
@@ -171,7 +171,7 @@ struct CustomLayer {
   std::shared_ptr<const LayerFunction> function;
 
   /// Does not compare the functions.
-  friend bool operator==(const CustomLayer& a, const CustomLayer& b);
+  friend TENURE_API bool operator==(const CustomLayer& a, const CustomLayer& b);
 };
 
 struct Layer;
@@ -183,7 +183,7 @@ struct Stack {
   std::vector<TrainMode> child_modes;
   std::int64_t alt_times = 0;
 
-  friend bool operator==(const Stack&, const Stack&);
+  friend TENURE_API bool operator==(const Stack&, const Stack&);
 };
 
 /// How a `Parallel` joins its branches' outputs. All but `concat` need branches of one width.
@@ -207,7 +207,7 @@ struct Parallel {
   std::vector<TrainMode> branch_modes;
   std::int64_t alt_times = 0;
 
-  friend bool operator==(const Parallel&, const Parallel&);
+  friend TENURE_API bool operator==(const Parallel&, const Parallel&);
 };
 
 /// Any one layer. Use it as the variant that it is.
@@ -215,11 +215,11 @@ struct Layer : std::variant<Dense, BatchNorm, Dropout, Scaling, View, Stack, Par
                             Embedding, Identity, CustomLayer> {
   using variant::variant;
 
-  friend bool operator==(const Layer& a, const Layer& b);
+  friend TENURE_API bool operator==(const Layer& a, const Layer& b);
 };
 
 /// A residual block: `x + f(x)`, where `f` applies the layers in order.
-[[nodiscard]] Parallel residual(std::vector<Layer> layers);
+[[nodiscard]] TENURE_API Parallel residual(std::vector<Layer> layers);
 
 /// A value of a layer that is not a parameter, under its name in model files.
 struct LayerSetting {
@@ -228,14 +228,13 @@ struct LayerSetting {
 };
 
 /// The settings that affect a layer's outputs, without those of the layers inside it.
-[[nodiscard]] std::vector<LayerSetting> settings_of(const Layer& layer);
+[[nodiscard]] TENURE_API std::vector<LayerSetting> settings_of(const Layer& layer);
 /// How many numbers an optimizer can change in a layer, without the layers inside it.
-[[nodiscard]] std::int64_t trainable_count(const Layer& layer);
+[[nodiscard]] TENURE_API std::int64_t trainable_count(const Layer& layer);
 
 /// The enumerator's name, such as "concat".
-[[nodiscard]] std::string_view name_of(Combine combine);
+[[nodiscard]] TENURE_API std::string_view name_of(Combine combine);
 /// The name of the layer's type, such as "BatchNorm".
-[[nodiscard]] std::string_view kind_of(const Layer& layer);
+[[nodiscard]] TENURE_API std::string_view kind_of(const Layer& layer);
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/nn/layers.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// A layer, as `Model::layers` lists it.
@@ -26,7 +26,7 @@ struct PlacedLayer {
 };
 
 /// Layers and their parameters. Copies are independent, and cheap, since parameters are immutable.
-struct Model {
+struct TENURE_API Model {
   /// How deep stacks and parallels may be nested, the root included.
   static constexpr int kMaxDepth = 64;
 
@@ -80,14 +80,13 @@ struct MlpOptions {
 /// Random dense layers between neighbouring widths: {784, 256, 10} makes two. Each gets its own
 /// seed from that of the options. Throws `InvalidArgument` unless there are two widths or more, all
 /// positive.
-[[nodiscard]] Model make_mlp(const std::vector<std::int64_t>& widths,
-                             const MlpOptions& options = {});
+[[nodiscard]] TENURE_API Model make_mlp(const std::vector<std::int64_t>& widths,
+                                        const MlpOptions& options = {});
 
 /// A model that evaluates alike, to rounding, with none of the layers that Welvet lacks: each
 /// `BatchNorm` and `Scaling` is folded into a neighbouring `Dense`, each `Dropout` is left out,
 /// and an `Identity` that is a whole branch becomes a `Dense`.
 /// Throws `InvalidArgument`, naming the layer and the reason, where that cannot be done.
-[[nodiscard]] Model folded(const Model& model);
+[[nodiscard]] TENURE_API Model folded(const Model& model);
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -4,7 +4,6 @@
 #include <memory>
 #include <variant>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// Softmax cross-entropy of the outputs as logits, averaged over rows.
@@ -44,4 +43,3 @@ using Objective =
     std::variant<CrossEntropy, Mse, BceWithLogits, L1, Huber, RelativeL2, CustomObjective>;
 
 }  // namespace tenure
-#pragma GCC visibility pop

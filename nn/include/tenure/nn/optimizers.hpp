@@ -12,7 +12,6 @@
 #include <variant>
 #include <vector>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct Sgd {
@@ -80,4 +79,3 @@ struct ParameterGroup {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/tensor/shape.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// How a parameter's numbers are stored. Sessions compute in float32 whatever it is.
@@ -25,12 +25,12 @@ enum class Storage : std::uint8_t {
 };
 
 /// The bytes of one number.
-[[nodiscard]] std::size_t size_of(Storage storage);
+[[nodiscard]] TENURE_API std::size_t size_of(Storage storage);
 /// The enumerator's name, such as "float32".
-[[nodiscard]] std::string_view name_of(Storage storage);
+[[nodiscard]] TENURE_API std::string_view name_of(Storage storage);
 
 /// An immutable array on the host, in the very bytes it was given. Copies share them.
-class Parameter {
+class TENURE_API Parameter {
  public:
   /// No numbers: the shape [0].
   Parameter() = default;
@@ -60,7 +60,7 @@ class Parameter {
   [[nodiscard]] std::vector<double> to_doubles() const;
 
   /// The same shape and exactly the same numbers, however they are stored. NaN equals NaN.
-  friend bool operator==(const Parameter& a, const Parameter& b);
+  friend TENURE_API bool operator==(const Parameter& a, const Parameter& b);
 
  private:
   Shape shape_{0};
@@ -74,4 +74,3 @@ class Parameter {
 using Weights = std::map<std::string, Parameter, std::less<>>;
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include <tenure/api.hpp>
 #include <tenure/nn/checkpoint.hpp>
 #include <tenure/nn/session_options.hpp>
 #include <tenure/tensor/tensor.hpp>
@@ -14,7 +15,6 @@ namespace tenure::detail {
 class Plan;
 }  // namespace tenure::detail
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// What `Session::evaluate` finds.
@@ -43,7 +43,7 @@ enum class Path : std::uint8_t {  // NOLINT(readability-enum-initial-value): the
 #pragma pop_macro("small")
 
 /// The enumerator's name, such as "narrow".
-[[nodiscard]] std::string_view name_of(Path path);
+[[nodiscard]] TENURE_API std::string_view name_of(Path path);
 
 /// What `Session::training_forward` leaves for `Session::backward`. It is good until the session's
 /// next `step`, `update`, `set_weights` or `restore`. Several may be alive at once, each with
@@ -88,7 +88,7 @@ struct BackwardOptions {
 /// With a communicator, `step`, `train_epoch` and `update` all-reduce, and so may the other
 /// parts of a split step if `normalises_batches()`. Those calls block if the communicator does,
 /// throw what it throws, and cannot be captured. Inference and evaluation involve no other rank.
-class Session {
+class TENURE_API Session {
  public:
   /// Uploads the weights, and blocks. Refuses to train a model whose mode is not NormalBP.
   /// With a communicator and an optimizer, it waits for every rank, and throws unless they have
@@ -104,6 +104,8 @@ class Session {
 
   [[nodiscard]] const MemoryPool& pool() const;
   [[nodiscard]] const Stream& stream() const;
+  /// That of the options, or fp32 on a GPU before sm_80, which has no other.
+  [[nodiscard]] Precision precision() const;
 
   /// Queues one step on inputs and targets such as a `Dataset` takes. The first step with a batch
   /// size plans it; later ones allocate nothing while that plan is among the last eight used. In
@@ -193,11 +195,10 @@ class Session {
   [[nodiscard]] TensorView<const float> gradient(std::string_view name) const;
 
  private:
-  struct [[gnu::visibility("hidden")]] State;
+  struct TENURE_HIDDEN State;
   [[nodiscard]] State& state() const;
 
   std::unique_ptr<State> state_;
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

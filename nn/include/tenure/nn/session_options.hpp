@@ -10,7 +10,6 @@
 #include <tenure/nn/optimizers.hpp>
 #include <tenure/tensor/matmul.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 struct SessionOptions {
@@ -43,4 +42,3 @@ struct SessionOptions {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

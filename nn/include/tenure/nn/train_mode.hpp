@@ -3,12 +3,13 @@
 #include <string>
 #include <string_view>
 
-#pragma GCC visibility push(default)
+#include <tenure/api.hpp>
+
 namespace tenure {
 
 /// One of Welvet's training algorithms. Tenure keeps any of them in a model, but itself trains by
 /// exact backpropagation alone, which Welvet calls "NormalBP".
-class TrainMode {
+class TENURE_API TrainMode {
  public:
   /// "inherit": the mode of the enclosing layer or, at the top, the trainer's own.
   TrainMode() = default;
@@ -27,4 +28,3 @@ class TrainMode {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/fail.hpp>
 #include <tenure/nn/model.hpp>
 
@@ -51,18 +52,18 @@ struct Field {
 using Fields = std::vector<Field>;
 
 /// Without those of the layers inside it.
-[[nodiscard]] Fields fields_of(Layer& layer);
+[[nodiscard]] TENURE_INTERNAL_API Fields fields_of(Layer& layer);
 /// The same for a caller who only reads them.
-[[nodiscard]] Fields fields_of(const Layer& layer);
-[[nodiscard]] std::span<Layer> inner_layers(Layer& layer);
-[[nodiscard]] std::span<const Layer> inner_layers(const Layer& layer);
+[[nodiscard]] TENURE_INTERNAL_API Fields fields_of(const Layer& layer);
+[[nodiscard]] TENURE_INTERNAL_API std::span<Layer> inner_layers(Layer& layer);
+[[nodiscard]] TENURE_INTERNAL_API std::span<const Layer> inner_layers(const Layer& layer);
 /// A layer for a reader to fill in, by its `kind_of`. Returns nullopt for an unknown kind.
-[[nodiscard]] std::optional<Layer> blank_layer(std::string_view kind);
+[[nodiscard]] TENURE_INTERNAL_API std::optional<Layer> blank_layer(std::string_view kind);
 
 /// Welvet runs an activation that it does not know as linear.
 constexpr bool welvet_has(Activation activation) { return activation <= Activation::relu2; }
 /// Whether Welvet has this kind of layer with these settings, whatever is inside it.
-[[nodiscard]] bool welvet_has(const Layer& layer);
+[[nodiscard]] TENURE_INTERNAL_API bool welvet_has(const Layer& layer);
 
 /// Calls `visit(place, layer)` for some layers and all inside them, depth first, parents first.
 template <class Layers, class Visit>
@@ -104,7 +105,8 @@ void for_each_parameter(const Stack& root, const Visit& visit) {
 }
 
 /// Throws unless `given` has exactly the names and shapes of `wanted`.
-void require_matching(const char* operation, const Weights& given, const Weights& wanted);
+TENURE_INTERNAL_API void require_matching(const char* operation, const Weights& given,
+                                          const Weights& wanted);
 
 /// Whether users may give this name to a parameter, a setting or an optimizer's state.
 [[nodiscard]] inline bool is_plain_name(std::string_view name) {

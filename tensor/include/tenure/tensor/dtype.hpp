@@ -7,9 +7,9 @@
 #include <string_view>
 #include <type_traits>
 
+#include <tenure/api.hpp>
 #include <tenure/tensor/half.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// A tensor's element type, as a run-time value.
@@ -39,11 +39,10 @@ inline constexpr DType dtype_of = std::same_as<T, float>          ? DType::float
 }
 
 /// The size of one element, in bytes.
-[[nodiscard]] std::size_t size_of(DType type) noexcept;
+[[nodiscard]] TENURE_API std::size_t size_of(DType type) noexcept;
 
 /// The enumerator's name, such as "float32", which `<<` prints too.
-[[nodiscard]] std::string_view name_of(DType type);
-std::ostream& operator<<(std::ostream& out, DType type);
+[[nodiscard]] TENURE_API std::string_view name_of(DType type);
+TENURE_API std::ostream& operator<<(std::ostream& out, DType type);
 
 }  // namespace tenure
-#pragma GCC visibility pop

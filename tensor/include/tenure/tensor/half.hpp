@@ -7,7 +7,6 @@
 
 #include <tenure/tensor/detail/host_device.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 namespace detail {
@@ -78,4 +77,3 @@ struct BFloat16 {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

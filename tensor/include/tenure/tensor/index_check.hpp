@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/owners.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 namespace detail {
@@ -22,7 +22,7 @@ struct BadIndex {
 
 /// The error flag that queued work sets for an out-of-range index. Kernels cannot throw, and a
 /// device assert would leave the process's CUDA context unusable. Copies share the flag.
-class IndexCheck {
+class TENURE_API IndexCheck {
  public:
   /// `noun` is what messages call an index, such as "label". The flag comes from `pool`.
   IndexCheck(const MemoryPool& pool, const Stream& stream, std::string noun = "index");
@@ -40,4 +40,3 @@ class IndexCheck {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
+#include <tenure/api.hpp>
 #include <tenure/tensor/view.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// How float matrices are multiplied.
@@ -20,7 +20,7 @@ enum class Precision : std::uint8_t {
 };
 
 /// The enumerator's name, such as "tf32".
-[[nodiscard]] std::string_view name_of(Precision precision);
+[[nodiscard]] TENURE_API std::string_view name_of(Precision precision);
 
 struct MatmulOptions {
   bool transpose_a = false;
@@ -35,8 +35,8 @@ struct MatmulOptions {
 };
 
 namespace detail {
-void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out, const Stream& stream,
-            const MatmulOptions& options);
+TENURE_API void matmul(const TensorIn& a, const TensorIn& b, const TensorOut& out,
+                       const Stream& stream, const MatmulOptions& options);
 }
 
 /// Queues the GEMM `out = alpha a b + beta out` on cuBLASLt or OpenBLAS, accumulating in float or
@@ -51,4 +51,3 @@ void matmul(const A& a, const B& b, Out&& out, const Stream& stream,
 }
 
 }  // namespace tenure
-#pragma GCC visibility pop

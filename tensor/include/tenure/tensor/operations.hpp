@@ -6,10 +6,10 @@
 
 #include <cstdint>
 
+#include <tenure/api.hpp>
 #include <tenure/tensor/index_check.hpp>
 #include <tenure/tensor/view.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// The distributions of `fill_random`. A value depends only on these fields and on the element's
@@ -30,14 +30,16 @@ namespace detail {
 enum class Arithmetic : std::uint8_t { add, subtract, multiply };
 
 // `value` points to one element of the output's type.
-void fill(const TensorOut& out, const void* value, const Stream& stream);
-void fill_random(const TensorOut& out, const Uniform& distribution, const Stream& stream);
-void fill_random(const TensorOut& out, const Normal& distribution, const Stream& stream);
-void combine(Arithmetic arithmetic, const TensorIn& a, const TensorIn& b, const TensorOut& out,
-             const Stream& stream);
-void scale(const TensorIn& in, double factor, const TensorOut& out, const Stream& stream);
-void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& out,
-            IndexCheck& check, const Stream& stream);
+TENURE_API void fill(const TensorOut& out, const void* value, const Stream& stream);
+TENURE_API void fill_random(const TensorOut& out, const Uniform& distribution,
+                            const Stream& stream);
+TENURE_API void fill_random(const TensorOut& out, const Normal& distribution, const Stream& stream);
+TENURE_API void combine(Arithmetic arithmetic, const TensorIn& a, const TensorIn& b,
+                        const TensorOut& out, const Stream& stream);
+TENURE_API void scale(const TensorIn& in, double factor, const TensorOut& out,
+                      const Stream& stream);
+TENURE_API void gather(const TensorIn& source, const TensorIn& indices, const TensorOut& out,
+                       IndexCheck& check, const Stream& stream);
 
 }  // namespace detail
 
@@ -64,7 +66,7 @@ void fill_random(Out&& out, const Normal& distribution, const Stream& stream) {
 
 /// Copies `in` to `out`, converting between any element types and layouts. For an integer output,
 /// values are truncated toward zero and clamped to its range, and NaN becomes 0.
-void cast(const TensorIn& in, const TensorOut& out, const Stream& stream);
+TENURE_API void cast(const TensorIn& in, const TensorOut& out, const Stream& stream);
 
 /// `out = a + b`. Integers wrap around, as they do in `subtract` and `multiply`.
 template <TensorLike A, TensorOf<ValueOf<A>> B, WritableTensorOf<ValueOf<A>> Out>
@@ -99,4 +101,3 @@ void gather(const Source& source, const Indices& indices, Out&& out, IndexCheck&
 }
 
 }  // namespace tenure
-#pragma GCC visibility pop

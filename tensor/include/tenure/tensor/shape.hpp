@@ -6,11 +6,12 @@
 #include <iosfwd>
 #include <span>
 
-#pragma GCC visibility push(default)
+#include <tenure/api.hpp>
+
 namespace tenure {
 
 /// The extents of a tensor, outermost first.
-class Shape {
+class TENURE_API Shape {
  public:
   static constexpr int kMaxRank = 8;
 
@@ -39,7 +40,6 @@ class Shape {
 };
 
 /// Prints "[2, 3]".
-std::ostream& operator<<(std::ostream& out, const Shape& shape);
+TENURE_API std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace tenure
-#pragma GCC visibility pop

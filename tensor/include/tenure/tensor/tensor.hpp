@@ -8,7 +8,6 @@
 #include <tenure/memory/owners.hpp>
 #include <tenure/tensor/view.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 /// A move-only, row-major array, stored in a `PoolPtr`. A default-constructed or moved-from tensor
@@ -91,4 +90,3 @@ class Tensor {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -8,19 +8,19 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/buffer.hpp>
 #include <tenure/tensor/dtype.hpp>
 #include <tenure/tensor/shape.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure {
 
 namespace detail {
 /// The number of elements from a layout's first to its last, gaps included. Throws for the strides
 /// that `TensorView` refuses.
-std::size_t spanned_elements(const Shape& shape, std::span<const std::int64_t> strides);
-void require_axes(const char* operation, const Shape& shape, std::size_t rank);
-void require_element(const char* operation, DType held, DType wanted);
+TENURE_API std::size_t spanned_elements(const Shape& shape, std::span<const std::int64_t> strides);
+TENURE_API void require_axes(const char* operation, const Shape& shape, std::size_t rank);
+TENURE_API void require_element(const char* operation, DType held, DType wanted);
 
 /// `U` is CUDA's name for the element type `T`, and is const only if `T` is.
 template <class U, class T>
@@ -36,7 +36,7 @@ concept CudaNameOf =
 /// A view keeps its memory alive, and its work is ordered with the work on whatever overlaps it,
 /// unless it was made from a raw pointer.
 /// Making one view from another copies no elements, and queues nothing.
-class TensorIn {
+class TENURE_API TensorIn {
  public:
   [[nodiscard]] DType dtype() const noexcept { return dtype_; }
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
@@ -197,4 +197,3 @@ class TensorOut : public TensorIn {
 };
 
 }  // namespace tenure
-#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/tensor/matmul.hpp>
 
 namespace tenure::detail {
@@ -54,7 +55,7 @@ struct Gemm {
 
 /// A GEMM on fixed addresses. Its algorithm is chosen by heuristic, never by timing, so that
 /// results are reproducible.
-class GemmPlan {
+class TENURE_INTERNAL_API GemmPlan {
  public:
   virtual ~GemmPlan() = default;
   [[nodiscard]] virtual std::size_t scratch_bytes() const noexcept = 0;
@@ -63,9 +64,14 @@ class GemmPlan {
 };
 
 /// Returns null only if the back end cannot fuse the epilogue at these sizes.
-std::unique_ptr<GemmPlan> plan_gemm(const Gemm& gemm, Device device);
+TENURE_INTERNAL_API std::unique_ptr<GemmPlan> plan_gemm(const Gemm& gemm, Device device);
+
+/// The precision at which a device multiplies floats when it is asked for one. A GPU before sm_80
+/// has neither tf32 nor bf16, and uses fp32.
+TENURE_INTERNAL_API Precision precision_on(Device device, Precision asked);
 
 std::unique_ptr<GemmPlan> plan_gemm_on_cpu(const Gemm& gemm);
 std::unique_ptr<GemmPlan> plan_gemm_on_cuda(const Gemm& gemm, Device device);
+bool has_bf16_units(Device gpu);
 
 }  // namespace tenure::detail

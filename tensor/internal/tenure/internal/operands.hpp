@@ -1,6 +1,7 @@
 // Checks that operations make on their tensors, before either back end sees them.
 #pragma once
 
+#include <tenure/internal/api.hpp>
 #include <tenure/tensor/view.hpp>
 
 namespace tenure::detail {
@@ -21,18 +22,22 @@ class TensorLeases : public LeaseSet {
 };
 
 // `name` is a noun for messages, such as "the logits".
-void require_shape(const char* operation, const char* name, const TensorIn& view,
-                   const Shape& shape);
-void require_rank(const char* operation, const char* name, const TensorIn& view, int rank);
-void require_dtype(const char* operation, const char* name, const TensorIn& view, DType dtype);
+TENURE_INTERNAL_API void require_shape(const char* operation, const char* name,
+                                       const TensorIn& view, const Shape& shape);
+TENURE_INTERNAL_API void require_rank(const char* operation, const char* name, const TensorIn& view,
+                                      int rank);
+TENURE_INTERNAL_API void require_dtype(const char* operation, const char* name,
+                                       const TensorIn& view, DType dtype);
 
-[[nodiscard]] bool may_overlap(const TensorIn& a, const TensorIn& b);
+[[nodiscard]] TENURE_INTERNAL_API bool may_overlap(const TensorIn& a, const TensorIn& b);
 /// Whether two views have the same address, type, shape and strides.
-[[nodiscard]] bool are_same(const TensorIn& a, const TensorIn& b);
+[[nodiscard]] TENURE_INTERNAL_API bool are_same(const TensorIn& a, const TensorIn& b);
 
 /// Throws if `out` may overlap `in`.
-void require_apart(const char* operation, const TensorIn& in, const TensorOut& out);
+TENURE_INTERNAL_API void require_apart(const char* operation, const TensorIn& in,
+                                       const TensorOut& out);
 /// As `require_apart`, but allows in-place work, where `out` is exactly `in`.
-void require_same_or_apart(const char* operation, const TensorIn& in, const TensorOut& out);
+TENURE_INTERNAL_API void require_same_or_apart(const char* operation, const TensorIn& in,
+                                               const TensorOut& out);
 
 }  // namespace tenure::detail

@@ -6,12 +6,12 @@
 #include <cstddef>
 #include <utility>
 
+#include <tenure/api.hpp>
 #include <tenure/version.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure::detail {
 
-class Counted {
+class TENURE_API Counted {
  public:
   Counted(const Counted&) = delete;
   Counted& operator=(const Counted&) = delete;
@@ -69,4 +69,3 @@ class Ref {
 };
 
 }  // namespace tenure::detail
-#pragma GCC visibility pop

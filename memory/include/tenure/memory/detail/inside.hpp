@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#pragma GCC visibility push(default)
 namespace tenure::detail {
 
 struct Inside {
@@ -34,4 +33,3 @@ template <class T>
 }
 
 }  // namespace tenure::detail
-#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/error.hpp>
 #include <tenure/memory/pool.hpp>
 
@@ -12,12 +13,10 @@ inline void require_gpu(const char* operation, Device device) {
   if (!device.is_cuda()) throw InvalidArgument(std::string(operation) + ": this needs a GPU");
 }
 
-#pragma GCC visibility push(default)
 /// As `MemoryPool`'s members on `Stream::borrow` of `native`, with fewer calls of the driver.
-void* allocate_on(const MemoryPool& pool, CUstream_st* native, std::size_t bytes,
-                  Alignment alignment);
-void deallocate_on(const MemoryPool& pool, CUstream_st* native, void* data);
-#pragma GCC visibility pop
+TENURE_API void* allocate_on(const MemoryPool& pool, CUstream_st* native, std::size_t bytes,
+                             Alignment alignment);
+TENURE_API void deallocate_on(const MemoryPool& pool, CUstream_st* native, void* data);
 
 /// For other libraries' destructors. A failure means a dead device, which the next call reports.
 inline bool deallocate_quietly(const MemoryPool& pool, void* data, const Stream& stream) noexcept {

@@ -8,9 +8,9 @@
 #include <memory>
 #include <vector>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/detail/region.hpp>
 
-#pragma GCC visibility push(default)
 namespace tenure::detail {
 
 /// The bytes of an allocation that some work touches, as offsets. By default, all of them.
@@ -29,7 +29,7 @@ struct MemoryUse {
 };
 
 /// A lease on one region.
-class Lease {
+class TENURE_API Lease {
  public:
   /// Throws if the stream cannot reach the region.
   Lease(const char* operation, const Region& region, const Stream& stream, Access access);
@@ -49,7 +49,7 @@ class Lease {
 };
 
 /// The leases of one operation. They end together, so one event serves them all.
-class LeaseSet {
+class TENURE_API LeaseSet {
  public:
   /// The handle `stream` must outlive this.
   LeaseSet(const char* operation, const Stream& stream);
@@ -73,4 +73,3 @@ class LeaseSet {
 };
 
 }  // namespace tenure::detail
-#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include <tenure/api.hpp>
 #include <tenure/memory/detail/counted.hpp>
 #include <tenure/memory/device.hpp>
 #include <tenure/memory/layout.hpp>
@@ -18,7 +19,6 @@ namespace tenure::detail {
 class Allocation;
 }  // namespace tenure::detail
 
-#pragma GCC visibility push(default)
 namespace tenure::detail {
 
 using AllocationPtr = Ref<Allocation>;
@@ -45,45 +45,50 @@ struct Region {
   Stripes stripes;
 };
 
-Region allocate(Device device, MemoryKind kind, std::size_t count, std::size_t element_size,
-                std::optional<Alignment> alignment);
-Region allocate(const MemoryPool& pool, const Stream& stream, std::size_t count,
-                std::size_t element_size, std::optional<Alignment> alignment, CallSite site);
-Region allocate(const PinnedPool& pool, std::size_t count, std::size_t element_size,
-                std::optional<Alignment> alignment, CallSite site);
-Region untracked(const void* data, std::size_t count, std::size_t element_size, Device device,
-                 MemoryKind kind);
+TENURE_API Region allocate(Device device, MemoryKind kind, std::size_t count,
+                           std::size_t element_size, std::optional<Alignment> alignment);
+TENURE_API Region allocate(const MemoryPool& pool, const Stream& stream, std::size_t count,
+                           std::size_t element_size, std::optional<Alignment> alignment,
+                           CallSite site);
+TENURE_API Region allocate(const PinnedPool& pool, std::size_t count, std::size_t element_size,
+                           std::optional<Alignment> alignment, CallSite site);
+TENURE_API Region untracked(const void* data, std::size_t count, std::size_t element_size,
+                            Device device, MemoryKind kind);
 /// Makes an untracked region a tracked one, which ends with a call of `deleter`.
-Region adopt(Region region, std::function<void()> deleter);
+TENURE_API Region adopt(Region region, std::function<void()> deleter);
 /// Gives up an owner's memory without freeing it. The owner must then drop the region.
-void release(const Region& region);
-Region slice(const Region& whole, std::size_t offset, std::size_t count, std::size_t element_size);
-[[noreturn]] void fail_index(std::size_t index, std::size_t size);
+TENURE_API void release(const Region& region);
+TENURE_API Region slice(const Region& whole, std::size_t offset, std::size_t count,
+                        std::size_t element_size);
+[[noreturn]] TENURE_API void fail_index(std::size_t index, std::size_t size);
 /// Throws unless the region is a whole number of such elements, and is aligned for them.
-void require_elements(const Region& region, std::size_t element_size, std::size_t alignment);
+TENURE_API void require_elements(const Region& region, std::size_t element_size,
+                                 std::size_t alignment);
 
 // These return an owner's new region. As `Owner`'s members, they change nothing if they throw.
-Region clone(const Region& owner, CallSite site);
-Region resize(const Region& owner, std::size_t count, std::size_t element_size, CallSite site);
-Region reserve(const Region& owner, std::size_t count, std::size_t element_size, CallSite site);
-Region shrink_to_fit(const Region& owner, CallSite site);
-std::size_t capacity_bytes(const Region& owner) noexcept;
+TENURE_API Region clone(const Region& owner, CallSite site);
+TENURE_API Region resize(const Region& owner, std::size_t count, std::size_t element_size,
+                         CallSite site);
+TENURE_API Region reserve(const Region& owner, std::size_t count, std::size_t element_size,
+                          CallSite site);
+TENURE_API Region shrink_to_fit(const Region& owner, CallSite site);
+TENURE_API std::size_t capacity_bytes(const Region& owner) noexcept;
 
 /// The pool and stream that a `PoolPtr`'s region came from. They throw if it is empty.
-MemoryPool pool_of(const Region& region);
-Stream stream_of(const Region& region);
+TENURE_API MemoryPool pool_of(const Region& region);
+TENURE_API Stream stream_of(const Region& region);
 
 /// Blocks until the host may use the region in the given way.
-void wait_for(const char* operation, const Region& region, Access access);
+TENURE_API void wait_for(const char* operation, const Region& region, Access access);
 
 /// With no `count`, the sizes must be equal. With no `stream`, the call blocks.
-std::size_t copy(const char* operation, const Region& from, const Region& to,
-                 std::optional<std::size_t> count, std::size_t element_size, const Stream* stream);
-std::size_t copy_2d(const char* operation, const Region& from, const Region& to, Copy2D rectangle,
-                    std::size_t element_size, const Stream* stream);
-std::size_t repeat(const Region& pattern, std::size_t times, const Region& to,
-                   std::size_t element_size);
-void fill(const Region& to, std::span<const std::byte> element, const Stream* stream);
+TENURE_API std::size_t copy(const char* operation, const Region& from, const Region& to,
+                            std::optional<std::size_t> count, std::size_t element_size,
+                            const Stream* stream);
+TENURE_API std::size_t copy_2d(const char* operation, const Region& from, const Region& to,
+                               Copy2D rectangle, std::size_t element_size, const Stream* stream);
+TENURE_API std::size_t repeat(const Region& pattern, std::size_t times, const Region& to,
+                              std::size_t element_size);
+TENURE_API void fill(const Region& to, std::span<const std::byte> element, const Stream* stream);
 
 }  // namespace tenure::detail
-#pragma GCC visibility pop

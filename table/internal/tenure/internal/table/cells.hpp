@@ -5,10 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
+
 namespace tenure::detail::table {
 
 /// The words that stand for a missing value.
-struct MissingWords {
+struct TENURE_INTERNAL_API MissingWords {
   /// The user's changes to the built-in words, as `label_key`s: words that also stand for a missing
   /// value, and built-in ones that are to be labels instead.
   std::vector<std::string> added;
@@ -27,6 +29,6 @@ struct MissingWords {
 
 /// The key by which labels are compared. It is `key_of`, but also equal for 12 and 12.0, for 1.5
 /// and 1,5, and for "yes" and "yes.".
-std::string label_key(std::string_view cell);
+TENURE_INTERNAL_API std::string label_key(std::string_view cell);
 
 }  // namespace tenure::detail::table

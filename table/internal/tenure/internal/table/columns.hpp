@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/encoding.hpp>
 #include <tenure/internal/table/flags.hpp>
 #include <tenure/internal/table/table.hpp>
@@ -15,24 +16,27 @@ namespace tenure::detail::table {
 
 /// Reads a table. The target's name and the encoding's column names, if given, help to find the
 /// header.
-Table read_table(const std::filesystem::path& file, const TableFlags& flags,
-                 const std::optional<Encoding>& encoding, NoteHandler on_note);
+TENURE_INTERNAL_API Table read_table(const std::filesystem::path& file, const TableFlags& flags,
+                                     const std::optional<Encoding>& encoding, NoteHandler on_note);
 
 /// Finds a column by its name, by its number from 1, or by "last". Throws `FileError`, naming the
 /// flag, if there is no such column.
-std::size_t column_for(const Table& table, const std::string& name, const char* flag);
-std::set<std::size_t> columns_for(const Table& table, const std::vector<std::string>& lists,
-                                  const char* flag);
+TENURE_INTERNAL_API std::size_t column_for(const Table& table, const std::string& name,
+                                           const char* flag);
+TENURE_INTERNAL_API std::set<std::size_t> columns_for(const Table& table,
+                                                      const std::vector<std::string>& lists,
+                                                      const char* flag);
 
 /// The number of columns, not counting blank ones at the end.
-std::size_t used_columns(const Table& table);
+TENURE_INTERNAL_API std::size_t used_columns(const Table& table);
 
 /// When predicting, a line such as 1,5 may be one number, or an input and the target. Throws
 /// `FileError` if nothing tells which.
-void refuse_ambiguous_comma(const Table& table, const Encoding& encoding, const TableFlags& flags);
+TENURE_INTERNAL_API void refuse_ambiguous_comma(const Table& table, const Encoding& encoding,
+                                                const TableFlags& flags);
 
 /// The positions of a model's columns in a table.
-struct ColumnMap {
+struct TENURE_INTERNAL_API ColumnMap {
   /// Matches by name if both this file and the training file have a header, and otherwise by
   /// position. Throws `FileError` if an input is absent. A table that comes from no file must have
   /// exactly the input columns, in order.

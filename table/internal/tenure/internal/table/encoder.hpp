@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/columns.hpp>
 #include <tenure/io/data.hpp>
 
 namespace tenure::detail::table {
 
 /// Turns rows of a table into numbers. Throws `FileError` at a cell that it cannot encode.
-class Encoder {
+class TENURE_INTERNAL_API Encoder {
  public:
   enum class Use : std::uint8_t {
     /// For the table that the encoding was just learnt from, whose decimal marks are known. The
@@ -44,7 +45,7 @@ class Encoder {
 };
 
 /// The inputs for every row of a table, which needs no target.
-HostMatrix encode_for_prediction(const Table& table, const Encoding& encoding,
-                                 const TableFlags& flags);
+TENURE_INTERNAL_API HostMatrix encode_for_prediction(const Table& table, const Encoding& encoding,
+                                                     const TableFlags& flags);
 
 }  // namespace tenure::detail::table

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/cells.hpp>
 #include <tenure/internal/table/numbers.hpp>
 #include <tenure/nn/model.hpp>
@@ -48,7 +49,7 @@ struct Affine {
   [[nodiscard]] double inverse(double y) const { return ((y - offset) / factor) + center; }
 };
 
-struct Encoding {
+struct TENURE_INTERNAL_API Encoding {
   /// The key under which a model's metadata stores the encoding.
   static constexpr const char* kKey = "table";
 

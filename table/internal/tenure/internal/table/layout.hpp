@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
+
 namespace tenure::detail::table {
 
 /// What the flags or a model's encoding say about a file.
@@ -35,7 +37,8 @@ struct Layout {
 
 /// Throws `FileError` if the lines hold no table, or if its first row could be either a header or
 /// data.
-Layout find_layout(const std::filesystem::path& file, std::span<const std::string> first_lines,
-                   const LayoutHints& hints);
+TENURE_INTERNAL_API Layout find_layout(const std::filesystem::path& file,
+                                       std::span<const std::string> first_lines,
+                                       const LayoutHints& hints);
 
 }  // namespace tenure::detail::table

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/columns.hpp>
 #include <tenure/internal/table/split.hpp>
 
@@ -15,15 +16,16 @@ struct LearnedEncoding {
 
 /// Holds out the validation rows, learns from the others alone, and reports its decisions as notes.
 /// The flags must name a target.
-LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags, double validation,
-                               std::uint64_t seed);
+TENURE_INTERNAL_API LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags,
+                                                   double validation, std::uint64_t seed);
 
 /// The encoding for a model that was not trained on a table. Every column but the target and the
 /// ignored ones is an unscaled input. If `classes` is not 0, the labels are the numbers below it.
-Encoding plain_encoding(const Table& table, const TableFlags& flags, std::int64_t inputs,
-                        std::int64_t classes);
+TENURE_INTERNAL_API Encoding plain_encoding(const Table& table, const TableFlags& flags,
+                                            std::int64_t inputs, std::int64_t classes);
 
 /// Throws `FlagError` if the flags would treat a column differently from the model's encoding.
-void require_flags_agree(const Table& table, const TableFlags& flags, const Encoding& encoding);
+TENURE_INTERNAL_API void require_flags_agree(const Table& table, const TableFlags& flags,
+                                             const Encoding& encoding);
 
 }  // namespace tenure::detail::table

@@ -10,12 +10,14 @@
 
 #include <fmt/format.h>
 
+#include <tenure/internal/api.hpp>
+#include <tenure/internal/paths.hpp>
 #include <tenure/io/file.hpp>
 
 namespace tenure::detail::table {
 
 /// The `TableFlags` contradict each other, or the model's encoding.
-class FlagError : public InvalidArgument {
+class TENURE_INTERNAL_API FlagError : public InvalidArgument {
  public:
   using InvalidArgument::InvalidArgument;
 };
@@ -27,7 +29,7 @@ using NoteHandler = std::function<void(const std::string&)>;
 template <class... Parts>
 [[noreturn]] void fail(const std::filesystem::path& file, fmt::format_string<Parts...> cause,
                        Parts&&... parts) {
-  throw FileError(file.string() + ": " + fmt::format(cause, std::forward<Parts>(parts)...));
+  throw FileError(text_of(file) + ": " + fmt::format(cause, std::forward<Parts>(parts)...));
 }
 
 /// A count with its noun, such as "1 row" or "3 rows".

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/table.hpp>
 
 namespace tenure::detail::table {
@@ -27,7 +28,7 @@ struct Number {
 };
 
 /// Parses a cleaned cell. Infinity counts as a number, and NaN does not.
-Number read_number(std::string_view cell);
+TENURE_INTERNAL_API Number read_number(std::string_view cell);
 
 /// Parses plain decimal text, or returns nullopt. Flags use it too, since CLI11 would read 010 as
 /// octal and wrap -1 around.
@@ -41,8 +42,8 @@ std::optional<T> parse_number(const std::string& text) {
 
 /// A letter for each of a cell's first three parts: d for a day or month number, y for a year, m
 /// for a month's name, and ? for other digits. Empty if one of the parts is any other word.
-std::string date_shape(std::string_view cell);
+TENURE_INTERNAL_API std::string date_shape(std::string_view cell);
 /// Whether the cell is a date, such as 2024-01-31, 31/01/24 12:00 or 31 Jan 2024.
-bool is_date(std::string_view cell);
+TENURE_INTERNAL_API bool is_date(std::string_view cell);
 
 }  // namespace tenure::detail::table

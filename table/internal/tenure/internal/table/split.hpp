@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/cells.hpp>
 #include <tenure/internal/table/table.hpp>
 
@@ -10,11 +11,12 @@ namespace tenure::detail::table {
 
 /// The rows whose target is not missing. Where the classes are words, "none" is a class. Throws
 /// `FileError` if there are no such rows.
-RowSet rows_with_target(const Table& table, std::size_t target, bool classifies,
-                        const MissingWords& missing);
-void note_rows_without_target(const Table& table, std::size_t target, const RowSet& rows_with);
+TENURE_INTERNAL_API RowSet rows_with_target(const Table& table, std::size_t target, bool classifies,
+                                            const MissingWords& missing);
+TENURE_INTERNAL_API void note_rows_without_target(const Table& table, std::size_t target,
+                                                  const RowSet& rows_with);
 
-struct Split {
+struct TENURE_INTERNAL_API Split {
   /// Holds out a random `share` of the selected rows for validation.
   Split(const RowSet& rows, double share, std::uint64_t seed);
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/layout.hpp>
 #include <tenure/internal/table/messages.hpp>
 
@@ -19,7 +20,7 @@ namespace tenure::detail::table {
 using RowSet = std::vector<bool>;
 
 /// The cells of a CSV or TSV file, as cleaned text. It takes about the file's size in memory.
-class Table {
+class TENURE_INTERNAL_API Table {
  public:
   /// Reads the file once, with a note for what it leaves out. Throws `FileError` if it has no rows.
   Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler on_note);
@@ -100,6 +101,6 @@ class Table {
 };
 
 /// Whether a regular file begins as IDX or .npy does.
-bool holds_array(const std::filesystem::path& path);
+TENURE_INTERNAL_API bool holds_array(const std::filesystem::path& path);
 
 }  // namespace tenure::detail::table

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include <tenure/internal/api.hpp>
 #include <tenure/nn/model.hpp>
 
 namespace tenure::detail::table {
@@ -15,9 +16,9 @@ enum class LossKind : std::uint8_t { cross_entropy, mse, bce };
 inline constexpr std::array kLossKinds{LossKind::cross_entropy, LossKind::mse, LossKind::bce};
 
 /// The enumerator's name, as --loss takes it and the metadata stores it.
-std::string name_of(LossKind loss);
+TENURE_INTERNAL_API std::string name_of(LossKind loss);
 
-struct Task {
+struct TENURE_INTERNAL_API Task {
   LossKind loss;
   /// Whether a row of outputs names one class.
   bool classifies;
@@ -29,11 +30,12 @@ struct Task {
 
 /// The index of the largest output, or of the first if several tie. A single output chooses between
 /// classes 0 and 1.
-std::int64_t class_of(std::span<const float> outputs, LossKind loss);
+TENURE_INTERNAL_API std::int64_t class_of(std::span<const float> outputs, LossKind loss);
 /// The probability of the class that `class_of` picks. Returns nullopt for mse, whose outputs are
 /// not logits.
-std::optional<double> probability_of(std::span<const float> outputs, LossKind loss);
+TENURE_INTERNAL_API std::optional<double> probability_of(std::span<const float> outputs,
+                                                         LossKind loss);
 /// The value that an output stands for if it names no class: for bce, a probability.
-double number_of(double output, LossKind loss);
+TENURE_INTERNAL_API double number_of(double output, LossKind loss);
 
 }  // namespace tenure::detail::table

@@ -1,0 +1,36 @@
+// What the module asks of the operating system. host_posix.cpp or host_windows.cpp defines it.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace tenure::detail {
+
+namespace host {
+
+[[nodiscard]] std::string processor_name();
+
+[[nodiscard]] std::size_t physical_bytes();
+/// What is free, with the caches that the system would drop.
+[[nodiscard]] std::size_t available_bytes();
+/// The same, with the free swap space.
+[[nodiscard]] std::size_t obtainable_bytes();
+
+/// Null if memory has run out.
+[[nodiscard]] std::byte* allocate(std::size_t bytes, std::size_t alignment) noexcept;
+void release(std::byte* data) noexcept;
+
+/// Addresses with no memory behind them. Empty if there are not so many.
+[[nodiscard]] std::span<std::byte> reserve(std::size_t bytes) noexcept;
+void unreserve(std::span<std::byte> addresses) noexcept;
+/// Makes reserved pages usable. They take memory once they are touched.
+[[nodiscard]] bool commit(std::span<std::byte> pages) noexcept;
+/// Gives back their memory and contents. They stay usable.
+void discard(std::span<std::byte> pages) noexcept;
+/// Makes them merely reserved again.
+void decommit(std::span<std::byte> pages) noexcept;
+
+}  // namespace host
+
+}  // namespace tenure::detail

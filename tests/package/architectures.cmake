@@ -1,0 +1,22 @@
+# Checks the choice of GPUs to compile for. Run it with cmake -P.
+cmake_minimum_required(VERSION 3.25)
+include(${CMAKE_CURRENT_LIST_DIR}/../../cmake/GpuArchitectures.cmake)
+
+function(check nvcc asked present expected)
+  tenure_resolve_architectures(chosen ${nvcc} "${asked}" "${present}")
+  if(NOT "${chosen}" STREQUAL expected)
+    message(SEND_ERROR "nvcc ${nvcc}, ${asked} asked, ${present} present: ${chosen}, not ${expected}")
+  endif()
+endfunction()
+
+set(to_hopper "75-real;80-real;86-real;90")
+check(13.0 native "No CUDA devices found." "${to_hopper};100-real;120")
+check(12.4 native "" "${to_hopper}")
+check(12.6 all "86-real" "${to_hopper}")
+check(13.0 native "89-real;75-real;89-real" "89;75")
+check(12.4 native "61-real;86-real" "86")
+check(12.4 native "70-real" "${to_hopper}")
+check(12.6 native "120-real" "90-virtual")
+check(12.8 native "121-real" "120")
+check(12.4 52 "80-real" "80")
+check(13.0 "70;80-virtual;90a" "120-real" "80-virtual;90a")
