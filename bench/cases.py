@@ -103,6 +103,10 @@ class StepCase:
     activation: str = "relu"
     bias: bool = True
     trains: bool = True
+    # "dropout" follows each hidden layer; "residual" wraps each one that keeps its width.
+    extra: str = ""
+    # "split" has the caller's own loss and the input gradient; "shuffled" a random batch.
+    form: str = ""
     learning_rate: float = 1e-3
     warm_up_steps: int = 50
     repeats: int = 15
@@ -151,6 +155,18 @@ STEP_CASES = {
         activation="gelu",
         bias=True,
     ),
+    "step.narrow16": replace(NARROW_64, widths=(32, 16, 16, 16, 16)),
+    "step.width65": replace(NARROW_64, widths=(32, 65, 65, 65, 16)),
+    "step.width129": replace(NARROW_64, widths=(32, 129, 129, 129, 16)),
+    "step.width256": replace(NARROW_64, widths=(32, 256, 256, 256, 16)),
+    "step.deep128": replace(NARROW_64, widths=(32, *[128] * 5, 16)),
+    "step.inputs33": replace(NARROW_64, widths=(33, 128, 128, 128, 16)),
+    "step.bias": replace(NARROW_64, bias=True),
+    "step.gelu": replace(NARROW_64, activation="gelu"),
+    "step.dropout": replace(NARROW_64, extra="dropout"),
+    "step.residual": replace(NARROW_64, extra="residual"),
+    "step.shuffled": replace(NARROW_64, form="shuffled"),
+    "split.narrow64": replace(NARROW_64, form="split"),
     "infer.narrow64": replace(NARROW_64, trains=False),
     "infer.narrow128": replace(NARROW_128, trains=False),
     "step.wide": StepCase(

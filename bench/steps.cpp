@@ -6,11 +6,13 @@
 #include <cmath>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <span>
 #include <stdexcept>
 
 #include <nlohmann/json.hpp>
 
+#include <tenure/loss.hpp>
 #include <tenure/nn.hpp>
 
 #include "timing.hpp"
@@ -47,10 +49,52 @@ double time_inference(const Json& spec, Session& session, const TensorIn& inputs
   return time / steps;
 }
 
+/// A step with the caller's own loss, and the input gradient.
+class SplitStep {
+ public:
+  SplitStep(Session& session, const Dataset& batch)
+      : session_(session),
+        batch_(batch),
+        outputs_(session.pool(), batch.targets().shape(), session.stream()),
+        input_gradient_(session.pool(), batch.inputs().shape(), session.stream()),
+        loss_(session.pool(), Shape{1}, session.stream()),
+        workspace_(session.pool(), session.stream()) {}
+
+  void take() {
+    const ForwardPass pass = session_.training_forward(batch_.inputs(), outputs_);
+    mse_with_gradient(outputs_, batch_.targets(), outputs_, workspace_, session_.stream(), {},
+                      {loss_});
+    session_.backward(pass, outputs_, {.input_gradient = input_gradient_});
+    session_.update();
+  }
+  [[nodiscard]] float last_loss() const { return loss_.read_to_vec().front(); }
+
+ private:
+  Session& session_;
+  const Dataset& batch_;
+  Tensor<float> outputs_;
+  Tensor<float> input_gradient_;
+  Tensor<float> loss_;
+  LossWorkspace workspace_;
+};
+
 Json time_step(const Json& spec, Session& session, const Dataset& batch) {
+  std::optional<SplitStep> split;
+  if (spec.at("form") == "split") split.emplace(session, batch);
+  EpochOptions epoch{.batch_size = batch.rows(), .shuffle = spec.at("form") == "shuffled"};
   const auto take_steps = [&](int count) {
-    for (int step = 0; step < count; ++step) session.step(batch.inputs(), batch.targets());
-    return session.progress();  // Waits for the device.
+    for (int step = 0; step < count; ++step, ++epoch.epoch) {
+      if (split) {
+        split->take();
+      } else if (epoch.shuffle) {
+        session.step(batch.batch(0, epoch));
+      } else {
+        session.step(batch.inputs(), batch.targets());
+      }
+    }
+    Progress progress = session.progress();  // Waits for the device.
+    if (split) progress.last_loss = split->last_loss();
+    return progress;
   };
 
   session.stream().synchronize();
@@ -70,14 +114,28 @@ Json time_step(const Json& spec, Session& session, const Dataset& batch) {
           {"first_step_ms", delay.count()}};
 }
 
+Model model_for(const Json& spec) {
+  const Model plain =
+      make_mlp(spec.at("widths"),
+               {.activation = spec.at("activation") == "gelu" ? Activation::gelu : Activation::relu,
+                .bias = spec.at("bias")});
+  Model model;
+  std::vector<Layer>& layers = model.root.children;
+  for (const PlacedLayer& placed : plain.layers()) {
+    const bool is_hidden = placed.layer != &plain.root.children.back();
+    const bool wraps =
+        spec.at("extra") == "residual" && is_hidden && placed.inputs == placed.outputs;
+    layers.push_back(wraps ? residual({*placed.layer}) : *placed.layer);
+    if (spec.at("extra") == "dropout" && is_hidden) layers.emplace_back(Dropout{0.1F});
+  }
+  return model;
+}
+
 Json time_case(const Json& spec) {
   const std::map<std::string, Precision> precisions{
       {"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}};
   const bool classifies = spec.at("loss") == "cross_entropy";
-  const Model model =
-      make_mlp(spec.at("widths"),
-               {.activation = spec.at("activation") == "gelu" ? Activation::gelu : Activation::relu,
-                .bias = spec.at("bias")});
+  const Model model = model_for(spec);
   Session session(model, spec.at("device") == "cuda" ? Device::cuda() : Device::cpu(),
                   {.objective = classifies ? Objective(CrossEntropy{}) : Mse{},
                    .optimizer = Adam{spec.at("learning_rate")},

@@ -15,17 +15,31 @@ from cases import STEP_CASES, StepCase
 from torch_graph import CapturedStep, Step
 
 
+class Residual(torch.nn.Sequential):  # type: ignore[misc]
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return inputs + super().forward(inputs)
+
+
+def make_model(case: StepCase) -> torch.nn.Module:
+    layers: list[torch.nn.Module] = []
+    for inputs, outputs in pairwise(case.widths[:-1]):
+        activation = torch.nn.GELU("tanh") if case.activation == "gelu" else torch.nn.ReLU()
+        block = [torch.nn.Linear(inputs, outputs, bias=case.bias), activation]
+        layers += [Residual(*block)] if case.extra == "residual" and inputs == outputs else block
+        if case.extra == "dropout":
+            layers.append(torch.nn.Dropout(0.1))
+    return torch.nn.Sequential(*layers, torch.nn.Linear(*case.widths[-2:], bias=case.bias))
+
+
 def make_step(case: StepCase, mode: str) -> Step:
     torch.manual_seed(0)
-    layers: list[torch.nn.Module] = []
-    for inputs, outputs in pairwise(case.widths):
-        activation = torch.nn.GELU("tanh") if case.activation == "gelu" else torch.nn.ReLU()
-        layers += [torch.nn.Linear(inputs, outputs, bias=case.bias), activation]
-    model = torch.nn.Sequential(*layers[:-1]).to(case.device)
+    model = make_model(case).to(case.device)
     optimizer = torch.optim.Adam(
         model.parameters(), case.learning_rate, fused=True, capturable="graph" in mode
     )
     features = torch.rand(case.batch, case.widths[0], device=case.device)
+    features.requires_grad_(case.form == "split")
+    rows = torch.randperm(case.batch, device=case.device) if case.form == "shuffled" else ...
     if case.loss == "mse":
         loss_of = torch.nn.functional.mse_loss
         targets = torch.rand(case.batch, case.widths[-1], device=case.device)
@@ -37,8 +51,8 @@ def make_step(case: StepCase, mode: str) -> Step:
         with torch.autocast(
             case.device, torch.bfloat16, case.precision == "bf16", cache_enabled=False
         ):
-            outputs = model(features).float()
-        return loss_of(outputs, targets) if case.trains else outputs
+            outputs = model(features[rows]).float()
+        return loss_of(outputs, targets[rows]) if case.trains else outputs
 
     loss_of_batch: Step = torch.compile(forward) if "compile" in mode else forward
 
@@ -47,6 +61,7 @@ def make_step(case: StepCase, mode: str) -> Step:
             with torch.no_grad():
                 return loss_of_batch()[0, 0]
         optimizer.zero_grad(set_to_none=True)
+        features.grad = None
         loss = loss_of_batch()
         torch.autograd.backward(loss)
         optimizer.step()

@@ -2,19 +2,61 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 tenure_add_module(nn USES loss
   SOURCES
+    src/compiler/disk_cache.cpp
     src/data/dataset.cpp src/data/prefetcher.cpp src/data/shuffle.cpp
-    src/fused/fused_plan.cpp src/fused/narrow_layout.cpp
     src/layers/recorder.cpp
     src/model/activation.cpp src/model/checkpoint.cpp src/model/fold.cpp
     src/model/layer_fields.cpp src/model/layers.cpp src/model/model.cpp src/model/parameter.cpp
     src/model/shape_inference.cpp src/model/train_mode.cpp
+    src/narrow/kernels.cpp src/narrow/launches.cpp src/narrow/layout.cpp src/narrow/narrow_plan.cpp
+    src/narrow/source.cpp src/narrow/writer.cpp
     src/objectives/objective.cpp
     src/optimizers/optimizer.cpp src/optimizers/updater.cpp
     src/ranks/agreement.cpp
-    src/runtime/device_model.cpp src/runtime/device_weights.cpp src/runtime/plan.cpp
-    src/runtime/program.cpp src/runtime/session.cpp src/runtime/session_state.cpp
-    src/runtime/session_training.cpp src/runtime/weights_layout.cpp
+    src/runtime/device_model.cpp src/runtime/device_weights.cpp src/runtime/general_plan.cpp
+    src/runtime/plan.cpp src/runtime/program.cpp src/runtime/session.cpp
+    src/runtime/session_state.cpp src/runtime/session_training.cpp src/runtime/staging.cpp
+    src/runtime/weights_layout.cpp
+    src/small/small_plan.cpp
   CUDA_SOURCES
-    src/fused/fused_gpu_cuda.cpp src/fused/narrow_cuda.cu src/fused/small_cuda.cu
-    src/runtime/kernels_cuda.cu)
+    src/compiler/compiled_kernel_cuda.cpp src/compiler/nvrtc_cuda.cpp src/narrow/reduction_cuda.cu
+    src/runtime/fused_gpu_cuda.cpp src/runtime/kernels_cuda.cu src/small/small_cuda.cu)
 target_link_libraries(tenure_nn PRIVATE OpenMP::OpenMP_CXX)
+if(NOT TENURE_HAS_CUDA)
+  return()
+endif()
+
+# NVRTC is loaded when first needed.
+if(WIN32)
+  set(file nvrtc64_${CUDAToolkit_VERSION_MAJOR}0_0.dll)
+  set(folder ${CUDAToolkit_BIN_DIR})
+else()
+  set(file libnvrtc.so.${CUDAToolkit_VERSION_MAJOR})
+  set(folder ${CUDAToolkit_LIBRARY_DIR})
+endif()
+target_compile_definitions(tenure_nn PRIVATE TENURE_NVRTC_FILE="${file}" TENURE_NVRTC_FOLDER="${folder}")
+
+# The library carries the headers that its generated kernels include.
+set(headers "")
+set(paths "")
+macro(tenure_embed folder)
+  foreach(name ${ARGN})
+    list(APPEND headers ${name}=${PROJECT_SOURCE_DIR}/${folder}/${name})
+    list(APPEND paths ${PROJECT_SOURCE_DIR}/${folder}/${name})
+  endforeach()
+endmacro()
+file(GLOB device_code CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src
+     src/layers/*.cuh src/narrow/device/*.cuh src/objectives/*.hpp)
+tenure_embed(nn/src ${device_code} compiler/standard.cuh data/labels.hpp data/shuffle.hpp
+             layers/activations.hpp narrow/arguments.hpp narrow/places.hpp runtime/visit_enum.hpp)
+tenure_embed(nn/include tenure/nn/activation.hpp tenure/nn/detail/row_range.hpp)
+tenure_embed(loss/internal tenure/internal/loss_formulas.hpp tenure/internal/real.hpp)
+tenure_embed(tensor/internal tenure/internal/bad_index.hpp tenure/internal/random.hpp)
+tenure_embed(tensor/include tenure/tensor/detail/bad_index.hpp tenure/tensor/detail/host_device.hpp)
+tenure_embed(memory/include tenure/api.hpp)
+list(JOIN headers , headers)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+add_custom_command(OUTPUT ${embedded} VERBATIM DEPENDS ${paths} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DHEADERS=${headers} -DOUTPUT=${embedded} -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+target_sources(tenure_nn PRIVATE ${embedded})
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,7 +13,7 @@ if [[ ! -x $toolkit/bin/nvcc ]]; then
     exit 1
   fi
   micromamba create --quiet --yes --prefix "$toolkit" --channel conda-forge cuda-version=12.4 \
-    cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-dev cuda-cudart-static cuda-cccl libcublas-dev
+    cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-dev cuda-cudart-static cuda-cccl cuda-nvrtc-dev libcublas-dev
 fi
 
 # The system's NCCL may be for another CUDA.

@@ -12,4 +12,4 @@ export TENURE_REQUIRE_GPU=1 PATH=$PATH:/usr/local/cuda/bin
 compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/loss_test" --run_test=@cuda \
   --run_test='!*_shapes' --run_test='!loss_kernels/huge_*,few_rows_*,many_rows_*'
 compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/nn_test" \
-  --run_test='fused/every_kernel_*'
+  --run_test='fused/every_kernel_*' --run_test='narrow/every_call_*'

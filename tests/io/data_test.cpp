@@ -26,7 +26,7 @@ struct Reader {
     check_throws<FileError>([&] { std::ignore = inputs(bytes); }, cause, where);
   }
   [[nodiscard]] std::string gzipped(std::string_view bytes) const {
-    gzFile file = gzopen((folder / "packed").c_str(), "wb");
+    gzFile file = gzopen((folder / "packed").string().c_str(), "wb");
     gzfwrite(bytes.data(), 1, bytes.size(), file);
     gzclose(file);
     return read_file(folder / "packed");

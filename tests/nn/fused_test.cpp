@@ -3,11 +3,9 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <random>
 
-#include "support/models.hpp"
+#include "random_case.hpp"
 #include "support/ptx_version.hpp"
-#include "support/tensors.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
@@ -17,102 +15,10 @@ namespace {
 /// It asks the card, so that a library which wrongly refuses a path fails these tests.
 std::vector<Path> fused_paths() {
 #if TENURE_HAS_CUDA
-  if (ptx_version() >= 90) return {Path::narrow, Path::small};
+  if (ptx_version() >= 80) return {Path::narrow, Path::small};
 #endif
   return {Path::small};
 }
-
-SessionOptions options_for(Path path, const Optimizer& optimizer = Adam{0.01}) {
-  return {.objective = CrossEntropy{},
-          .optimizer = optimizer,
-          .precision = path == Path::narrow ? Precision::bf16 : Precision::fp32};
-}
-
-/// A random chain of dense layers with random options, and data for it.
-class Draw {
- public:
-  Draw(const OnDevice& on, Path path, unsigned seed) : engine_(seed), options(options_for(path)) {
-    const bool is_narrow = path == Path::narrow;
-    const int depth = pick({is_narrow ? 2 : 1, 2, 3, 3, 4, 4, 5, 7});
-    const int widest = depth > 5 ? 64 : pick({8, 32, 64, 128, 128, is_narrow ? 128 : 300});
-    const auto width = [&](int most) { return chance(3) ? most : between(1, most); };
-    std::int64_t inputs = width(is_narrow ? 128 : 900);
-    for (int index = 0; index < depth; ++index) {
-      const bool is_last = index + 1 == depth;
-      const std::int64_t outputs = is_last ? 1 + between(0, pick({1, 15, 35})) : width(widest);
-      add_layer(inputs, outputs,
-                is_last && !chance(4) ? Activation::linear
-                                      : kActivations.at(between(0, kActivations.size() - 1)));
-      if (chance(6)) options.groups.push_back({.members = {std::to_string(index)}, .frozen = true});
-      if (chance(6))
-        options.groups.push_back({{std::to_string(index) + ".weight"}, Sgd{0.01, 0.5}});
-      inputs = outputs;
-    }
-
-    options.objective = pick<Objective>(
-        {CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}, Huber{0.3}, RelativeL2{1}});
-    if (inputs == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
-    // These epsilons keep rounding in a gradient near zero from becoming a whole step.
-    options.optimizer =
-        pick<Optimizer>({Sgd{0.05}, Sgd{0.05, 0.9, true, 0.01}, Adagrad{0.01, 0.1},
-                         RmsProp{0.01, 0.9, 0.1, 0.5}, AdamW{0.01, 0.9, 0.99, 0.1}});
-    options.freeze_biases = chance(8);
-    if (chance(5)) options.max_gradient_norm = 0.01;
-    rows =
-        is_narrow ? between(1, pick({3, 300, 5000, 70'000})) : between(1, pick({3, 40, 128, 200}));
-    make_data(on, seed);
-  }
-
- private:
-  int between(int least, int most) {
-    return least + static_cast<int>(engine_() % (most - least + 1));
-  }
-  bool chance(int one_in) { return between(1, one_in) == 1; }
-  template <class T = int>
-  T pick(const std::vector<T>& choices) {
-    return choices[engine_() % choices.size()];
-  }
-
-  void add_layer(std::int64_t inputs, std::int64_t outputs, Activation activation) {
-    // Exponentials of exponentials magnify any rounding without bound.
-    if (activation == Activation::exponential && !model.root.children.empty())
-      activation = Activation::elu;
-    model.root.children.emplace_back(
-        Dense::random(inputs, outputs, {activation, !chance(3), engine_(), 3}));
-  }
-
-  /// Packed, within wider rows, or transposed.
-  TensorIn matrix(const OnDevice& on, std::int64_t columns, unsigned seed, float low) {
-    const std::int64_t margin = pick({0, 0, 1, 4});
-    const std::int64_t all_rows = rows + 5;
-    const auto values = random_floats(all_rows * (columns + margin), seed, low, 1);
-    if (chance(6))
-      return upload(on, {columns + margin, all_rows}, values)
-          .transposed()
-          .slice(1, margin, columns);
-    return upload(on, {all_rows, columns + margin}, values).slice(1, margin, columns);
-  }
-
-  void make_data(const OnDevice& on, unsigned seed) {
-    const TensorIn inputs = matrix(on, model.inputs(), seed, -1);
-    const auto labels = random_labels(rows + 5, std::max<std::int64_t>(model.outputs(), 2), seed);
-    const TensorIn long_labels = upload(on, {rows + 5}, labels);
-    // One row of two outputs has a single slope. Its target may by chance all but equal its
-    // output, and the whole gradient would then be rounding error on every path.
-    const TensorIn floats = matrix(on, model.outputs(), ~seed, 0);
-    data.emplace(inputs, pick<TensorIn>({rows == 1 && model.outputs() <= 2 ? long_labels : floats,
-                                         long_labels,
-                                         upload(on, {rows + 5}, converted<std::int32_t>(labels))}));
-  }
-
-  std::mt19937 engine_;
-
- public:
-  Model model;
-  SessionOptions options;
-  std::int64_t rows = 0;
-  std::optional<Dataset> data;
-};
 
 /// False if the draw does not take the path.
 bool compare_with_general(const OnDevice& on, Path path, unsigned seed) {
@@ -201,8 +107,8 @@ DEVICE_TEST(the_general_path_takes_what_no_other_can) {
     return name_of(Session(model, pool, stream, options_for(wanted)).step_path(rows));
   };
   BOOST_CHECK_EQUAL(path_of(rich_model(), Path::narrow, 8), "general");
-  BOOST_CHECK_EQUAL(path_of(make_mlp({8, 129, 2}), Path::narrow, 5000), "general");
-  BOOST_CHECK_EQUAL(path_of(make_mlp(std::vector<std::int64_t>(12, 4)), Path::narrow, 8),
+  BOOST_CHECK_EQUAL(path_of(make_mlp({8, 257, 2}), Path::narrow, 5000), "general");
+  BOOST_CHECK_EQUAL(path_of(make_mlp(std::vector<std::int64_t>(34, 4)), Path::narrow, 8),
                     "general");
   BOOST_CHECK_EQUAL(path_of(chain(), Path::small, 5000), "general");
   if (!device.is_cuda()) BOOST_CHECK_EQUAL(path_of(chain(), Path::narrow, 8), "general");
@@ -212,26 +118,31 @@ BOOST_AUTO_TEST_SUITE(fused)
 
 GPU_TEST(random_chains_agree_with_the_general_path) {
   for (const Path path : fused_paths()) {
-    int compared = 0;
-    for (unsigned seed = 0; seed < 150; ++seed) {
+    const unsigned seeds = path == Path::narrow ? 100 : 150;
+    compile_ahead(device, path == Path::narrow ? seeds : 0, [](const OnDevice& on, unsigned seed) {
+      const Draw draw(on, Path::narrow, seed);
+      Session session(draw.model, on.pool, on.stream, draw.options);
+      std::ignore = session.forward(draw.data.value().inputs());
+      session.step(draw.data.value().batch(0, {.batch_size = draw.rows}));
+    });
+    unsigned compared = 0;
+    for (unsigned seed = 0; seed < seeds; ++seed) {
       BOOST_TEST_INFO_SCOPE(name_of(path) << ", seed " << seed);
       compared += compare_with_general(*this, path, seed) ? 1 : 0;
     }
-    BOOST_CHECK_GT(compared, 120);
+    BOOST_CHECK_GT(compared, seeds * 4 / 5);
   }
 }
 
-// Each shape of the narrow kernel on more tiles than blocks, with more gradients than its registers
-// hold and with the widest outputs; and the small kernel. Few enough to run under racecheck.
+// Narrow kernels on more tiles than blocks, with more gradients than registers hold, more weights
+// than shared memory holds, and wide outputs; and the small kernel. Few enough to run under
+// racecheck.
 GPU_TEST(every_kernel_agrees_with_float32) {
   const std::vector<std::pair<std::int64_t, std::vector<std::int64_t>>> chains{
-      {17'000, {9, 64, 40, 3}},
-      {4300, std::vector<std::int64_t>(11, 64)},
-      {8500, {32, 128, 100, 16}},
-      {4300, {32, 128, 128, 128, 128, 16}},
-      {4300, {128, 128, 128}},
-      {40, {33, 200, 20, 17, 40}},
-      {20, {8, 3}}};
+      {35'000, {9, 64, 40, 3}},    {4300, std::vector<std::int64_t>(11, 64)},
+      {8500, {32, 128, 100, 16}},  {4300, {32, 128, 128, 128, 128, 16}},
+      {1100, {300, 256, 250, 5}},  {4300, {128, 128, 128}},
+      {40, {33, 200, 20, 17, 40}}, {20, {8, 3}}};
   for (const auto& [rows, widths] : chains) {
     const Path path = rows > 1000 ? Path::narrow : Path::small;
     if (std::ranges::count(fused_paths(), path) == 0) continue;

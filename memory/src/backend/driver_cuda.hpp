@@ -1,18 +1,9 @@
-// The calls of CUDA's driver API that the runtime lacks, or makes slower. They are looked up at run
-// time, because linking the driver would keep a program from starting on a machine without one.
+// The calls of CUDA's driver API that the runtime lacks, or makes slower.
 #pragma once
 
-#include <cuda.h>
+#include <tenure/internal/cuda_driver.hpp>
 
 namespace tenure::detail {
-
-void* find_driver_function(const char* name);
-
-// A member `member` that points to the driver's function `name`.
-// NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
-#define TENURE_DRIVER_FUNCTION(member, name) \
-  decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(find_driver_function(#name))
-// NOLINTEND(bugprone-macro-parentheses)
 
 struct Driver {
   TENURE_DRIVER_FUNCTION(attribute, cuDeviceGetAttribute);
@@ -39,12 +30,8 @@ struct Driver {
   TENURE_DRIVER_FUNCTION(set_access, cuMemSetAccess);
 };
 
-#undef TENURE_DRIVER_FUNCTION
-
 /// Throws once the process is exiting, when the driver must not be called.
 const Driver& driver();
-
-void check_driver(CUresult status, const char* operation);
 
 inline CUdeviceptr device_address(const void* data) noexcept {
   return reinterpret_cast<CUdeviceptr>(data);

@@ -10,15 +10,11 @@
 #include <tenure/internal/bad_index.hpp>
 #include <tenure/internal/kernel.hpp>
 
+#include "labels.hpp"
 #include "runtime/matrix.hpp"
 #include "shuffle.hpp"
 
 namespace tenure::detail {
-
-/// The classes that labels may name. A single output tells two apart.
-TENURE_HOST_DEVICE constexpr std::int64_t classes_for(std::int64_t outputs) {
-  return outputs == 1 ? 2 : outputs;
-}
 
 /// A batch's targets as a plan holds them: labels or rows, or neither.
 struct StagedTargets {
@@ -30,13 +26,6 @@ struct StagedTargets {
   /// class's.
   Matrix weights;
 };
-
-/// One output's target for a label. A negative label is bad, and makes the loss NaN.
-template <class Index>
-TENURE_HOST_DEVICE float one_hot(Index label, Index column, Index outputs) {
-  if (label < 0) return std::numeric_limits<float>::quiet_NaN();
-  return label == (outputs == 1 ? 1 : column) ? 1 : 0;
-}
 
 /// A row of a view with two axes.
 template <class T>

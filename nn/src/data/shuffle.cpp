@@ -1,6 +1,7 @@
 #include "shuffle.hpp"
 
 #include <tenure/internal/fail.hpp>
+#include <tenure/nn/dataset.hpp>
 
 namespace tenure {
 namespace {

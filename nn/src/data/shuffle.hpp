@@ -4,7 +4,8 @@
 #include <cstdint>
 
 #include <tenure/internal/random.hpp>
-#include <tenure/nn/dataset.hpp>
+#include <tenure/internal/real.hpp>
+#include <tenure/nn/detail/row_range.hpp>
 
 namespace tenure::detail {
 
@@ -25,9 +26,10 @@ class RowOrder {
   TENURE_HOST_DEVICE std::int64_t operator[](std::int64_t index) const {
     auto row = static_cast<std::uint64_t>(range_.first + index);
     if (range_.shuffled) {
-      row = permuted(row);
-      const auto total = static_cast<std::uint64_t>(range_.total);
-      while (row >= total) row = permuted(row);
+      TENURE_NO_UNROLL
+      do {
+        row = permuted(row);
+      } while (row >= static_cast<std::uint64_t>(range_.total));
     }
     return static_cast<std::int64_t>(row);
   }
@@ -40,6 +42,7 @@ class RowOrder {
     std::uint64_t low = number & low_mask;
     std::uint64_t high = number >> low_bits_;
     std::uint64_t key = range_.key;
+    TENURE_NO_UNROLL
     for (int round = 0; round < rounds_; ++round) {
       high = (high + scramble((key += kGoldenRatio) + low)) & high_mask;
       low = (low + scramble((key += kGoldenRatio) + high)) & low_mask;

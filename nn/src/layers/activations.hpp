@@ -41,10 +41,15 @@ struct Formula<Activation::relu2> {
 
 template <>
 struct Formula<Activation::sigmoid> {
-  TENURE_HOST_DEVICE static float value(float z) { return reciprocal(1 + quick_exp(-z)); }
+  /// In this form, a kernel that needs the derivative too computes one exponential.
+  TENURE_HOST_DEVICE static float value(float z) {
+    const float odds = quick_exp(-std::fabs(z));
+    return (z > 0 ? 1 : odds) * reciprocal(1 + odds);
+  }
   TENURE_HOST_DEVICE static float derivative(float z) {
-    const float lesser = value(-std::fabs(z));  // Near 1, s (1 - s) would lose its digits.
-    return lesser * (1 - lesser);
+    const float odds = quick_exp(-std::fabs(z));  // Near 1, s (1 - s) would lose its digits.
+    const float greater = reciprocal(1 + odds);
+    return odds * greater * greater;
   }
 };
 using Sigmoid = Formula<Activation::sigmoid>;

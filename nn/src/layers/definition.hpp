@@ -3,11 +3,14 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "common_kernels.hpp"
 #include "model/shape_inference.hpp"
+#include "narrow/writer.hpp"
 #include "recorder.hpp"
 
 namespace tenure::detail {
@@ -34,6 +37,12 @@ concept DefinedLayer = requires(Kind& layer, const Kind& fixed, const LayerCheck
   { Definition::record(fixed, recorder, call) } -> std::same_as<Trace>;
 };
 
+/// A layer that the narrow path can take has this too. It writes the layer's part of the kernel.
+template <class Kind>
+concept FusedLayer = requires(const Kind& layer, KernelWriter& writer, const TileCall& call) {
+  { LayerDefinition<Kind>::fuse(layer, writer, call) } -> std::same_as<TileTrace>;
+};
+
 /// A base for the definition of a layer that has none inside it.
 struct LeafLayer {
   static std::span<Layer> inner_layers(auto& /*layer*/) { return {}; }
@@ -44,5 +53,8 @@ struct LeafLayer {
 BatchShape output_shape_of(const Layer& layer, const LayerCheck& check);
 [[nodiscard]] DType input_type_of(const Layer& layer, DTypes types);
 Trace record_layer(const Layer& layer, Recorder& recorder, const Call& call);
+/// Such as "a BatchNorm", or nullopt if `fuse_layer` can take it, whatever is inside it.
+[[nodiscard]] std::optional<std::string> unfusable_kind(const Layer& layer);
+TileTrace fuse_layer(const Layer& layer, KernelWriter& writer, const TileCall& call);
 
 }  // namespace tenure::detail

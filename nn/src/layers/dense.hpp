@@ -176,6 +176,51 @@ struct LayerDefinition<Dense> : LeafLayer {
     const DenseLaunches launches(recorder, dense, call);
     return {launches.outputs, launches};
   }
+
+  static TileTrace fuse(const Dense& dense, KernelWriter& writer, const TileCall& call) {
+    const TileValue given = call.inputs;
+    const TileValue inputs = writer.convert(given, DType::bfloat16);
+    const bool trains_weights = writer.trains(call, kWeight);
+    const bool trains_bias = dense.bias && writer.trains(call, kBias);
+    const int bias = dense.bias ? writer.offset_of(call, kBias) : kNowhere;
+    const int bias_at = dense.bias ? writer.share_vector(call, kBias) : kNowhere;
+    const TileValue outputs{"", static_cast<int>(dense.weights.shape()[0]), call.output_type,
+                            given.follows_trained || trains_weights || trains_bias};
+
+    const std::size_t index = writer.needs.denses.size();
+    const bool has_gradient = trains_weights && writer.needs.has_backward;
+    writer.needs.denses.push_back({inputs.width, outputs.width, writer.offset_of(call, kWeight),
+                                   given.is_float(), outputs.is_float(), writer.held_registers,
+                                   has_gradient});
+    const std::string weights = text("weights", index);
+    const std::string sums = text("gradient", index);
+    writer.before("const SharedWeights<Block, kDense", index, "> ", weights, "(block)");
+    if (has_gradient) {
+      writer.before("WeightGradient<Block, kDense", index, "> ", sums, "(block)");
+      writer.write(sums, ".keep(", inputs.name, ')');
+      writer.after(sums, ".write_gradient()");
+    }
+    const auto activation = writer.add_activation(dense.activation, outputs.width, dense.frequency);
+
+    const auto backward = [=, &writer](const TileValue& of_outputs) {
+      const TileValue gradient = writer.convert(activation.backward(of_outputs), DType::bfloat16);
+      if (has_gradient) writer.write(sums, ".add(", gradient.name, ')');
+      if (trains_bias)
+        writer.add_column_sums(bias, outputs.width,
+                               gradient.name + (has_gradient ? ", " + sums : ""));
+      TileValue earlier;
+      if (writer.needs_gradient_of(given)) {
+        writer.needs.denses[index].multiplies_backward = true;
+        earlier = writer.define(given, "dense_backward<", given.type(), ">(", weights, ", ",
+                                gradient.name, ')');
+      }
+      if (has_gradient) writer.write(sums, ".release()");
+      return earlier;
+    };
+    return {writer.define(outputs, "dense_forward<", outputs.type(), ", ", bias_at, ">(", weights,
+                          ", ", inputs.name, ", ", activation.name, ')'),
+            backward};
+  }
 };
 
 }  // namespace tenure::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include <tenure/internal/random.hpp>
 
@@ -53,6 +54,20 @@ struct LayerDefinition<Dropout> : LeafLayer {
                                .first_draw = recorder.draws + recorder.shard.before(cells)};
     recorder.draws += recorder.shard.in_all(cells);
     return record_kernels(recorder, call, grid, kernel, kernel);
+  }
+
+  static TileTrace fuse(const Dropout& dropout, KernelWriter& writer, const TileCall& call) {
+    if (!writer.pass.trains || dropout.probability == 0) return pass_through(call);
+    const TileValue inputs = call.inputs;
+    const std::string own = writer.name("dropout");
+    writer.write("const TileDropout<", inputs.width, "> ", own, "(block, ",
+                 literal(dropout.probability), ", ", writer.dropout_columns, ')');
+    writer.dropout_columns += inputs.width;
+    writer.needs.lasting_registers += divide_up(inputs.width, 64);
+    const auto apply = [own, &writer](const TileValue& to, const TileValue& from) {
+      return writer.define(to, own, ".apply<", to.type(), ">(", from.name, ')');
+    };
+    return {apply(inputs.as(call.output_type), inputs), std::bind_front(apply, inputs)};
   }
 };
 

@@ -18,6 +18,9 @@ struct LayerDefinition<Identity> : LeafLayer {
   static Trace record(const Identity& /*layer*/, Recorder& /*recorder*/, const Call& call) {
     return pass_through(call);
   }
+  static TileTrace fuse(const Identity& /*layer*/, KernelWriter& /*writer*/, const TileCall& call) {
+    return pass_through(call);
+  }
 };
 
 }  // namespace tenure::detail

@@ -228,6 +228,42 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
     };
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
   }
+
+  static TileTrace fuse(const LayerNorm& norm, KernelWriter& writer, const TileCall& call) {
+    const TileValue inputs = call.inputs;
+    const int scale = writer.offset_of(call, kWeight);
+    const int bias = writer.offset_of(call, kBias);
+    const bool trains_scale = writer.trains(call, kWeight);
+    const bool trains_bias = writer.trains(call, kBias);
+    TileValue outputs = inputs.as(call.output_type);
+    outputs.follows_trained = inputs.follows_trained || trains_scale || trains_bias;
+
+    // In a short row, the terms of the inputs' gradient all but cancel.
+    const TileValue standardised = inputs.as(inputs.width <= 32 ? DType::float32 : DType::bfloat16);
+    const KernelWriter::Kept kept = writer.keep(standardised);
+    const int scale_at = writer.share_vector(call, kWeight);
+    const int bias_at = writer.share_vector(call, kBias);
+    const std::string own = writer.name("norm");
+    writer.write("TileLayerNorm<Block, ", standardised.type(), ", ", kept.at, ", ", scale_at, ", ",
+                 bias_at, "> ", own, "(block)");
+    const auto activation = writer.add_activation(norm.activation, inputs.width);
+    writer.use_registers(inputs.registers() +
+                         (writer.needs.has_backward ? standardised.registers() : 0));
+
+    const auto backward = [=, &writer](const TileValue& of_outputs) {
+      const std::string gradient = activation.backward(of_outputs).name;
+      writer.read(kept);
+      writer.needs.lasting_registers += 2;
+      if (trains_bias) writer.add_column_sums(bias, inputs.width, gradient);
+      if (trains_scale)
+        writer.add_column_sums(scale, inputs.width, text(own, ".scale_terms(", gradient, ')'));
+      if (!writer.needs_gradient_of(inputs)) return TileValue{};
+      return writer.define(inputs, own, ".backward<", inputs.type(), ">(", gradient, ')');
+    };
+    return {writer.define(outputs, own, ".forward<", outputs.type(), ">(", inputs.name, ", ",
+                          literal(norm.epsilon), ", ", activation.name, ')'),
+            backward};
+  }
 };
 
 }  // namespace tenure::detail

@@ -169,6 +169,73 @@ class ParallelLaunches {
   Matrix gates_;
 };
 
+/// A `Parallel` in a narrow kernel. It is not a filter.
+class ParallelLines {
+ public:
+  /// Writes the forward pass.
+  ParallelLines(KernelWriter& writer, const Parallel& parallel, const TileCall& call)
+      : writer_(writer),
+        inputs_(call.inputs),
+        concatenates_(parallel.combine == Combine::concat),
+        factor_(parallel.combine == Combine::avg ? 1 / static_cast<float>(parallel.branches.size())
+                                                 : 1) {
+    for (std::size_t index = 0; index < parallel.branches.size(); ++index) {
+      const int held =
+          (index + 1 < parallel.branches.size() ? inputs_.registers() : 0) + outputs.registers();
+      writer.held_registers += held;
+      branches_.push_back(
+          fuse_layer(parallel.branches[index], writer, {inside(call.place, index), inputs_}));
+      writer.held_registers -= held;
+      const TileValue& part = branches_.back().outputs;
+      outputs = index == 0 ? part : joined(outputs, part, concatenates_);
+    }
+    outputs = scaled(outputs);
+  }
+
+  /// Writes the backward pass.
+  TileValue operator()(const TileValue& of_outputs) const {
+    const TileValue gradient = scaled(of_outputs);
+    TileValue sum;
+    int first = outputs.width;
+    for (std::size_t index = branches_.size(); index-- > 0;) {
+      const TileTrace& branch = branches_[index];
+      first -= branch.outputs.width;
+      if (!writer_.needs_gradient_of(branch.outputs)) continue;
+      const TileValue own = branch.outputs.as(DType::float32);
+      const TileValue part =
+          branch.backward(concatenates_ ? writer_.define(own, "columns_from<", own.type(), ", ",
+                                                         first, ">(", gradient.name, ')')
+                                        : gradient);
+      if (writer_.needs_gradient_of(inputs_))
+        sum = sum.name.empty() ? part : joined(sum, part, false);
+    }
+    return sum;
+  }
+
+  TileValue outputs;
+
+ private:
+  [[nodiscard]] TileValue joined(const TileValue& left, const TileValue& right,
+                                 bool side_by_side) const {
+    const TileValue both{"", side_by_side ? left.width + right.width : left.width, DType::float32,
+                         left.follows_trained || right.follows_trained};
+    return writer_.define(both, side_by_side ? "concatenated<" : "tile_sum<", both.type(), ">(",
+                          left.name, ", ", right.name, ')');
+  }
+  [[nodiscard]] TileValue scaled(const TileValue& tile) const {
+    if (factor_ == 1) return tile;
+    const TileValue result = tile.as(DType::float32);
+    return writer_.define(result, "tile_scaled<", result.type(), ">(", tile.name, ", ",
+                          literal(factor_), ')');
+  }
+
+  KernelWriter& writer_;
+  TileValue inputs_;
+  bool concatenates_;
+  float factor_;
+  std::vector<TileTrace> branches_;
+};
+
 template <>
 struct LayerDefinition<Parallel> {
   static constexpr std::string_view kName = "Parallel";
@@ -244,6 +311,11 @@ struct LayerDefinition<Parallel> {
     ParallelLaunches launches(recorder, parallel, call);
     const Value outputs = launches.outputs;
     return {outputs, std::move(launches)};
+  }
+
+  static TileTrace fuse(const Parallel& parallel, KernelWriter& writer, const TileCall& call) {
+    const ParallelLines lines(writer, parallel, call);
+    return {lines.outputs, lines};
   }
 };
 

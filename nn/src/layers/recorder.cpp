@@ -30,6 +30,27 @@ Trace record_layer(const Layer& layer, Recorder& recorder, const Call& call) {
   });
 }
 
+std::optional<std::string> unfusable_kind(const Layer& layer) {
+  const auto* parallel = std::get_if<Parallel>(&layer);
+  if (parallel != nullptr && parallel->combine == Combine::filter)
+    return "a Parallel with a filter";
+  if (std::visit([]<class Kind>(const Kind& /*own*/) { return FusedLayer<Kind>; }, layer))
+    return std::nullopt;
+  return text(std::holds_alternative<Embedding>(layer) ? "an " : "a ", kind_of(layer));
+}
+
+TileTrace fuse_layer(const Layer& layer, KernelWriter& writer, const TileCall& call) {
+  return std::visit(
+      [&]<class Kind>(const Kind& own) -> TileTrace {
+        if constexpr (FusedLayer<Kind>) {
+          return LayerDefinition<Kind>::fuse(own, writer, call);
+        } else {
+          fail<Error>("Session", "layer ", call.place, " cannot be fused");
+        }
+      },
+      layer);
+}
+
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type) {
   if (matrix.type == type) return matrix;
   const Matrix copy = program.allocate_matrix(matrix.grid(), type);

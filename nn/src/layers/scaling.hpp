@@ -58,6 +58,19 @@ struct LayerDefinition<Scaling> : LeafLayer {
             .factors = values("factor"), .centers = values("center"), .offsets = values("offset")},
         ScalingKernel{.factors = values("factor")});
   }
+
+  static TileTrace fuse(const Scaling& /*scaling*/, KernelWriter& writer, const TileCall& call) {
+    const int center = writer.share_vector(call, "center");
+    const int factor = writer.share_vector(call, "factor");
+    const int offset = writer.share_vector(call, "offset");
+    const TileValue outputs = call.inputs.as(call.output_type);
+    return {writer.define(outputs, "scaling_forward<", outputs.type(), ">(", call.inputs.name, ", ",
+                          center, ", ", factor, ", ", offset, ')'),
+            [&writer, factor, inputs = call.inputs](const TileValue& gradient) {
+              return writer.define(inputs, "scaling_backward<", inputs.type(), ">(", gradient.name,
+                                   ", ", factor, ')');
+            }};
+  }
 };
 
 }  // namespace tenure::detail

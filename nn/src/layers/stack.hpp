@@ -42,12 +42,7 @@ struct LayerDefinition<Stack> {
 
   static Trace record(const Stack& stack, Recorder& recorder, const Call& call) {
     const std::vector<Layer>& children = stack.children;
-    std::vector<DType> types(children.size(), call.output_type);
-    for (std::size_t index = children.size() - 1; index > 0; --index) {
-      types[index - 1] =
-          input_type_of(children[index], {types[index], recorder.program.operand_type()});
-    }
-
+    const auto types = output_types(stack, {call.output_type, recorder.program.operand_type()});
     std::vector<Trace> traces;
     Value value = call.inputs;
     for (std::size_t index = 0; index < children.size(); ++index) {
@@ -62,6 +57,33 @@ struct LayerDefinition<Stack> {
               }
               return gradient;
             }};
+  }
+
+  static TileTrace fuse(const Stack& stack, KernelWriter& writer, const TileCall& call) {
+    const auto types = output_types(stack, {call.output_type, DType::bfloat16});
+    std::vector<TileTrace> traces;
+    TileValue value = call.inputs;
+    for (std::size_t index = 0; index < stack.children.size(); ++index) {
+      traces.push_back(fuse_layer(stack.children[index], writer,
+                                  {inside(call.place, index), value, types[index]}));
+      value = traces.back().outputs;
+    }
+    return {value, [&writer, traces = std::move(traces)](TileValue gradient) {
+              for (std::size_t index = traces.size(); index-- > 0;) {
+                if (!writer.needs_gradient_of(traces[index].outputs)) break;
+                gradient = traces[index].backward(gradient);
+              }
+              return gradient;
+            }};
+  }
+
+ private:
+  /// For each child, the type that the next one prefers.
+  static std::vector<DType> output_types(const Stack& stack, DTypes wanted) {
+    std::vector<DType> types(stack.children.size(), wanted.outputs);
+    for (std::size_t index = types.size() - 1; index > 0; --index)
+      types[index - 1] = input_type_of(stack.children[index], {types[index], wanted.operands});
+    return types;
   }
 };
 

@@ -9,6 +9,8 @@ TENURE_KERNEL(LossTermsKernel<BinaryCrossEntropy>);
 template <>
 struct ObjectiveDefinition<BceWithLogits>
     : ElementwiseObjective<BceWithLogits, BinaryCrossEntropy> {
+  static constexpr FormulaName kFormulaName{"BinaryCrossEntropy"};
+
   static Description describe(const BceWithLogits& /*bce*/) { return {"BceWithLogits"}; }
   /// The weight of the positive class.
   static float parameter(const BceWithLogits& /*bce*/) { return 1; }

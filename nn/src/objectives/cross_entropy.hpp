@@ -10,6 +10,7 @@ template <>
 struct ObjectiveDefinition<CrossEntropy> {
   /// The fused kernels have code of their own for it.
   using Formula = void;
+  static constexpr FormulaName kFormulaName{"Softmax"};
 
   static Description describe(const CrossEntropy& objective) {
     require_label_smoothing("Session", objective.label_smoothing);

@@ -10,6 +10,7 @@ namespace tenure::detail {
 template <>
 struct ObjectiveDefinition<CustomObjective> {
   using Formula = void;
+  static constexpr FormulaName kFormulaName{};
 
   static Description describe(const CustomObjective& objective) {
     if (!objective.function) fail("CustomObjective", "the function is null");

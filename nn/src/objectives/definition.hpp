@@ -22,6 +22,7 @@ concept DefinedObjective = requires(const Kind& objective, std::int64_t outputs,
                                     const LossOperands& operands, const Matrix& terms) {
   // The function of an output and its target that the fused kernels inline, or void.
   typename Definition::Formula;
+  { Definition::kFormulaName } -> std::convertible_to<FormulaName>;
   // The settings, which ranks compare. This throws unless they are sound.
   { Definition::describe(objective) } -> std::same_as<Description>;
   { Definition::traits(objective, outputs) } -> std::same_as<ObjectiveTraits>;
@@ -54,7 +55,8 @@ struct LossTermsKernel {
 };
 
 /// A base for the definition of an objective that is the mean of a `Function` over all outputs.
-/// The definition adds `describe`, and `parameter(objective)`, the function's third argument.
+/// The definition adds `kFormulaName`, `describe`, and `parameter(objective)`, the function's third
+/// argument.
 template <class Kind, class Function>
 struct ElementwiseObjective {
   using Formula = Function;

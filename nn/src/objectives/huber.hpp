@@ -8,6 +8,8 @@ TENURE_KERNEL(LossTermsKernel<HuberError>);
 
 template <>
 struct ObjectiveDefinition<Huber> : ElementwiseObjective<Huber, HuberError> {
+  static constexpr FormulaName kFormulaName{"HuberError"};
+
   static Description describe(const Huber& objective) {
     require_positive_float("Huber", "delta", objective.delta);
     return {"Huber", {objective.delta}};

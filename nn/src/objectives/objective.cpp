@@ -12,14 +12,12 @@ void add_weighted_mean(const LossOperands& operands, const Matrix& terms, bool i
   Program& program = operands.program;
   WeightRowsKernel kernel{
       .terms = terms, .gradient = operands.gradient, .bad_input = operands.bad_input};
-  if (const Matrix& weights = operands.targets.weights) {
-    const TensorView<double> totals = program.allocate<double>({2});
-    const TotalWeightJob job{weights.some_columns(1, 1), operands.counts,
-                             reinterpret_cast<Sums*>(totals.get())};
-    add_column_sums(program, job.weights.grid(), job);
-    if (operands.gradient && program.has_ranks()) program.add_all_reduce(totals);
-    kernel.weights = is_softmax ? weights.some_columns(0, 1) : job.weights;
-    kernel.totals = job.totals;
+  if (operands.targets.weights) {
+    const RowWeights weights =
+        add_row_weights(program, operands.targets.weights, is_softmax, operands.counts,
+                        static_cast<bool>(operands.gradient));
+    kernel.weights = weights.column;
+    kernel.totals = weights.totals;
   }
   program.add_kernel(kernel);
   program.add(StreamId::main,
@@ -49,6 +47,21 @@ std::optional<FusedLoss> fused_loss(const Objective& objective, std::int64_t row
   loss->kind = static_cast<int>(objective.index());
   loss->scale = static_cast<float>(1 / (static_cast<double>(rows) * terms));
   return loss;
+}
+
+FormulaName formula_name(const Objective& objective) {
+  return with_objective_definition(
+      objective, [](auto definition, const auto& /*own*/) { return definition.kFormulaName; });
+}
+
+RowWeights add_row_weights(Program& program, const Matrix& staged, bool is_softmax, bool counts,
+                           bool trains) {
+  const TensorView<double> totals = program.allocate<double>({2});
+  const TotalWeightJob job{staged.some_columns(1, 1), counts,
+                           reinterpret_cast<Sums*>(totals.get())};
+  add_column_sums(program, job.weights.grid(), job);
+  if (trains && program.has_ranks()) program.add_all_reduce(totals);
+  return {is_softmax ? staged.some_columns(0, 1) : job.weights, job.totals};
 }
 
 void add_loss(const Objective& objective, const LossOperands& operands) {

@@ -3,12 +3,15 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include <tenure/loss/workspace.hpp>
 #include <tenure/nn/objectives.hpp>
 
 #include "data/batch_kernels.hpp"
+#include "fused_loss.hpp"
 #include "model/settings.hpp"
+#include "runtime/column_sums.hpp"
 #include "runtime/program.hpp"
 
 namespace tenure::detail {
@@ -24,17 +27,17 @@ struct ObjectiveTraits {
   bool is_softmax = false;
 };
 
-/// An objective as the fused kernels take it.
-struct FusedLoss {
-  /// The index in `Objective`.
-  int kind = 0;
-  /// One over the number of terms in the mean.
-  float scale = 1;
-  /// The third argument of a formula.
-  float parameter = 0;
-  /// Label smoothing makes each target `kept * target + spread`.
-  float kept = 1;
-  float spread = 0;
+/// What a narrow kernel's source calls an objective's formula.
+struct FormulaName {
+  std::string_view type;
+  /// Its file, unless the loss module defines it.
+  std::string_view header;
+};
+
+/// One column of weights, with their sum and the count of their rows over all ranks.
+struct RowWeights {
+  Matrix column;
+  const Sums* totals = nullptr;
 };
 
 struct LossOperands {
@@ -58,6 +61,11 @@ Description describe(const Objective& objective);
 /// Returns nullopt if only the general path can take the objective.
 [[nodiscard]] std::optional<FusedLoss> fused_loss(const Objective& objective, std::int64_t rows,
                                                   std::int64_t outputs);
+/// For an objective that has a `fused_loss`.
+[[nodiscard]] FormulaName formula_name(const Objective& objective);
+/// Adds the launches that sum `StagedTargets::weights`. `counts` is `Shard::counts`.
+RowWeights add_row_weights(Program& program, const Matrix& staged, bool is_softmax, bool counts,
+                           bool trains);
 /// Adds the launches for the mean loss, weighted if the targets have weights, and its gradient.
 void add_loss(const Objective& objective, const LossOperands& operands);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "definition.hpp"
+#include <tenure/internal/loss_formulas.hpp>
 
 namespace tenure::detail {
 
@@ -11,10 +11,20 @@ struct RelativeSquaredError {
     return {error * relative, 2 * relative};
   }
 };
+
+}  // namespace tenure::detail
+
+#ifndef __CUDACC_RTC__  // NVRTC reads the formula alone.
+#include "definition.hpp"
+
+namespace tenure::detail {
+
 TENURE_KERNEL(LossTermsKernel<RelativeSquaredError>);
 
 template <>
 struct ObjectiveDefinition<RelativeL2> : ElementwiseObjective<RelativeL2, RelativeSquaredError> {
+  static constexpr FormulaName kFormulaName{"RelativeSquaredError", "objectives/relative_l2.hpp"};
+
   static Description describe(const RelativeL2& objective) {
     require_positive_float("RelativeL2", "epsilon", objective.epsilon);
     return {"RelativeL2", {objective.epsilon}};
@@ -25,3 +35,4 @@ struct ObjectiveDefinition<RelativeL2> : ElementwiseObjective<RelativeL2, Relati
 };
 
 }  // namespace tenure::detail
+#endif

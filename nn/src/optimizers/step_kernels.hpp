@@ -21,8 +21,6 @@ struct StepState {
   std::int64_t forward_passes = 0;
   int bad_input = 0;
   bool has_gradients = false;
-  /// Counts the narrow kernel's blocks. It is 0 between launches.
-  unsigned finished_blocks = 0;
 
   // What `FinalizeStepKernel` tells the update.
   bool applies = false;

@@ -72,6 +72,15 @@ FinalizeStepKernel Updater::declare_all_in(Program& program, BatchLoss loss) {
           std::ssize(optimizers_), loss.mean,     loss.rows};
 }
 
+StepState* Updater::begin_split_backward(Program& program, bool accumulates) {
+  StepState* state = declare_in(program);
+  program.uses(region_of(weights_.gradients()), Access::write);
+  program.add_kernel(
+      PrepareGradientsKernel{state, accumulates ? matrix_of(weights_.gradients()) : Matrix{}},
+      accumulates ? StreamId::main : StreamId::side);
+  return state;
+}
+
 void Updater::add_step(Program& program, BatchLoss loss,
                        const std::function<void()>& add_backward) {
   FinalizeStepKernel finalize = declare_all_in(program, loss);

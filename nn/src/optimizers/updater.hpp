@@ -28,13 +28,20 @@ class Updater {
   StepState* declare_in(Program& program);
   [[nodiscard]] Guard<StepState> use_on(const Stream& stream) { return state_.use_on(stream); }
 
+  /// Adds what must come before the backward pass of a split step.
+  StepState* begin_split_backward(Program& program, bool accumulates);
   /// Adds the update, around the launches that `add_backward` adds for the gradients.
   void add_step(Program& program, BatchLoss loss, const std::function<void()>& add_backward);
 
-  /// For a program that finalizes the step and updates in kernels of its own: declares all that
-  /// those touch.
+  /// Whether the loss is all that finalizing a step needs, so that a fused kernel can do it.
+  [[nodiscard]] bool needs_only_loss(const Program& program) const {
+    return !max_gradient_norm_ && !program.has_ranks();
+  }
+  /// For a program that does so: declares all that a step touches.
   FinalizeStepKernel declare_all_in(Program& program, BatchLoss loss);
-  /// Whether the fused kernels can apply every optimizer.
+  /// The launches that follow, unless that kernel updates too.
+  void add_updates(Program& program);
+  /// Whether the small kernel can apply every optimizer.
   [[nodiscard]] bool has_packed_rules() const;
   /// The arrays of a parameter that is trained.
   [[nodiscard]] ParameterSlice slice_of(const std::string& name) const;
@@ -56,7 +63,6 @@ class Updater {
   void for_each_state(const Visit& visit) const;
   void add_gradient_all_reduce(Program& program, BatchLoss loss, FinalizeStepKernel& finalize);
   void add_squares(Program& program, FinalizeStepKernel& finalize) const;
-  void add_updates(Program& program);
   [[nodiscard]] std::size_t group_at(std::int64_t offset) const;
   [[nodiscard]] std::vector<float*> states_at(std::int64_t offset) const;
   [[nodiscard]] ParameterSlice slice_at(std::int64_t offset) const;

@@ -4,8 +4,9 @@
 
 #include <tenure/loss/workspace.hpp>
 
-#include "fused/job.hpp"
+#include "fused_gpu.hpp"
 #include "input_check.hpp"
+#include "narrow/kernels.hpp"
 #include "objectives/objective.hpp"
 #include "optimizers/updater.hpp"
 
@@ -36,6 +37,7 @@ struct DeviceModel {
   LossWorkspace workspace;
   InputCheck input_check;
   std::optional<TensorView<float>> class_weights;
+  NarrowKernels narrow{*this};
 };
 
 }  // namespace tenure::detail

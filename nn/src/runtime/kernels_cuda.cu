@@ -1,9 +1,10 @@
-// Instantiates each `TENURE_KERNEL` of the general path.
+// Instantiates each `TENURE_KERNEL`.
 #define TENURE_INSTANTIATES_KERNELS
 #include <tenure/internal/kernel_cuda.cuh>
 
 #include "data/batch_kernels.hpp"
 #include "layers/all.hpp"
+#include "narrow/reduction.hpp"
 #include "objectives/all.hpp"
 #include "objectives/weighted_mean.hpp"
 #include "optimizers/all.hpp"

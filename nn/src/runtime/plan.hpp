@@ -2,18 +2,12 @@
 
 #include <cstdint>
 #include <list>
-#include <map>
 #include <memory>
-#include <optional>
-#include <utility>
 
 #include <tenure/nn/session.hpp>
 
-#include "data/batch_kernels.hpp"
 #include "device_model.hpp"
-#include "fused/fused_plan.hpp"
-#include "layers/recorder.hpp"
-#include "objectives/objective.hpp"
+#include "ranks/shard.hpp"
 
 namespace tenure::detail {
 
@@ -55,63 +49,47 @@ struct BatchScore {
   double row_weight = 0;
 };
 
-/// The buffers and launches for one purpose and batch shape.
+/// The path for a step or, unless `is_step`, for any other work on so many rows.
+[[nodiscard]] Path choose_path(const DeviceModel& device_model, std::int64_t rows, bool is_step,
+                               bool has_weights = false);
+
+/// The buffers and launches for one purpose and batch shape. Its calls queue work, on checked
+/// arguments, and each is for the purposes that it names.
 class Plan {
  public:
-  Plan(DeviceModel& device_model, const PlanKey& key);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  virtual ~Plan() = default;
 
   [[nodiscard]] const PlanKey& key() const noexcept { return key_; }
+  [[nodiscard]] virtual Shape output_shape() const {
+    return {key_.shard.rows, device_model_.outputs};
+  }
 
-  /// Queues the plan.
-  void run(const BatchRows& rows);
-  /// The same for a prediction, with a place for the outputs of just those rows.
-  void predict(const BatchRows& rows, const TensorOut& outputs);
-  /// Queues the backward pass, on checked arguments.
-  void run_backward(const TensorIn& gradient, const BackwardOptions& options);
+  /// For `step` and `evaluate`.
+  virtual void run(const BatchRows& rows) = 0;
+  /// For `evaluate`: blocks, and adds the last run's results.
+  virtual void add_score_to(BatchScore& score) const;
+  /// For `predict` and `split`, with a place for the outputs of just those rows.
+  virtual void forward(const BatchRows& rows, const TensorOut& outputs);
+  /// For `split`.
+  virtual void backward(const TensorIn& gradient, const BackwardOptions& options);
+  /// For `input_gradient`.
+  virtual void input_gradient(const BatchRows& rows, const TensorIn& gradient,
+                              const TensorOut& result);
 
-  /// The results of the last run, on the general path.
-  [[nodiscard]] const TensorIn& outputs() const { return program_.view_of(trace_.outputs.matrix); }
-  /// Blocks, and adds the last run's results. It is for evaluation.
-  void add_score_to(BatchScore& score) const;
+ protected:
+  Plan(DeviceModel& device_model, const PlanKey& key) : device_model_(device_model), key_(key) {}
 
- private:
-  struct Backward {
-    Program program;
-    Matrix gradient;
-    Matrix input_gradient;
-  };
-
+  [[nodiscard]] DeviceModel& device_model() const noexcept { return device_model_; }
+  [[nodiscard]] const Stream& stream() const noexcept { return device_model_.context.stream; }
   [[nodiscard]] bool trains() const noexcept {
     return key_.purpose == Purpose::step || key_.purpose == Purpose::split;
   }
-  void add_forward();
-  void allocate_targets(std::int64_t rows, bool keeps_labels);
-  void add_loss_of_outputs(const Matrix& gradient);
-  void add_evaluation();
-  void add_training();
-  Backward& backward_for(bool reaches_inputs, bool accumulates);
-  /// Calls `queue(source)` while it holds the leases of the batch.
-  template <class Queue>
-  void with_source(const BatchRows& rows, const Queue& queue);
-  /// Staging stays outside the graphs, because its source changes from run to run.
-  void stage(const BatchRows& rows, const TensorOut& destination);
-  /// `outputs` is for a prediction.
-  void run_fused(const BatchRows& rows, const StridedRows& outputs = {});
 
+ private:
   DeviceModel& device_model_;
   PlanKey key_;
-  /// If there is one, the rest serves only to convert inputs to float32 for it.
-  std::optional<FusedPlan> fused_;
-  Program program_;
-  Matrix inputs_;
-  Trace trace_;
-  std::optional<TensorIn> targets_;
-  StagedTargets staged_;
-  /// Null unless the plan trains on the general path.
-  StepState* state_ = nullptr;
-  std::optional<TensorView<float>> loss_;
-  std::optional<TensorView<std::uint8_t>> hits_;
-  std::map<std::pair<bool, bool>, Backward> backwards_;
 };
 
 /// The plans that were used last.

@@ -31,6 +31,11 @@ struct ExecutionContext {
   bool use_graphs;
   /// Null for a session that trains alone.
   Communicator* communicator;
+
+  /// For launches whose arguments change from run to run.
+  [[nodiscard]] ExecutionContext without_graphs() const {
+    return {pool, stream, std::nullopt, precision, false, communicator};
+  }
 };
 
 /// A list of launches on fixed addresses, with the memory that they use and their graph.

@@ -69,14 +69,12 @@ void Session::forward(const TensorIn& inputs, const TensorOut& outputs) {
 
   self.check_sums();
   const std::int64_t rows = inputs.shape()[0];
-  const bool needs_no_buffers = inputs.dtype() == DType::float32 && rows > self.inference_rows &&
-                                forward_path(rows) == Path::narrow;
-  const bool is_whole = self.fixed_batch_size || needs_no_buffers;
+  const bool is_whole = self.fixed_batch_size || forward_path(rows) == Path::narrow;
   const std::int64_t part = is_whole ? rows : self.inference_rows;
   for (std::int64_t first = 0; first < rows; first += part) {
     const RowRange range{first, std::min(part, rows - first), rows};
     self.plan_for(Purpose::predict, Shard::whole(range.count), inputs)
-        ->predict({inputs, range}, is_whole ? outputs : outputs.slice(0, first, range.count));
+        ->forward({inputs, range}, is_whole ? outputs : outputs.slice(0, first, range.count));
   }
 }
 
@@ -91,19 +89,23 @@ void Session::input_gradient(const TensorIn& inputs, const TensorIn& output_grad
   require_same_or_apart(kOperation, output_gradient, result);
 
   const std::int64_t rows = inputs.shape()[0];
-  const std::int64_t part = self.fixed_batch_size ? rows : self.inference_rows;
+  const bool is_whole = self.fixed_batch_size || forward_path(rows) == Path::narrow;
+  const std::int64_t part = is_whole ? rows : self.inference_rows;
   for (std::int64_t first = 0; first < rows; first += part) {
     const std::int64_t count = std::min(part, rows - first);
     Plan& plan = *self.plan_for(Purpose::input_gradient, Shard::whole(count), inputs);
-    plan.run({inputs, {first, count, rows}});
-    plan.run_backward(count == rows ? output_gradient : output_gradient.slice(0, first, count),
-                      {.input_gradient = result.slice(0, first, count)});
+    plan.input_gradient({inputs, {first, count, rows}},
+                        count == rows ? output_gradient : output_gradient.slice(0, first, count),
+                        result.slice(0, first, count));
   }
 }
 
 Path Session::forward_path(std::int64_t rows) const {
-  const auto choice = choose_fused(state().device_model, rows, false);
-  return choice ? choice->path : Path::general;
+  return choose_path(state().device_model, rows, false);
+}
+
+std::optional<std::string> Session::why_not_fused() const {
+  return state().device_model.narrow.obstacle();
 }
 
 Evaluation Session::evaluate(const Dataset& data) {

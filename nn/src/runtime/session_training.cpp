@@ -2,7 +2,6 @@
 #include <tuple>
 
 #include <tenure/internal/fail.hpp>
-#include <tenure/tensor/operations.hpp>
 
 #include "session_state.hpp"
 
@@ -50,8 +49,7 @@ void Session::train_epoch(const Dataset& data, const EpochOptions& options) {
 
 Path Session::step_path(std::int64_t rows) const {
   state().updater("Session::step_path");
-  const auto choice = choose_fused(state().device_model, rows, true);
-  return choice ? choice->path : Path::general;
+  return choose_path(state().device_model, rows, true);
 }
 
 bool Session::normalises_batches() const {
@@ -74,8 +72,7 @@ ForwardPass Session::training_forward(const TensorIn& inputs, const TensorOut& o
   const auto plan = self.plan_for(Purpose::split,
                                   Shard::own(rows, self.device_model.context.communicator), inputs);
   if (stream().capturing()) self.plans.retire(plan);
-  plan->run({inputs, {0, rows, rows}});
-  cast(plan->outputs(), outputs, stream());
+  plan->forward({inputs, {0, rows, rows}}, outputs);
   return {plan, self.weights_stamp};
 }
 
@@ -88,13 +85,13 @@ void Session::backward(const ForwardPass& pass, const TensorIn& gradient,
     fail(kOperation, "the forward pass is another session's, or the weights have changed since it");
   }
   Plan& plan = *pass.plan_;
-  self.check_floats(kOperation, "the gradients", gradient, plan.outputs().shape());
+  self.check_floats(kOperation, "the gradients", gradient, plan.output_shape());
   if (options.input_gradient) {
     self.check_floats(kOperation, "the input gradients", *options.input_gradient,
                       {plan.key().shard.rows, plan.key().features});
   }
   if (stream().capturing()) self.plans.retire(pass.plan_);
-  plan.run_backward(gradient, options);
+  plan.backward(gradient, options);
 }
 
 void Session::update() {

@@ -164,6 +164,11 @@ Session RunSetup::make_session(Device device, const Ranks& ranks) const {
     note("{} has no {}, so it multiplies in {}", device.name(), name_of(options.precision),
          name_of(session.precision()));
   }
+  // With fewer rows, the launches set the time on any path.
+  constexpr std::int64_t kRowsWorthFusing = 1024;
+  if (device.is_cuda() && recipe.batch_size >= kRowsWorthFusing) {
+    if (const auto why = session.why_not_fused()) note("the layers are not fused, since {}", *why);
+  }
   if (checkpoint_) {
     session.restore(*checkpoint_);
     session.set_learning_rate(recipe.learning_rate);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <tenure/api.hpp>
+#include <tenure/nn/detail/row_range.hpp>
 #include <tenure/tensor/view.hpp>
 
 namespace tenure::detail {
@@ -96,19 +97,6 @@ class TENURE_API Dataset {
   /// Its address tells this data set, with its copies, from others.
   std::shared_ptr<const StreamingOptions> streaming_;
 };
-
-namespace detail {
-
-/// `count` places from `first` in an order of `total` rows.
-struct RowRange {
-  std::int64_t first;
-  std::int64_t count;
-  std::int64_t total;
-  bool shuffled = false;
-  std::uint64_t key = 0;
-};
-
-}  // namespace detail
 
 /// Some rows of a data set. Made by `Dataset::batch`, and may outlive that data set.
 class TENURE_API Batch {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <tenure/api.hpp>
@@ -33,7 +34,7 @@ struct Evaluation {
 enum class Path : std::uint8_t {  // NOLINT(readability-enum-initial-value): the last is an alias.
   /// A launch or two for each layer. It takes everything.
   general,
-  /// For dense layers up to 128 wide, in bf16: activations never leave the multiprocessors.
+  /// For layers up to 256 wide, in bf16: one kernel, compiled for the model, runs them all.
   narrow,
   /// For dense layers and a small batch: a step is one kernel.
   small_batch,
@@ -167,10 +168,12 @@ class TENURE_API Session {
   /// `progress` has not yet reported.
   [[nodiscard]] Evaluation evaluate(const Dataset& data);
 
-  /// How `step` and `forward` treat so many rows. Every other call takes the general path.
+  /// How `step` and `forward` treat so many rows. Every other call takes the path of `forward`.
   /// With a communicator, `rows` is this rank's shard, not the whole batch.
   [[nodiscard]] Path step_path(std::int64_t rows) const;
   [[nodiscard]] Path forward_path(std::int64_t rows) const;
+  /// What keeps the model from the narrow path, such as "precision is fp32", if anything does.
+  [[nodiscard]] std::optional<std::string> why_not_fused() const;
 
   /// A snapshot. Blocks. Trained parameters are float32; frozen ones are as they were given.
   [[nodiscard]] Weights weights() const;

@@ -1,24 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include <tenure/api.hpp>
 #include <tenure/memory/owners.hpp>
+#include <tenure/tensor/detail/bad_index.hpp>
 
 namespace tenure {
-
-namespace detail {
-
-/// One out-of-range index, as a kernel found it.
-struct BadIndex {
-  int found = 0;
-  std::int64_t position = 0;
-  std::int64_t value = 0;
-  std::int64_t limit = 0;
-};
-
-}  // namespace detail
 
 /// The error flag that queued work sets for an out-of-range index. Kernels cannot throw, and a
 /// device assert would leave the process's CUDA context unusable. Copies share the flag.

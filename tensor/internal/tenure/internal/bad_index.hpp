@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include <tenure/tensor/detail/bad_index.hpp>
 #include <tenure/tensor/detail/host_device.hpp>
-#include <tenure/tensor/index_check.hpp>
 
 namespace tenure::detail {
 

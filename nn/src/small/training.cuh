@@ -1,4 +1,4 @@
-// What the fused steps share on the device: a row's loss, the mean loss, and the update.
+// Parts of the small kernel: a row's loss, the mean loss, and the update.
 #pragma once
 
 #include <cmath>

@@ -20,9 +20,6 @@ struct SmallScratch {
   double* losses = nullptr;
 };
 
-/// Whether the kernel can take the step, and is likely to beat separate launches.
-[[nodiscard]] bool suits_small_step(const FusedJob& job);
-
 /// Tries an empty launch, since a refusal would spoil a caller's capture of a step.
 [[nodiscard]] bool can_launch_together(const FusedGpu& gpu, const Stream& stream);
 

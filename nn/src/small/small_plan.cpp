@@ -1,4 +1,4 @@
-#include "fused_plan.hpp"
+#include "small_plan.hpp"
 
 #include <algorithm>
 #include <span>
@@ -43,14 +43,6 @@ std::optional<FusedJob> chain_of(const DeviceModel& device_model) {
   return job;
 }
 
-ExecutionContext without_graphs(ExecutionContext context) {
-  context.use_graphs = false;
-  context.side.reset();
-  return context;
-}
-
-}  // namespace
-
 bool suits_small_step(const FusedJob& job) {
   // Beyond these, the work is no longer small beside the launches, and tensor cores do it better.
   constexpr std::int64_t kMaxRows = 512;
@@ -67,62 +59,41 @@ bool suits_small_step(const FusedJob& job) {
          job.last().inputs * job.last().outputs <= kMaxLastWeights;
 }
 
-std::optional<FusedChoice> choose_fused(const DeviceModel& device_model, std::int64_t rows,
-                                        bool trains) {
-  auto job =
-      device_model.gpu.multiprocessors > 0 && rows > 0 ? chain_of(device_model) : std::nullopt;
-  if (!job) return std::nullopt;
+}  // namespace
+
+std::optional<FusedJob> small_job(const DeviceModel& device_model, std::int64_t rows) {
+  const auto loss = fused_loss(device_model.objective, rows, device_model.outputs);
+  if (device_model.gpu.multiprocessors == 0 || !loss || device_model.class_weights)
+    return std::nullopt;
+  auto job = chain_of(device_model);
+  if (!job || job->depth == 0) return std::nullopt;
   job->rows = rows;
-  if (trains) {
-    const auto loss = fused_loss(device_model.objective, rows, device_model.outputs);
-    if (!loss || device_model.class_weights) return std::nullopt;
-    job->loss = *loss;
-  }
-  if (device_model.context.precision == Precision::bf16 && device_model.gpu.has_narrow) {
-    if (const auto layout = lay_out_narrow(*job, trains, device_model.gpu))
-      return FusedChoice{Path::narrow, *job, *layout};
-  }
-  if (trains && suits_small_step(*job)) return FusedChoice{Path::small_batch, *job};
-  return std::nullopt;
+  job->loss = *loss;
+  return suits_small_step(*job) ? job : std::nullopt;
 }
 
-FusedPlan::FusedPlan(DeviceModel& device_model, const FusedChoice& choice, bool trains, bool counts)
-    : job_(choice.job), program_(without_graphs(device_model.context)) {
-  if (trains) {
-    job_.mean_loss = program_.allocate<float>({1}).get();
-    Updater& updater = device_model.updater.value();
-    job_.updates = !device_model.options.max_gradient_norm && !program_.has_ranks() &&
-                   updater.has_packed_rules();
-    const BatchLoss loss{job_.mean_loss, counts ? job_.rows : 0, true};
-    if (job_.updates) {
-      job_.finalize = updater.declare_all_in(program_, loss);
-      add_step(device_model, choice);
-    } else {
-      job_.finalize.state = updater.declare_in(program_);
-      updater.add_step(program_, loss, [&] { add_step(device_model, choice); });
-    }
-  } else if constexpr (kHasCuda) {
-    device_model.weights.declare_in(program_, Access::read);
-    program_.add(StreamId::main, [this, layout = choice.layout](const Stream& stream) {
-      launch_narrow_forward(job_, layout, stream);
-    });
+SmallPlan::SmallPlan(DeviceModel& device_model, const PlanKey& key)
+    : Plan(device_model, key),
+      job_(small_job(device_model, key.shard.rows).value()),
+      program_(device_model.context.without_graphs()) {
+  job_.mean_loss = program_.allocate<float>({1}).get();
+  Updater& updater = device_model.updater.value();
+  job_.updates = updater.needs_only_loss(program_) && updater.has_packed_rules();
+  const BatchLoss loss{job_.mean_loss, key.shard.counts ? job_.rows : 0, true};
+  if (job_.updates) {
+    job_.finalize = updater.declare_all_in(program_, loss);
+    add_kernel();
+  } else {
+    job_.finalize.state = updater.declare_in(program_);
+    updater.add_step(program_, loss, [this] { add_kernel(); });
   }
+  if (key.input_type == DType::float32) return;
+  staged_.inputs = program_.allocate_matrix({job_.rows, key.features});
+  staged_.allocate_targets(program_, device_model, key, job_.rows, key.has_labels);
 }
 
-void FusedPlan::add_step([[maybe_unused]] DeviceModel& device_model,
-                         [[maybe_unused]] const FusedChoice& choice) {
+void SmallPlan::add_kernel() {
   if constexpr (kHasCuda) {
-    if (choice.path == Path::narrow) {
-      const NarrowLayout& layout = choice.layout;
-      const NarrowScratch scratch{
-          program_.allocate<float>({layout.blocks, layout.partial_size}).get(),
-          program_.allocate<double>({layout.blocks}).get()};
-      program_.add(StreamId::main, [this, layout, scratch](const Stream& stream) {
-        launch_narrow_step(job_, layout, scratch, stream);
-      });
-      return;
-    }
-
     // One allocation, since each costs the host a little at every step.
     std::int64_t width = 0;
     for (const ChainLayer& layer : std::span(job_.layers, job_.depth)) {
@@ -137,16 +108,26 @@ void FusedPlan::add_step([[maybe_unused]] DeviceModel& device_model,
       scratch.inputs[index] = take(job_.layers[index].inputs);
       scratch.derivatives[index] = take(job_.layers[index].outputs);
     }
-    program_.add(StreamId::main, [this, scratch, gpu = device_model.gpu](const Stream& stream) {
+    program_.add(StreamId::main, [this, scratch, gpu = device_model().gpu](const Stream& stream) {
       launch_small_step(job_, scratch, gpu, stream);
     });
   }
 }
 
-void FusedPlan::run(const BatchSource& source, const StridedRows& outputs) {
-  job_.source = source;
-  job_.outputs = outputs;
+void SmallPlan::run_on(const BatchRows& rows) {
+  const LeasedBatch batch(device_model(), rows);
+  job_.source = batch.source;
   program_.run();
+}
+
+void SmallPlan::run(const BatchRows& rows) {
+  if (!staged_.inputs) {
+    run_on(rows);
+    return;
+  }
+  staged_.take(rows, program_, device_model(), true);
+  run_on(
+      {program_.view_of(staged_.inputs), {0, job_.rows, job_.rows}, &staged_.target_view.value()});
 }
 
 }  // namespace tenure::detail

@@ -1,7 +1,7 @@
 #include <tenure/internal/cuda_call.hpp>
 
-#include "narrow.hpp"
-#include "small.hpp"
+#include "fused_gpu.hpp"
+#include "small/small.hpp"
 
 namespace tenure::detail {
 
@@ -11,7 +11,7 @@ FusedGpu fused_gpu(const Stream& stream) {
   FusedGpu gpu{attribute_of(device, cudaDevAttrMultiProcessorCount),
                attribute_of(device, cudaDevAttrMaxSharedMemoryPerBlockOptin),
                attribute_of(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor),
-               has_narrow_kernels()};
+               capability_of(device)};
   gpu.launches_together = can_launch_together(gpu, stream);
   return gpu;
 }

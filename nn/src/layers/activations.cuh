@@ -1,0 +1,87 @@
+// Activations in a narrow kernel. `set` activates a pair of a tile, and keeps its derivatives.
+#pragma once
+
+#include "layers/activations.hpp"
+#include "narrow/device/kept.cuh"
+
+namespace tenure::detail {
+
+/// `kAt` is where the stack has room for the derivatives.
+template <Activation kActivation, int kWidth, bool kHasBackward, int kAt>
+class TileActivation {
+ public:
+  TENURE_DEVICE TileActivation(unsigned stack, float frequency)
+      : derivatives_(stack), frequency_(frequency) {}
+
+  template <class Tile>
+  TENURE_DEVICE void set(Tile& outputs, int pair, float2 sums) {
+    const Activated x = activate<Formula<kActivation>>(sums.x, frequency_);
+    const Activated y = activate<Formula<kActivation>>(sums.y, frequency_);
+    outputs.set(pair, without_padding<kWidth>(pair, {x.value, y.value}));
+    derivatives_.set(pair, without_padding<kWidth>(pair, {x.derivative, y.derivative}));
+  }
+
+  template <class Tile>
+  [[nodiscard]] TENURE_DEVICE Bf16Tile<kWidth> backward(const Tile& gradient) const {
+    Bf16Tile<kWidth> result = derivatives_.tile();
+    each_pair<Tile>(
+        [&](int pair) { result.at[pair] = multiply_add(result.at[pair], gradient.bits(pair), 0); });
+    return result;
+  }
+
+ private:
+  Kept<Bf16Tile<kWidth>, kAt> derivatives_;
+  float frequency_;
+};
+
+template <int kWidth, bool kHasBackward, int kAt>
+class TileActivation<Activation::linear, kWidth, kHasBackward, kAt> {
+ public:
+  TENURE_DEVICE TileActivation(unsigned /*stack*/, float /*frequency*/) {}
+
+  template <class Tile>
+  TENURE_DEVICE static void set(Tile& outputs, int pair, float2 sums) {
+    outputs.set(pair, without_padding<kWidth>(pair, sums));
+  }
+  template <class Tile>
+  [[nodiscard]] TENURE_DEVICE static Tile backward(const Tile& gradient) {
+    return gradient;
+  }
+};
+
+template <int kWidth, bool kHasBackward, int kAt>
+class TileActivation<Activation::relu, kWidth, kHasBackward, kAt> {
+ public:
+  TENURE_DEVICE TileActivation(unsigned /*stack*/, float /*frequency*/) {}
+
+  template <class Tile>
+  TENURE_DEVICE void set(Tile& outputs, int pair, float2 sums) {
+    sums = without_padding<kWidth>(pair, sums);
+    Bits rounded = 0;  // NaN stays NaN.
+    asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(rounded) : "f"(sums.y), "f"(sums.x));
+    // Zero has the same bits as a half, for which sm_80 too has this comparison.
+    Bits passes = 0;
+    asm("set.neu.u32.f16x2 %0, %1, %2;" : "=r"(passes) : "r"(rounded), "r"(0));
+    passes_.set(pair, passes);
+    const Bits zero = kHasBackward && pair % 4 == 3 ? passes_.zero_after(pair) : 0;
+    if constexpr (kIsBf16<Tile>) {
+      outputs.at[pair] = rounded | zero;
+    } else {
+      using Relu = Formula<Activation::relu>;
+      outputs.at[pair] = {Relu::value(sums.x),
+                          __uint_as_float(__float_as_uint(Relu::value(sums.y)) | zero)};
+    }
+  }
+
+  template <class Tile>
+  [[nodiscard]] TENURE_DEVICE Bf16Tile<kWidth> backward(const Tile& gradient) const {
+    Bf16Tile<kWidth> result;
+    each_pair<Tile>([&](int pair) { result.at[pair] = gradient.bits(pair) & passes_.get(pair); });
+    return result;
+  }
+
+ private:
+  CellMask<kWidth> passes_;
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "compiler/compiled_kernel.hpp"
+#include "source.hpp"
+
+namespace tenure::detail {
+
+struct NarrowKernel {
+  NarrowSource source;
+  CompiledKernel compiled;
+};
+
+/// A session's narrow kernels, which are compiled as they are first needed.
+class NarrowKernels {
+ public:
+  static constexpr std::int64_t kMaxWidth = 256;
+  /// For the model's inputs, and for what layers with no trained parameters give.
+  static constexpr std::int64_t kMaxInputs = 512;
+  /// These bound the time to compile. Stacks and identities do not count.
+  static constexpr int kMaxLayers = 32;
+  static constexpr std::int64_t kMaxWeights = 1 << 20;
+
+  explicit NarrowKernels(const DeviceModel& device_model) : device_model_(device_model) {}
+
+  /// What keeps the model from the narrow path. It compiles nothing.
+  [[nodiscard]] const std::optional<std::string>& obstacle() const { return verdict().obstacle; }
+  /// Whether a step needs GEMMs after the kernel.
+  [[nodiscard]] bool leaves_gemms() const { return verdict().leaves_gemms; }
+  /// For a model with no obstacle.
+  const NarrowKernel& find_or_compile(const NarrowVariant& variant);
+
+ private:
+  struct Verdict {
+    std::optional<std::string> obstacle;
+    bool leaves_gemms = false;
+  };
+  [[nodiscard]] const Verdict& verdict() const;
+
+  const DeviceModel& device_model_;
+  mutable std::optional<Verdict> verdict_;
+  std::map<NarrowVariant, NarrowKernel> kernels_;
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <tenure/memory/stream.hpp>
+
+namespace tenure::detail {
+
+/// What a GPU offers the fused kernels.
+struct FusedGpu {
+  /// 0 if they are not to be used.
+  int multiprocessors = 0;
+  int shared_bytes_per_block = 0;
+  int shared_bytes_per_multiprocessor = 0;
+  /// Such as 86, for sm_86.
+  int capability = 0;
+  /// Whether CUDA grants a block on every multiprocessor at once. Under MPS, it may not.
+  bool launches_together = true;
+};
+
+/// It may queue an empty kernel.
+FusedGpu fused_gpu(const Stream& stream);
+
+}  // namespace tenure::detail
