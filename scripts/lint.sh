@@ -31,7 +31,7 @@ commands=$tools/commands
 PATH=$PATH:/usr/local/cuda/bin cmake -S . -B $commands -DTENURE_WERROR=ON \
   -DCMAKE_CUDA_ARCHITECTURES=90 >/dev/null
 if ! grep --quiet 'DTENURE_HAS_CUDA=1' $commands/compile_commands.json; then
-  echo "clang-tidy needs nvcc 13.0 or later, to read all of the code." >&2
+  echo "clang-tidy needs nvcc, to read all of the code." >&2
   exit 1
 fi
 # They are for GCC: clang has no use for its tuning flags, and no omp.h of its own.
@@ -48,9 +48,10 @@ files '*_windows.cpp' | tidy -- -std=c++20 --target=x86_64-w64-mingw32 -DNOMINMA
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..
-files '*.cu' | tidy -- -std=c++20 --cuda-host-only --cuda-path="$toolkit" \
-  -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl" -DTENURE_HAS_CUDA=1 \
-  -I{memory,tensor,loss,nn,io}/{include,internal} -I{loss,nn}/src -Itests
+cuda=(-std=c++20 --cuda-path="$toolkit" -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl"
+  -DTENURE_HAS_CUDA=1 -I{memory,tensor,loss,nn,io}/{include,internal} -I{loss,nn}/src -Itests)
+files '*.cu' | tidy -- --cuda-host-only "${cuda[@]}"
+files nn/src/narrow/device/all.cuh | tidy -- -xcuda --cuda-host-only -Wno-pragma-once-outside-header "${cuda[@]}"
 site=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 files bench/rmm_pool.cpp | tidy -- -std=c++20 -isystem"$site"/librmm/include{,/rapids} \
   -isystem "$site/rapids_logger/include" -isystem "$toolkit/include"

@@ -144,4 +144,16 @@ GPU_TEST(every_call_agrees_with_the_general_path) {
     BOOST_CHECK_LT(relative_error(fused[index], general[index]), 2e-2);
 }
 
+GPU_TEST(a_kernel_may_be_compiled_during_a_capture) {
+  const auto rows = upload(*this, {600, 11}, random_floats(6600, 1));
+  const SessionOptions options{
+      .objective = Mse{}, .optimizer = Sgd{}, .precision = Precision::bf16};
+  Session captured(make_mlp({11, 19, 11}), pool, stream, options);
+  Graph::capture(stream, [&] { captured.step(rows, rows); }).launch(stream);
+  Session plain(make_mlp({11, 19, 11}), pool, stream, options);
+  plain.step(rows, rows);
+  BOOST_CHECK_EQUAL(captured.progress().steps, 1);
+  BOOST_CHECK(captured.weights() == plain.weights());
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -62,6 +62,12 @@ BOOST_AUTO_TEST_CASE(with_little_address_space_it_trains_or_says_so) {
     check_contains(outcome.err, "memory");
   }
   BOOST_CHECK(trained >= 6 && trained < 12);
+
+  // Each new thread's stack is then larger than all the address space.
+  const Outcome threadless =
+      run_after("export OMP_NUM_THREADS=1; ulimit -s 4000000; ulimit -v 2000000",
+                kOneEpoch + std::string(" --device cpu"), *this);
+  check_contains(threadless.err, "out of memory, or of threads");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -9,9 +9,11 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <system_error>
 #include <thread>
 #include <vector>
 
+#include <tenure/internal/fail.hpp>
 #include <tenure/internal/restrictions.hpp>
 
 namespace tenure::detail {
@@ -162,6 +164,12 @@ class CpuStream final : public BackendStream {
     return task;
   }
 
+  std::thread start_worker() try {
+    return std::thread([this] { work(); });
+  } catch (const std::system_error& error) {
+    fail<OutOfMemory>("Stream", "out of memory, or of threads, for its worker: ", error.what());
+  }
+
   void work() {
     const HostFunctionScope scope;
     while (Task task = next_task()) {
@@ -178,7 +186,7 @@ class CpuStream final : public BackendStream {
   std::optional<std::vector<Task>> captured_;
   std::uint64_t submitted_ = 0;
   bool closing_ = false;
-  std::thread worker_{[this] { work(); }};  // Last: it uses all of the above.
+  std::thread worker_ = start_worker();  // Last: it uses all of the above.
 };
 
 }  // namespace

@@ -6,9 +6,11 @@
 
 namespace tenure::detail {
 
-/// `kAt` is where the stack has room for the derivatives.
-template <Activation kActivation, int kWidth, bool kHasBackward, int kAt>
+/// `kAt` is where the stack has room for the `Derivatives`, a tile.
+template <Activation kActivation, class Derivatives, bool kHasBackward, int kAt>
 class TileActivation {
+  static constexpr int kWidth = Derivatives::kWidth;
+
  public:
   TENURE_DEVICE TileActivation(unsigned stack, float frequency)
       : derivatives_(stack), frequency_(frequency) {}
@@ -23,19 +25,27 @@ class TileActivation {
 
   template <class Tile>
   [[nodiscard]] TENURE_DEVICE Bf16Tile<kWidth> backward(const Tile& gradient) const {
-    Bf16Tile<kWidth> result = derivatives_.tile();
-    each_pair<Tile>(
-        [&](int pair) { result.at[pair] = multiply_add(result.at[pair], gradient.bits(pair), 0); });
+    const Derivatives kept = derivatives_.tile();
+    Bf16Tile<kWidth> result;
+    each_pair<Tile>([&](int pair) {
+      if constexpr (kIsBf16<Tile> && kIsBf16<Derivatives>) {
+        result.at[pair] = multiply_add(kept.at[pair], gradient.at[pair], 0);
+      } else {
+        result.set(pair, kept.get(pair) * gradient.get(pair));
+      }
+    });
     return result;
   }
 
  private:
-  Kept<Bf16Tile<kWidth>, kAt> derivatives_;
+  Kept<Derivatives, kAt> derivatives_;
   float frequency_;
 };
 
-template <int kWidth, bool kHasBackward, int kAt>
-class TileActivation<Activation::linear, kWidth, kHasBackward, kAt> {
+template <class Derivatives, bool kHasBackward, int kAt>
+class TileActivation<Activation::linear, Derivatives, kHasBackward, kAt> {
+  static constexpr int kWidth = Derivatives::kWidth;
+
  public:
   TENURE_DEVICE TileActivation(unsigned /*stack*/, float /*frequency*/) {}
 
@@ -49,8 +59,10 @@ class TileActivation<Activation::linear, kWidth, kHasBackward, kAt> {
   }
 };
 
-template <int kWidth, bool kHasBackward, int kAt>
-class TileActivation<Activation::relu, kWidth, kHasBackward, kAt> {
+template <class Derivatives, bool kHasBackward, int kAt>
+class TileActivation<Activation::relu, Derivatives, kHasBackward, kAt> {
+  static constexpr int kWidth = Derivatives::kWidth;
+
  public:
   TENURE_DEVICE TileActivation(unsigned /*stack*/, float /*frequency*/) {}
 

@@ -238,8 +238,7 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
     TileValue outputs = inputs.as(call.output_type);
     outputs.follows_trained = inputs.follows_trained || trains_scale || trains_bias;
 
-    // In a short row, the terms of the inputs' gradient all but cancel.
-    const TileValue standardised = inputs.as(inputs.width <= 32 ? DType::float32 : DType::bfloat16);
+    const TileValue standardised = KernelWriter::tile_to_keep(inputs.width);
     const KernelWriter::Kept kept = writer.keep(standardised);
     const int scale_at = writer.share_vector(call, kWeight);
     const int bias_at = writer.share_vector(call, kBias);

@@ -40,11 +40,12 @@ KernelWriter::Activator KernelWriter::add_activation(Activation activation, int 
   const TileValue rounded{.width = width, .dtype = DType::bfloat16};
   std::optional<Kept> derivatives;
   if (activation != Activation::linear && activation != Activation::relu)
-    derivatives = keep(rounded);
+    derivatives = keep(tile_to_keep(width));
   const std::string own = name("activation");
-  write("TileActivation<Activation{", static_cast<int>(activation), "}, ", width, ", ",
-        needs.has_backward, ", ", derivatives ? derivatives->at : "kNowhere", "> ", own,
-        "(block.stack(), ", literal(frequency), ')');
+  write("TileActivation<Activation{", static_cast<int>(activation), "}, ",
+        tile_to_keep(width).type(), ", ", needs.has_backward, ", ",
+        derivatives ? derivatives->at : "kNowhere", "> ", own, "(block.stack(), ",
+        literal(frequency), ')');
   return {own, [=, this](const TileValue& gradient) {
             if (activation == Activation::linear) return gradient;
             if (derivatives) {

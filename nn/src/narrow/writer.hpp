@@ -81,6 +81,10 @@ class KernelWriter {
   }
   TileValue convert(const TileValue& tile, DType type);
 
+  /// The tile in which to keep so many columns. Few would not average out their rounding errors.
+  [[nodiscard]] static TileValue tile_to_keep(int width) {
+    return {.width = width, .dtype = width <= 32 ? DType::float32 : DType::bfloat16};
+  }
   /// Room for a tile from the forward pass to the backward one.
   struct Kept {
     std::size_t index;

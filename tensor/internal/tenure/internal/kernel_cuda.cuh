@@ -1,12 +1,9 @@
-// Runs the kernels of kernel.hpp through Thrust.
+// Runs the kernels of kernel.hpp on a GPU.
 #pragma once
 
 #include <cstdint>
 
-#include <thrust/execution_policy.h>
-#include <thrust/for_each.h>
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/system/system_error.h>
+#include <cuda_runtime.h>
 
 #include <tenure/internal/cuda_call.hpp>
 #include <tenure/internal/kernel.hpp>
@@ -15,37 +12,41 @@
 
 namespace tenure::detail {
 
-template <class Cells>
-struct CellAtIndex {
-  Grid grid;
-  Cells cells;
+inline constexpr int kLoopThreads = 256;
+inline constexpr int kLoopCellsPerBlock = 2 * kLoopThreads;
 
-  __device__ void operator()(std::int64_t index) const {
+template <class Cells>
+__global__ void __launch_bounds__(kLoopThreads)
+    each_cell_of(const Grid grid, const __grid_constant__ Cells cells) {
+  const std::int64_t first = (std::int64_t{blockIdx.x} * kLoopCellsPerBlock) + threadIdx.x;
+#pragma unroll
+  for (int turn = 0; turn < kLoopCellsPerBlock; turn += kLoopThreads) {
+    const std::int64_t index = first + turn;
+    if (index >= grid.rows * grid.columns) return;
     const std::int64_t row = grid.rows == 1 ? 0 : index / grid.columns;
     cells(row)(index - (row * grid.columns));
   }
-};
+}
 
+/// Not Thrust's for_each, which would fail for an earlier error that the caller has dealt with.
 struct CudaLoop {
   cudaStream_t stream;
 
-  // for_each needs no scratch memory, and with par_nosync it never waits, so graphs can capture it.
   template <class Cells>
   void operator()(Grid grid, const Cells& cells) const {
-    thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
-                       thrust::counting_iterator<std::int64_t>(0), grid.rows * grid.columns,
-                       CellAtIndex<Cells>{grid, cells});
+    const std::int64_t blocks = divide_up(grid.rows * grid.columns, kLoopCellsPerBlock);
+    if (blocks == 0) return;
+    const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(blocks)),
+                                    .blockDim = dim3(kLoopThreads),
+                                    .stream = stream};
+    check_cuda(cudaLaunchKernelEx(&config, each_cell_of<Cells>, grid, cells), "launch a kernel");
   }
 };
 
 template <class Kernel>
 void launch_on_cuda(const Kernel& kernel, const Stream& stream) {
   const CurrentDevice current(stream.device());
-  try {
-    kernel.run(CudaLoop{stream.native()});
-  } catch (const thrust::system_error& error) {
-    throw_cuda_error(static_cast<cudaError_t>(error.code().value()), "launch a kernel");
-  }
+  kernel.run(CudaLoop{stream.native()});
 }
 
 }  // namespace tenure::detail
