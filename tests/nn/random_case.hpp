@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <random>
 #include <thread>
 
@@ -37,22 +38,26 @@ class Draw {
       if (chance(6)) options.groups.push_back({{place + ".weight"}, Sgd{0.01, 0.5}});
       inputs = outputs;
     }
+    rows = choose_options(is_narrow, widest);
+    make_data(on, seed);
+  }
 
+ private:
+  /// Returns the rows of a batch.
+  std::int64_t choose_options(bool is_narrow, int widest) {
     options.objective = pick<Objective>(
         {CrossEntropy{}, CrossEntropy{0.2F}, Mse{}, BceWithLogits{}, Huber{0.3}, RelativeL2{1}});
-    if (inputs == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
+    if (model.outputs() == 1) options.objective = pick<Objective>({Mse{}, BceWithLogits{}});
     // These epsilons keep rounding in a gradient near zero from becoming a whole step.
     options.optimizer =
         pick<Optimizer>({Sgd{0.05}, Sgd{0.05, 0.9, true, 0.01}, Adagrad{0.01, 0.1},
                          RmsProp{0.01, 0.9, 0.1, 0.5}, AdamW{0.01, 0.9, 0.99, 0.1}});
     options.freeze_biases = chance(8);
     if (chance(5)) options.max_gradient_norm = 0.01;
-    rows = is_narrow ? between(1, pick({3, 300, 5000, widest > 64 ? 30'000 : 70'000}))
+    return is_narrow ? between(1, pick({3, 300, 5000, widest > 64 ? 30'000 : 70'000}))
                      : between(1, pick({3, 40, 128, 200}));
-    make_data(on, seed);
   }
 
- private:
   int between(int least, int most) {
     return least + static_cast<int>(engine_() % (most - least + 1));
   }
@@ -144,13 +149,14 @@ class Draw {
 inline void compile_ahead(Device device, unsigned count,
                           const std::function<void(const OnDevice&, unsigned)>& use) {
   std::atomic<unsigned> next = 0;
-  std::vector<std::jthread> threads(std::thread::hardware_concurrency());
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
+  std::vector<std::future<void>> workers(std::thread::hardware_concurrency());
+  for (std::future<void>& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
       const OnDevice on(device);
       for (unsigned seed = next++; seed < count; seed = next++) use(on, seed);
     });
   }
+  for (std::future<void>& worker : workers) worker.get();
 }
 
 }  // namespace tenure::testing

@@ -7,6 +7,7 @@
 #include <span>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 #include <cuda_runtime_api.h>
 
@@ -91,7 +92,7 @@ cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const v
     }
     if (asked.id != cudaLaunchAttributeCooperative) continue;
     if (refuses_cooperation ||
-        (card != nullptr && static_cast<int>(config->gridDim.x) > card->multiprocessors)) {
+        (card != nullptr && std::cmp_greater(config->gridDim.x, card->multiprocessors))) {
       ++refused_launches;
       return cudaErrorCooperativeLaunchTooLarge;
     }

@@ -5,9 +5,7 @@
 #include <span>
 #include <string>
 
-namespace tenure::detail {
-
-namespace host {
+namespace tenure::detail::host {
 
 [[nodiscard]] std::string processor_name();
 
@@ -31,6 +29,4 @@ void discard(std::span<std::byte> pages) noexcept;
 /// Makes them merely reserved again.
 void decommit(std::span<std::byte> pages) noexcept;
 
-}  // namespace host
-
-}  // namespace tenure::detail
+}  // namespace tenure::detail::host

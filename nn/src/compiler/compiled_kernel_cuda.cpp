@@ -20,11 +20,21 @@ struct LibraryCalls {
   TENURE_DRIVER_FUNCTION(find, cuLibraryGetKernel);
   TENURE_DRIVER_FUNCTION(function_of, cuKernelGetFunction);
   TENURE_DRIVER_FUNCTION(set_attribute, cuKernelSetAttribute);
+  TENURE_DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
+  // The runtime of CUDA 12.4 cannot launch such a kernel.
+  TENURE_DRIVER_FUNCTION(launch, cuLaunchKernel);
 };
 
 const LibraryCalls& library_calls() {
   static const LibraryCalls calls;
   return calls;
+}
+
+/// A new thread has none, and the driver, unlike the runtime, does not give it one.
+void require_context(Device gpu) {
+  CUcontext context = nullptr;
+  check_driver(library_calls().current_context(&context), "select a device");
+  if (context == nullptr) check_cuda(cudaSetDevice(gpu.index()), "select a device");
 }
 
 /// Loads it into the current context at once, so that a refusal shows here.
@@ -74,7 +84,7 @@ CompiledKernel load_kernel(const KernelSource& source, const char* name, Device 
   KernelSlot& slot = slot_for(source);
   const std::scoped_lock lock(slot.mutex);
   const CurrentDevice current(gpu);
-  check_cuda(cudaSetDevice(gpu.index()), kLoad);  // A new thread has no context yet.
+  require_context(gpu);
   if (slot.kernel == nullptr) {
     const KernelCode code = code_for(source);
     if (load_image(code.cubin, name, slot.kernel) != CUDA_SUCCESS)
@@ -88,9 +98,10 @@ CompiledKernel load_kernel(const KernelSource& source, const char* name, Device 
 
 void CompiledKernel::launch(int blocks, int threads, void* argument, const Stream& stream) const {
   const DeviceScope current(stream.device());
-  check_cuda(cudaLaunchKernel(handle, dim3(blocks), dim3(threads), &argument, shared_bytes,
-                              stream.native()),
-             "launch a kernel");
+  require_context(stream.device());
+  check_driver(library_calls().launch(static_cast<CUfunction>(handle), blocks, 1, 1, threads, 1, 1,
+                                      shared_bytes, stream.native(), &argument, nullptr),
+               "launch a kernel");
 }
 
 }  // namespace tenure::detail

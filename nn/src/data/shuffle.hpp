@@ -26,10 +26,11 @@ class RowOrder {
   TENURE_HOST_DEVICE std::int64_t operator[](std::int64_t index) const {
     auto row = static_cast<std::uint64_t>(range_.first + index);
     if (range_.shuffled) {
+      const auto total = static_cast<std::uint64_t>(range_.total);
       TENURE_NO_UNROLL
       do {
         row = permuted(row);
-      } while (row >= static_cast<std::uint64_t>(range_.total));
+      } while (row >= total);
     }
     return static_cast<std::int64_t>(row);
   }

@@ -69,7 +69,8 @@ class TileActivation<Activation::relu, Derivatives, kHasBackward, kAt> {
   template <class Tile>
   TENURE_DEVICE void set(Tile& outputs, int pair, float2 sums) {
     sums = without_padding<kWidth>(pair, sums);
-    Bits rounded = 0;  // NaN stays NaN.
+    // NaN stays NaN.
+    Bits rounded = 0;  // NOLINT(misc-const-correctness)
     asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(rounded) : "f"(sums.y), "f"(sums.x));
     // Zero has the same bits as a half, for which sm_80 too has this comparison.
     Bits passes = 0;

@@ -14,13 +14,13 @@ void* add_stored_gradients(Program& program, const DeviceModel& device_model,
                            const NarrowLayout& layout, const NarrowPass& pass) {
   if (layout.stored_columns == 0) return nullptr;
   const std::int64_t rows = pass.shard.rows;
-  BFloat16* stored = program.allocate<BFloat16>({layout.stored_columns, rows}).get();
+  const TensorView<BFloat16> stored = program.allocate<BFloat16>({layout.stored_columns, rows});
   // The first layer's were written last, and may still be in L2.
   for (const DensePlaces& dense : layout.denses) {
     if (dense.stored_columns == kNowhere) continue;
     const std::int64_t inputs = padded_width(dense.inputs);
     const std::int64_t outputs = padded_width(dense.outputs);
-    const BFloat16* first = stored + (dense.stored_columns * rows);
+    const BFloat16* first = stored.get() + (dense.stored_columns * rows);
     const Matrix product = program.allocate_matrix({outputs, inputs});
     program.add_gemm(
         product, {.k = rows, .a = {first + (inputs * rows), outputs, true}, .b = {first, inputs}});
@@ -28,7 +28,7 @@ void* add_stored_gradients(Program& program, const DeviceModel& device_model,
                           dense.outputs, dense.inputs, pitch_for(dense.inputs)};
     program.add_kernel(StoredGradientKernel{product, gradient, pass.accumulates});
   }
-  return stored;
+  return stored.get();
 }
 
 void list_parts(PartialSums& sums, const NarrowSource& source) {

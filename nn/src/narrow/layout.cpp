@@ -174,32 +174,34 @@ class Candidate {
         std::max(end + (2 * block.slab_bytes), stacks - block.stack_bytes + stack_bytes_read_);
   }
 
+  void add_product_cost(std::size_t index, bool is_backward) {
+    const DensePlaces& dense = layout.denses[index];
+    const KernelNeeds::Dense& own = needs_.denses[index];
+    const int width = is_backward ? dense.inputs : dense.outputs;
+    const int length = squares_in(is_backward ? dense.outputs : dense.inputs);
+    const int at_once = std::min(squares_in(width), dense.stride);
+    waiting_ += (100 * divide_up(squares_in(width), at_once)) + (2 * width);
+    // A long operand leaves gaps between the runs of registers that products need.
+    int registers = own.held_registers + ((length > 8 ? 6 : 4) * length) + (8 * at_once);
+    if ((is_backward ? dense.backward_at : dense.forward_at) != kNowhere) {
+      cost += width / 2.0;
+    } else {
+      const bool gives_floats = is_backward ? own.has_float_inputs : own.has_float_outputs;
+      registers += (gives_floats ? 8 : 6) * (squares_in(width) - at_once);
+    }
+    passing_registers_ = std::max(passing_registers_, registers);
+    if (dense.weights_at != kNowhere) return;
+    waiting_ += 1500;
+    cost += weight_bytes(own) / (32.0 * choices_.groups);
+  }
+
   void add_costs() {
-    double waiting = 800;
-    int passing_registers = needs_.other_registers;
     for (std::size_t index = 0; index < layout.denses.size(); ++index) {
       const DensePlaces& dense = layout.denses[index];
-      const KernelNeeds::Dense& own = needs_.denses[index];
-      const auto add_product = [&](int length, int width, bool gives_floats, int parked_at) {
-        const int squares = squares_in(width);
-        const int at_once = std::min(squares, dense.stride);
-        waiting += (100 * divide_up(squares, at_once)) + (2 * width);
-        // A long operand leaves gaps between the runs of registers that products need.
-        const int operand = (squares_in(length) > 8 ? 6 : 4) * squares_in(length);
-        passing_registers = std::max(
-            passing_registers,
-            own.held_registers + operand + (8 * at_once) +
-                (parked_at != kNowhere ? 0 : (gives_floats ? 8 : 6) * (squares - at_once)));
-        if (parked_at != kNowhere) cost += width / 2.0;
-        if (dense.weights_at != kNowhere) return;
-        waiting += 1500;
-        cost += weight_bytes(own) / (32.0 * choices_.groups);
-      };
-      add_product(dense.inputs, dense.outputs, own.has_float_outputs, dense.forward_at);
-      if (own.multiplies_backward)
-        add_product(dense.outputs, dense.inputs, own.has_float_inputs, dense.backward_at);
+      add_product_cost(index, false);
+      if (needs_.denses[index].multiplies_backward) add_product_cost(index, true);
       if (dense.inputs_at != kNowhere) {
-        waiting += 200;
+        waiting_ += 200;
         // A narrow product is bound by reading its left operand.
         const GradientShare share(dense, choices_.groups);
         cost +=
@@ -211,23 +213,27 @@ class Candidate {
     const int groups = choices_.groups * choices_.blocks;
     // While one group waits, the others can work. Barriers hold those of one block in step.
     const double apart = needs_.has_backward ? 1 + (0.7 * (choices_.groups - 1)) : choices_.groups;
-    cost += waiting / std::min(choices_.blocks * apart, needs_.has_backward ? 5.0 : 4.0);
+    cost += waiting_ / std::min(choices_.blocks * apart, needs_.has_backward ? 5.0 : 4.0);
     // Each block reads the weights and writes a partial gradient, once in some 30 tiles.
     cost += choices_.blocks * ((layout.block.partial_size / 60.0) + (layout.shared_bytes / 4000.0));
 
     const int allowed = std::min(255, 512 / groups / 8 * 8);
     const int wanted = (needs_.has_backward ? 30 : 24) + (needs_.sums.empty() ? 0 : 8) +
-                       registers_ + passing_registers;
+                       registers_ + passing_registers_;
     const int spilt = std::max(0, wanted - allowed);
     cost += spilt * (50.0 + spilt);
     // A product's own registers cannot be spilt.
-    fits = fits && 24 + passing_registers <= std::max(allowed, groups <= 2 ? wanted : 0);
+    fits = fits && 24 + passing_registers_ <= std::max(allowed, groups <= 2 ? wanted : 0);
   }
 
   const KernelNeeds& needs_;
   Choices choices_;
   /// Those that are taken all through a tile.
   int registers_;
+  /// The most that any one layer needs beside them.
+  int passing_registers_ = needs_.other_registers;
+  /// The cycles for which a group waits in each tile.
+  double waiting_ = 800;
   int stack_bytes_read_ = 0;
 };
 
@@ -236,8 +242,9 @@ class Candidate {
 std::optional<NarrowLayout> lay_out(const KernelNeeds& needs, const FusedGpu& gpu) {
   std::vector<std::size_t> by_size(needs.denses.size());
   std::iota(by_size.begin(), by_size.end(), 0);
-  std::ranges::stable_sort(by_size, std::greater(),
-                           [&](std::size_t index) { return weight_bytes(needs.denses[index]); });
+  std::ranges::sort(by_size, {}, [&](std::size_t index) {
+    return std::pair(-weight_bytes(needs.denses[index]), index);
+  });
   const auto gradients = static_cast<std::size_t>(
       std::ranges::count(needs.denses, true, &KernelNeeds::Dense::has_gradient));
 

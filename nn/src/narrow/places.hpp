@@ -17,7 +17,8 @@ inline constexpr int kWeightCoreBytes = 144;
 /// For an `_at` or an `_offset`.
 inline constexpr int kNowhere = -1;
 
-TENURE_HOST_DEVICE constexpr int squares_in(int width) { return (width + kSquare - 1) / kSquare; }
+TENURE_HOST_DEVICE constexpr int parts_of(int width, int part) { return (width + part - 1) / part; }
+TENURE_HOST_DEVICE constexpr int squares_in(int width) { return parts_of(width, kSquare); }
 TENURE_HOST_DEVICE constexpr int padded_width(int width) { return squares_in(width) * kSquare; }
 
 struct BlockPlaces {
@@ -62,12 +63,10 @@ struct GradientShare {
   int across;
 
   TENURE_HOST_DEVICE constexpr GradientShare(const DensePlaces& dense, int groups)
-      : down(((dense.is_transposed ? dense.inputs : dense.outputs) - 1) /
-                 (kGroupRows * dense.groups_down) +
-             1),
-        across((squares_in(dense.is_transposed ? dense.outputs : dense.inputs) - 1) /
-                   (groups / dense.groups_down) +
-               1) {}
+      : down(parts_of(dense.is_transposed ? dense.inputs : dense.outputs,
+                      kGroupRows * dense.groups_down)),
+        across(parts_of(dense.is_transposed ? dense.outputs : dense.inputs,
+                        kSquare * groups / dense.groups_down)) {}
 };
 
 /// Where a column is in a stored matrix. Within a square, each thread's four lie together.

@@ -107,6 +107,7 @@ class SmallStep {
 
   /// From the gradient of a layer's pre-activations to that of the layer before.
   __device__ void backward(int index) const {
+    __builtin_assume(index > 0 && index < kMaxFusedLayers);
     const ChainLayer& layer = job_.layers[index];
     const int pitch = pitch_of(layer.inputs);
     const Place place{thread() / kWarpSize % 4 * 4, thread() % 4 * 4,

@@ -58,7 +58,8 @@ class CellMask {
     return words_[pair / 16] & blockIdx.y;
   }
   [[nodiscard]] TENURE_DEVICE Bits get(int pair) const {
-    Bits halves = 0;  // Each takes its top bit.
+    // Each half takes its top bit.
+    Bits halves = 0;  // NOLINT(misc-const-correctness)
     asm("prmt.b32 %0, %1, 0, 0xBB99;"
         : "=r"(halves)
         : "r"(words_[pair / 16] << (15 - (pair % 16))));

@@ -24,7 +24,7 @@ TENURE_DEVICE int column_of(int pair) { return (pair / 2 * 8) + (lane() % 4 * 2)
 using Bits = std::uint32_t;
 
 TENURE_DEVICE Bits pack(float2 pair) {
-  Bits bits = 0;
+  Bits bits = 0;  // NOLINT(misc-const-correctness): the instruction writes it.
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
   return bits;
 }
