@@ -255,6 +255,7 @@ int run(int argc, char** argv, std::optional<Ranks>& ranks) {
 int main(int argc, char** argv) {
   using namespace trainer;
   correct_blas_kernels();
+  const ExitExplanation explanation;
   std::optional<Ranks> ranks;
   const auto report_error = [&ranks](const char* cause, int exit_code) {
     if (ranks) {

@@ -57,6 +57,13 @@ void require_room_for_blas(int /*argc*/, char** /*argv*/, char** environment) {
 
 }  // namespace
 
+ExitExplanation::ExitExplanation() noexcept {
+  const auto explain = [] {
+    if (is_due) ::dprintf(STDERR_FILENO, "tenure: out of memory; raise ulimit -v or -d\n");
+  };
+  is_due = tenure::detail::address_space_is_limited() && std::atexit(explain) == 0;
+}
+
 void correct_blas_kernels() noexcept {
   constexpr const char* kVariable = "OPENBLAS_CORETYPE";
   const char* best = best_kernels();
@@ -74,6 +81,7 @@ void correct_blas_kernels() noexcept {
 
 #else
 
+trainer::ExitExplanation::ExitExplanation() noexcept = default;
 void trainer::correct_blas_kernels() noexcept {}
 
 #endif

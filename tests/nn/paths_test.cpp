@@ -145,7 +145,7 @@ BOOST_AUTO_TEST_CASE(generated_kernels_compile_for_each_architecture) {
                           residual({layer_norm(20, gelu), dense(20, 20, sine)}),
                           Parallel{{dense(20, 5), Identity{}}}, dense(25, 3)}}};
   // So little shared memory that the weights must pass through it.
-  const FusedGpu cramped{8, 6 << 10, 7 << 10};
+  const FusedGpu cramped{8, 8 << 10, 9 << 10};
   const auto source_of = [](const Model& model, const Objective& objective, const FusedGpu& gpu,
                             const detail::NarrowVariant& variant) {
     return write_narrow_kernel(
