@@ -114,6 +114,8 @@ BOOST_AUTO_TEST_CASE(a_session_says_why_its_model_is_not_fused) {
   BOOST_CHECK_EQUAL(why(make_mlp({784, 8})), "the model has 784 inputs, which is over 512");
   BOOST_CHECK_EQUAL(why(make_mlp(std::vector<std::int64_t>(34, 4))),
                     "the model has 33 layers, which is over 32");
+  BOOST_CHECK_EQUAL(why(make_mlp(std::vector<std::int64_t>(6, 256))),
+                    "the model has 327680 weights, which is over 262144");
   BOOST_CHECK_EQUAL(Session(plain, Device::cpu()).why_not_fused().value_or(""),
                     "the device is the CPU");
 }

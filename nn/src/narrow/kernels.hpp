@@ -20,9 +20,10 @@ class NarrowKernels {
   static constexpr std::int64_t kMaxWidth = 256;
   /// For the model's inputs, and for what layers with no trained parameters give.
   static constexpr std::int64_t kMaxInputs = 512;
-  /// These bound the time to compile. Stacks and identities do not count.
+  /// This bounds the time to compile. Stacks and identities do not count.
   static constexpr int kMaxLayers = 32;
-  static constexpr std::int64_t kMaxWeights = 1 << 20;
+  /// Long before this, most weights and gradients go through memory, as on the general path.
+  static constexpr std::int64_t kMaxWeights = 1 << 18;
 
   explicit NarrowKernels(const DeviceModel& device_model) : device_model_(device_model) {}
 
