@@ -56,9 +56,11 @@ function(tenure_add_module name)
   if(BUILD_SHARED_LIBS)
     # Releases keep the API and not the ABI, so each has its own library names.
     set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} DEFINE_SYMBOL TENURE_BUILDING
-                          INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON
+                          INSTALL_RPATH_USE_LINK_PATH ON
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    # The link path leaves out a toolkit that lies inside the project, as a conda environment may.
+    set_property(TARGET ${target} PROPERTY INSTALL_RPATH $ORIGIN ${CUDAToolkit_LIBRARY_DIR})
     target_compile_definitions(${target} PUBLIC TENURE_SHARED)
     if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
       target_link_options(${target} PRIVATE LINKER:--no-undefined)

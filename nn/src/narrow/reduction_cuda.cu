@@ -64,7 +64,14 @@ __device__ void sum_losses(const PartialSums& all) {
   if (all.finalize.state != nullptr) all.finalize.finalize();
 }
 
-__global__ void __launch_bounds__(kThreads, 3)
+// A multiprocessor of sm_75 holds only 1,024 threads.
+#if __CUDA_ARCH__ == 750
+constexpr int kResidentBlocks = 2;
+#else
+constexpr int kResidentBlocks = 3;
+#endif
+
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
     sum_partials(const __grid_constant__ PartialSums all) {
   if (blockIdx.x > 0) {
     sum_gradients(all, (static_cast<int>(blockIdx.x) - 1) * kFloats);
