@@ -38,6 +38,29 @@ DEVICE_TEST(streamed_rows_train_to_the_same_bits) {
   }
 }
 
+DEVICE_TEST(generated_rows_train_as_stored_ones_do) {
+  const std::vector<float> inputs = random_floats(606, 1);
+  const std::vector<std::int64_t> labels = random_labels(101, 3, 2);
+  std::int64_t absent = -1;
+  const auto write = [&](std::int64_t row, std::span<float> values) {
+    if (row == absent) throw InvalidArgument("no such row");
+    std::ranges::copy(std::span(inputs).subspan(6 * row, 6), values.begin());
+  };
+  const auto train = [&](const Dataset& data) {
+    Session session(make_mlp({6, 16, 3}), pool, stream, {.optimizer = Adam{}});
+    session.train_epoch(data, {.batch_size = 10});
+    return std::pair(session.weights(), session.evaluate(data).loss);
+  };
+  const Dataset generated = Dataset::generated(6, write, on_host(labels, {101}), {1000});
+  BOOST_CHECK(train(generated) ==
+              train({upload(*this, {101, 6}, inputs), upload(*this, {101}, labels)}));
+  absent = 57;
+  check_throws([&] { train(generated); }, "no such row");
+  check_throws([&] { std::ignore = Dataset::generated(0, write, generated.targets()); },
+               "must be positive");
+  check_throws([&] { std::ignore = Dataset::generated(6, {}, generated.targets()); }, "is empty");
+}
+
 DEVICE_TEST(a_stream_keeps_two_windows_on_the_device) {
   const std::vector<float> numbers = random_floats(1 << 22, 1);
   const auto rows = on_host(numbers, {1 << 19, 8});

@@ -8,6 +8,7 @@
 
 #include "input_types.hpp"
 #include "ranks/shard.hpp"
+#include "row_source.hpp"
 
 namespace tenure {
 
@@ -44,6 +45,25 @@ Dataset Dataset::streamed(const TensorIn& inputs, const TensorIn& targets,
   return data;
 }
 
+Dataset Dataset::generated(std::int64_t features, RowWriter write, const TensorIn& targets,
+                           const StreamingOptions& options) {
+  constexpr const char* kOperation = "Dataset::generated";
+  if (features <= 0) fail(kOperation, "the features must be positive, not ", features);
+  if (!write) fail(kOperation, "the function that writes the rows is empty");
+  if (targets.shape().rank() == 0 || targets.shape()[0] == 0)
+    fail(kOperation, "the targets have no rows");
+  require_streamable(kOperation, "targets", targets);
+  auto source =
+      std::make_shared<const RowSource>(RowSource{std::move(write), std::vector<float>(features)});
+  Dataset data =
+      as_one_batch(TensorView(Device::cpu(), source->zeros.data(), {1, features}), targets);
+  data.is_one_batch_ = false;
+  data.rows_ = targets.shape()[0];
+  data.streaming_ = std::make_shared<const StreamingOptions>(options);
+  data.source_ = std::move(source);
+  return data;
+}
+
 Dataset Dataset::with_weights(const TensorIn& weights) const {
   constexpr const char* kOperation = "Dataset::with_weights";
   require_dtype(kOperation, "the weights", weights, DType::float32);
@@ -61,6 +81,7 @@ Dataset::Dataset(const TensorIn& inputs, const TensorIn& targets, bool is_one_ba
     : inputs_(inputs), targets_(targets), is_one_batch_(is_one_batch) {
   constexpr const char* kOperation = "Dataset";
   require_inputs(kOperation, inputs);
+  rows_ = inputs.shape()[0];
   if (is_index(targets.dtype())) {
     require_rank(kOperation, "class labels", targets, 1);
   } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <exception>
 #include <utility>
 
 #include <tenure/internal/fail.hpp>
@@ -9,6 +10,7 @@
 #include <tenure/internal/strided_rows.hpp>
 
 #include "ranks/shard.hpp"
+#include "row_source.hpp"
 #include "shuffle.hpp"
 
 namespace tenure::detail {
@@ -93,6 +95,25 @@ void Prefetcher::gather(const TensorIn& array, std::byte* to) const {
   }
 }
 
+void Prefetcher::generate(const Dataset& data, float* to) const {
+  const auto features = static_cast<std::size_t>(data.inputs().shape()[1]);
+  std::exception_ptr failure;
+#pragma omp parallel if (stream_.device().is_cuda())
+  for (const Waiting& batch : waiting_) {
+    const RowOrder order(batch.source);
+#pragma omp for schedule(static) nowait
+    for (std::int64_t index = 0; index < batch.source.count; ++index) {
+      try {
+        data.source_->write(order[index], {to + ((batch.first + index) * features), features});
+      } catch (...) {
+#pragma omp critical(tenure_generated_rows)
+        failure = std::current_exception();
+      }
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
 void Prefetcher::find_bad_labels(Indices labels, const float* weights) {
   for (Waiting& batch : waiting_) {
     for (std::int64_t index = 0; index < batch.source.count && !batch.bad_label; ++index) {
@@ -126,7 +147,11 @@ void Prefetcher::load_window(const Batch& first, const Communicator* communicato
   PlacedRows window{.range = {0, rows, rows}};
   for (std::size_t index = 0; index < arrays.size(); ++index) {
     wait_for(kStreamedData, region_of(arrays[index]), Access::read);
-    gather(arrays[index], staged + offsets[index]);
+    if (index == 0 && data.source_) {
+      generate(data, reinterpret_cast<float*>(staged));
+    } else {
+      gather(arrays[index], staged + offsets[index]);
+    }
     window.arrays.push_back(rows_like(arrays[index], rows, placed, offsets[index]));
   }
   if (const DType type = data.targets().dtype(); is_index(type)) {

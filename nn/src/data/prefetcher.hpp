@@ -49,6 +49,7 @@ class Prefetcher {
   void load_window(const Batch& first, const Communicator* communicator);
   void list_window(const Batch& first, const Communicator* communicator);
   void gather(const TensorIn& array, std::byte* to) const;
+  void generate(const Dataset& data, float* to) const;
   /// `weights` may be null.
   void find_bad_labels(Indices labels, const float* weights);
 

@@ -115,8 +115,12 @@ Evaluation Session::evaluate(const Dataset& data) {
   const std::int64_t targets = data.targets().shape()[0];
   const bool can_split =
       targets == data.rows() && data.inputs().shape()[1] == self.device_model.inputs;
-  const std::int64_t part =
-      can_split ? self.fixed_batch_size.value_or(self.inference_rows) : data.rows();
+  std::int64_t most_rows = self.inference_rows;
+  if (data.source_) {  // Generated rows may be far wider than any that would be stored.
+    const std::size_t row_bytes = data.inputs().shape()[1] * sizeof(float);
+    most_rows = std::clamp<std::int64_t>(data.streaming_->window_bytes / row_bytes, 256, most_rows);
+  }
+  const std::int64_t part = can_split ? self.fixed_batch_size.value_or(most_rows) : data.rows();
 
   BatchScore score;
   const EpochOptions in_order{.batch_size = part, .shuffle = false};

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,6 +17,7 @@
 
 namespace tenure::detail {
 class Prefetcher;
+struct RowSource;
 struct Shard;
 }  // namespace tenure::detail
 
@@ -49,6 +52,9 @@ struct StreamingOptions {
   std::size_t window_bytes = std::size_t{32} << 20;
 };
 
+/// Writes all the inputs of one row. Several threads may call it at once.
+using RowWriter = std::function<void(std::int64_t row, std::span<float> inputs)>;
+
 class Batch;
 
 /// Views of inputs and their targets, row by row. Shuffling moves nothing: a session's first kernel
@@ -68,6 +74,13 @@ class TENURE_API Dataset {
   [[nodiscard]] static Dataset streamed(const TensorIn& inputs, const TensorIn& targets,
                                         const StreamingOptions& options = {});
 
+  /// Streamed rows whose inputs `write` makes as they are needed, so that they can be stored in a
+  /// smaller form, such as indices for one-hot rows. `inputs()` is then one row of zeros.
+  /// An exception from `write` leaves the step that needed the row.
+  [[nodiscard]] static Dataset generated(std::int64_t features, RowWriter write,
+                                         const TensorIn& targets,
+                                         const StreamingOptions& options = {});
+
   /// A copy whose loss is the weighted mean of its rows' losses. `weights` is float32, one for each
   /// row of targets, and lies where those do. A weight of 0 masks its row, whatever the target. A
   /// step is skipped if a weight is negative or not finite, or if all of its weights are 0.
@@ -77,7 +90,7 @@ class TENURE_API Dataset {
   [[nodiscard]] const TensorIn& inputs() const noexcept { return inputs_; }
   [[nodiscard]] const TensorIn& targets() const noexcept { return targets_; }
   [[nodiscard]] const std::optional<TensorIn>& weights() const noexcept { return weights_; }
-  [[nodiscard]] std::int64_t rows() const { return inputs_.shape()[0]; }
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
 
   /// The batches in an epoch. Throws `InvalidArgument` unless the batch size is positive.
   [[nodiscard]] std::int64_t batch_count(const EpochOptions& options) const;
@@ -93,9 +106,12 @@ class TENURE_API Dataset {
   TensorIn inputs_;
   TensorIn targets_;
   std::optional<TensorIn> weights_;
+  std::int64_t rows_ = 0;
   bool is_one_batch_;
   /// Its address tells this data set, with its copies, from others.
   std::shared_ptr<const StreamingOptions> streaming_;
+  /// Null unless the rows are generated.
+  std::shared_ptr<const detail::RowSource> source_;
 };
 
 /// Some rows of a data set. Made by `Dataset::batch`, and may outlive that data set.
