@@ -95,11 +95,24 @@ BOOST_AUTO_TEST_CASE(refuses_impossible_sizes_before_allocating) {
   check_refused(file_with(std::string(100'000, '[')), "nested over 256 deep");
 }
 
+BOOST_AUTO_TEST_CASE(any_train_mode_loads_and_only_training_refuses_it) {
+  for (const std::string name : {"Freeze", "Shadow", "Adversarial", "Memory", "Not yet invented"}) {
+    const Model model = load(edited(
+        R"("root":{)", fmt::format(R"("train_mode":"{0}","root":{{"child_modes":["{0}"],)", name)));
+    BOOST_CHECK_EQUAL(model.train_mode.name(), name);
+    BOOST_CHECK_EQUAL(model.root.child_modes.at(0).name(), name);
+    save_entity(model, folder / "again");
+    BOOST_CHECK(load_entity(folder / "again") == model);
+    BOOST_CHECK_NO_THROW(Session(model, Device::cpu()));
+    check_throws([&] { Session(model, Device::cpu(), {.optimizer = Sgd{}}); }, name);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(refuses_a_broken_structure) {
   check_refused(edited(kNode, ""), "the root has no layers");
   check_refused(edited(R"("weight":"w")", R"("weight":"v")"), R"(the blob "v" is missing)");
   check_refused(edited(R"("rows":1)", R"("rows":1.0)"), R"("rows" must be an integer)");
-  check_refused(edited(R"("root")", R"("train_mode":"Magic","root")"), R"(unknown mode "Magic")");
+  check_refused(edited(R"("root")", R"("train_mode":"\u001b","root")"), "a control character");
   check_refused(edited("]}}", "]}"), "not valid JSON");
   check_refused(replaced(file_with(small_header()), "\1", "\2"), "version 2 is not supported");
 }

@@ -1,3 +1,4 @@
+#include <tenure/internal/model_walk.hpp>
 #include <tenure/io/entity.hpp>
 
 #include "entity_format.hpp"
@@ -86,12 +87,41 @@ JsonText extras_of(const Model& model) {
   return JsonText().integer("version", kExtrasVersion).string_map("metadata", model.metadata);
 }
 
+/// Welvet takes only a tensor's first axis for its rows, except in a `Parallel` with a sequence
+/// length. `view` is the last one so far, if it has rows along another axis.
+void require_welvet_rows(const Stack& stack, const std::string& outer, const View*& view) {
+  for (std::size_t index = 0; index < stack.children.size(); ++index) {
+    const Layer& layer = stack.children[index];
+    const std::string place = inside(outer, index);
+    const auto* parallel = std::get_if<Parallel>(&layer);
+    if (const auto* own = std::get_if<View>(&layer)) {
+      const auto extents = own->shape.extents();
+      view = own->shape.elements() > extents.front() * extents.back() ? own : nullptr;
+    } else if (const auto* inner = std::get_if<Stack>(&layer)) {
+      require_welvet_rows(*inner, place, view);
+    } else if (view != nullptr && (parallel == nullptr || parallel->sequence_length == 0)) {
+      fail("save_entity", "layer ", place, " takes the View's ", view->shape,
+           ", of which Welvet would compute only ", view->shape[0],
+           " of the rows; give the View two axes");
+    } else if (parallel != nullptr) {
+      for (std::size_t branch = 0; branch < parallel->branches.size(); ++branch) {
+        const View* none = nullptr;
+        const auto* chain = std::get_if<Stack>(&parallel->branches[branch]);
+        if (chain != nullptr) require_welvet_rows(*chain, inside(place, branch), none);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void save_entity(const Model& model, const std::filesystem::path& path,
                  const SaveOptions& options) {
   if (options.plain) {
-    Writer(folded(model)).save(path, std::nullopt);
+    const Model plain = folded(model);
+    const View* view = nullptr;
+    require_welvet_rows(plain.root, "", view);
+    Writer(plain).save(path, std::nullopt);
   } else {
     Writer(model).save(path, extras_of(model));
   }

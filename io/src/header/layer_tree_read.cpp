@@ -35,7 +35,9 @@ Combine combine_of(const JsonObject& node, std::string_view key) {
 
 std::vector<TrainMode> modes_of(const JsonObject& node, std::string_view key) {
   const std::vector<std::string> names = node.strings(key);
-  return {names.begin(), names.end()};
+  std::vector<TrainMode> modes(names.size());
+  std::ranges::transform(names, modes.begin(), TrainMode::any);
+  return modes;
 }
 
 std::string path_of(const JsonObject& node, std::string_view key) {
@@ -186,7 +188,7 @@ Model read_cameral(const JsonObject& cameral, ParameterSource& source) {
   }
 
   TreeReader reader(source);
-  Model model{reader.stack(*root), TrainMode(cameral.string("train_mode"))};
+  Model model{reader.stack(*root), TrainMode::any(cameral.string("train_mode"))};
   reader.check_widths(model);
   return model;
 }

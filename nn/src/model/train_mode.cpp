@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <map>
+#include <optional>
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/spelling.hpp>
@@ -24,6 +26,7 @@ struct Spellings {
 
   Spellings() {
     for (const char* name : {"inherit", "NormalBP", "StepBP", "MeshBP"}) add(name);
+    for (const char* name : {"Freeze", "Shadow", "Adversarial", "Memory"}) add(name);
     for (const std::string prefix : {"", "Step", "Mesh"}) {
       for (const char* name : {"Tween", "TweenChain", "TweenAlt", "TweenSplit"}) add(prefix + name);
       add_split(prefix, "FastProxy", "fast");
@@ -49,7 +52,7 @@ struct Spellings {
   }
 };
 
-std::string canonical(std::string_view name) {
+std::optional<std::string> canonical(std::string_view name) {
   static const Spellings spellings;
   std::string key = lower_case(detail::trimmed(name));
   if (const auto known = spellings.names.find(key); known != spellings.names.end()) {
@@ -57,12 +60,22 @@ std::string canonical(std::string_view name) {
   }
   std::erase_if(key, [](char letter) { return letter == '_' || letter == '-'; });
   const auto alias = spellings.aliases.find(key);
-  if (alias == spellings.aliases.end()) detail::fail("TrainMode", "unknown mode \"", name, "\"");
-  return alias->second;
+  return alias == spellings.aliases.end() ? std::nullopt : std::optional(alias->second);
 }
 
 }  // namespace
 
-TrainMode::TrainMode(std::string_view name) : name_(canonical(name)) {}
+TrainMode::TrainMode(std::string_view name) : name_(canonical(name).value_or("")) {
+  if (name_.empty()) detail::fail("TrainMode", "unknown mode \"", name, "\"");
+}
+
+TrainMode TrainMode::any(std::string_view name) {
+  TrainMode mode;
+  mode.name_ = canonical(name).value_or(std::string(name));
+  if (std::ranges::any_of(mode.name_, [](unsigned char letter) { return letter < ' '; })) {
+    detail::fail("TrainMode", "a mode's name has a control character");
+  }
+  return mode;
+}
 
 }  // namespace tenure

@@ -16,6 +16,9 @@ class TENURE_API TrainMode {
   /// Takes every spelling that Welvet does. Throws `InvalidArgument` for any other.
   explicit TrainMode(std::string_view name);
 
+  /// The same, but keeps an unknown name as it is, since a newer Welvet may know it. Throws
+  /// `InvalidArgument` only for one with control characters.
+  [[nodiscard]] static TrainMode any(std::string_view name);
   [[nodiscard]] static TrainMode normal_bp() { return TrainMode("NormalBP"); }
 
   /// The canonical spelling.
