@@ -15,7 +15,7 @@ configure_file(cmake/tenureConfig.cmake.in tenureConfig.cmake @ONLY)
 write_basic_package_version_file(tenureConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/tenureConfig.cmake ${PROJECT_BINARY_DIR}/tenureConfigVersion.cmake
               cmake/FindTenureCsv.cmake cmake/FindTenureNCCL.cmake cmake/FindTenureOpenBLAS.cmake
-              cmake/FindTenureUtf8proc.cmake cmake/TenureCudaStandard.cmake
+              cmake/TenureCudaStandard.cmake
         DESTINATION ${tenure_package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

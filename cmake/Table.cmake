@@ -1,4 +1,4 @@
-# Adds table to TENURE_OPTIONAL_MODULES if it is wanted, and libcsv and utf8proc are found. They
+# Adds table to TENURE_OPTIONAL_MODULES if it is wanted, and libcsv and ICU are found. They
 # are required if TENURE_COMPONENTS names the module, or if the trainer is built. On Windows,
 # where they are rare, the trainer is left out with them.
 set(tenure_needs_table OFF)
@@ -10,12 +10,12 @@ endif()
 
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 find_package(TenureCsv QUIET)
-find_package(TenureUtf8proc QUIET)
-if(TenureCsv_FOUND AND TenureUtf8proc_FOUND)
+find_package(ICU QUIET COMPONENTS data i18n uc)
+if(TenureCsv_FOUND AND ICU_FOUND)
   list(APPEND TENURE_OPTIONAL_MODULES table)
 elseif(tenure_needs_table)
-  message(FATAL_ERROR "The table module and the trainer need libcsv and utf8proc "
-                      "(libcsv-dev, libutf8proc-dev), and at least one was not found")
+  message(FATAL_ERROR "The table module and the trainer need libcsv and ICU "
+                      "(libcsv-dev, libicu-dev), and at least one was not found")
 else()
-  message(STATUS "Tenure: the table module and the trainer are left out, as libcsv or utf8proc was not found")
+  message(STATUS "Tenure: the table module and the trainer are left out, as libcsv or ICU was not found")
 endif()

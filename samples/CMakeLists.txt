@@ -44,11 +44,12 @@ find_package(ZLIB REQUIRED)
 
 tenure_add_program(tenure_trainer OUTPUT bin/tenure
   SOURCES
-    trainer/main.cpp trainer/openblas.cpp
-    trainer/commands/convert.cpp trainer/commands/eval.cpp trainer/commands/inspect.cpp
-    trainer/commands/predict.cpp trainer/commands/train.cpp
-    trainer/output/confusion.cpp trainer/output/plot.cpp trainer/output/progress_bar.cpp
-    trainer/output/report.cpp
+    trainer/main.cpp trainer/flags.cpp trainer/openblas.cpp
+    trainer/commands/convert.cpp trainer/commands/encode.cpp trainer/commands/eval.cpp
+    trainer/commands/inspect.cpp trainer/commands/predict.cpp trainer/commands/train.cpp
+    trainer/output/confusion.cpp trainer/output/metrics.cpp trainer/output/plot.cpp
+    trainer/output/progress_bar.cpp trainer/output/report.cpp
+    trainer/training/auc.cpp trainer/training/class_weights.cpp
     trainer/training/examples.cpp trainer/training/ranks.cpp trainer/training/recipe.cpp
     trainer/training/run.cpp trainer/training/saver.cpp trainer/training/scores.cpp
     trainer/training/setup.cpp trainer/training/sources.cpp trainer/training/stop_signal.cpp
@@ -67,12 +68,13 @@ else()
   target_sources(tenure_trainer PRIVATE trainer/training/ranks_no_mpi.cpp)
 endif()
 target_link_libraries(tenure_trainer
-  PRIVATE tenure::tenure tenure::table tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
+  PRIVATE tenure::tenure tenure::table tenure_io_internal tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
           nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
 if(TENURE_INSTALL)
   set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   if(BUILD_SHARED_LIBS)
-    set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+    set_property(TARGET tenure_trainer PROPERTY INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR}
+                 ${CUDAToolkit_LIBRARY_DIR})
   endif()
   install(TARGETS tenure_trainer)
 endif()

@@ -173,8 +173,9 @@ endif()
 
 if(TENURE_BUILD_SAMPLES)
   tenure_add_tests(samples
-    SOURCES convert_test.cpp custom_parts_test.cpp guest_test.cpp office.cpp ownership_test.cpp
-            resume_test.cpp table_reading_test.cpp table_training_test.cpp trainer_errors_test.cpp
+    SOURCES analyst_test.cpp convert_test.cpp custom_parts_test.cpp export_test.cpp guest_test.cpp
+            office.cpp ownership_test.cpp resume_test.cpp table_reading_test.cpp table_roles_test.cpp
+            table_training_test.cpp table_values_test.cpp trainer_errors_test.cpp
             trainer_test.cpp workshop.cpp
     CUDA_SOURCES cuda_samples_test.cpp
     LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})

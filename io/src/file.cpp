@@ -6,6 +6,8 @@
 #include <system_error>
 #include <utility>
 
+#include <tenure/internal/save_check.hpp>
+
 namespace tenure {
 namespace detail {
 namespace {
@@ -36,7 +38,18 @@ void require_regular(const fs::path& path, fs::file_type type) {
   if (type != fs::file_type::regular) fail_file(path, "this is not a regular file");
 }
 
+thread_local const SaveCheck* newest_save_check = nullptr;
+
 }  // namespace
+
+SaveCheck::SaveCheck(std::function<void()> check)
+    : check_(std::move(check)), outer_(std::exchange(newest_save_check, this)) {}
+
+SaveCheck::~SaveCheck() { newest_save_check = outer_; }
+
+void SaveCheck::run() {
+  if (newest_save_check != nullptr) newest_save_check->check_();
+}
 
 void fail_system(const fs::path& path, const char* action) {
   fail_with(path, action, {errno, std::generic_category()});
@@ -90,6 +103,7 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
+    SaveCheck::run();
     bytes = bytes.subspan(attempt(path_, "write", [&] { return file_.value().write_some(bytes); }));
   }
 }
@@ -97,6 +111,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 void AtomicFile::commit() {
   attempt(path_, "write", [&] { file_.value().sync(); });
   file_.reset();
+  SaveCheck::run();
   attempt(path_, "replace", [&] { replace_file(temporary_, destination_); });
   temporary_.clear();
   attempt(path_, "sync the folder of the saved file",

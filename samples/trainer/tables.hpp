@@ -10,16 +10,18 @@ namespace trainer {
 
 using tenure::detail::table::Affine;
 using tenure::detail::table::Column;
+using tenure::detail::table::ColumnMap;
 using tenure::detail::table::csv_cell;
 using tenure::detail::table::encode_for_prediction;
 using tenure::detail::table::Encoder;
 using tenure::detail::table::Encoding;
 using tenure::detail::table::FlagError;
-using tenure::detail::table::holds_array;
+using tenure::detail::table::InputRows;
 using tenure::detail::table::kMaxHeaderLine;
 using tenure::detail::table::read_table;
 using tenure::detail::table::RowSet;
 using tenure::detail::table::Split;
+using tenure::detail::table::SplitOptions;
 using tenure::detail::table::Table;
 using tenure::detail::table::TableFlags;
 

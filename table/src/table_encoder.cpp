@@ -37,24 +37,31 @@ Encoding stored_encoding(const Model& model) {
 }
 
 TableFlags flags_of(const TableOptions& options) {
-  return {.separator = options.separator,
+  return {.charset = options.encoding,
+          .separator = options.separator,
           .header_line = options.header,
           .mark = options.decimal,
-          .missing = {options.missing, options.not_missing}};
+          .missing = {options.missing, options.not_missing},
+          .date_order = options.date_order,
+          .allows_unknown = options.allow_unknown};
 }
 
-/// A row's cells for the named columns, in their order. `keys` has the `key_of` each name.
+/// A row's cells for the named columns, in their order. Names with `shared` keys must be exact.
 std::vector<std::string> cells_of(const char* operation, const TableRow& row, std::size_t index,
                                   std::span<const std::string> names,
-                                  std::span<const std::string> keys) {
+                                  const std::set<std::string>& shared) {
   std::multimap<std::string, const TableRow::value_type*> by_key;
-  for (const auto& entry : row) by_key.emplace(key_of(entry.first), &entry);
+  const auto key_for = [&](const std::string& name) {
+    std::string key = key_of(name);
+    return shared.contains(key) ? name : key;
+  };
+  for (const auto& entry : row) by_key.emplace(key_for(entry.first), &entry);
 
   std::vector<std::string> cells;
-  for (std::size_t column = 0; column < names.size(); ++column) {
-    const auto [first, last] = by_key.equal_range(keys[column]);
+  for (const std::string& wanted : names) {
+    const auto [first, last] = by_key.equal_range(key_for(wanted));
     if (first == last) {
-      detail::fail(operation, "row ", index, " lacks the column ", in_quotes(names[column]),
+      detail::fail(operation, "row ", index, " lacks the column ", in_quotes(wanted),
                    ", which the model needs; an empty cell stands for a missing value");
     }
     const auto& [name, cell] = *first->second;
@@ -80,20 +87,14 @@ std::vector<std::string> column_names(const Encoding& encoding) {
 HostMatrix encode_cells(const char* operation, const Encoding& encoding,
                         std::span<const TableRow> rows, const TableOptions& options) {
   std::vector<std::string> names = column_names(encoding);
-  std::vector<std::string> keys;
-  std::set<std::string> distinct;
-  for (const std::string& name : names) {
-    if (!distinct.insert(keys.emplace_back(key_of(name))).second) {
-      detail::fail(operation, "the model has two columns named ", in_quotes(name));
-    }
-  }
+  const std::set<std::string> shared = encoding.shared_keys();
   std::vector<std::vector<std::string>> cells(rows.size());
   for (std::size_t index = 0; index < rows.size(); ++index) {
-    cells[index] = cells_of(operation, rows[index], index, names, keys);
+    cells[index] = cells_of(operation, rows[index], index, names, shared);
   }
   const Table table(operation, encoding.separator, std::move(names), cells, options.on_note);
   return blaming_arguments(
-      [&] { return encode_for_prediction(table, encoding, flags_of(options)); });
+      [&] { return encode_for_prediction(table, encoding, flags_of(options), false).stored; });
 }
 
 }  // namespace
@@ -146,16 +147,16 @@ HostMatrix TableEncoder::encode_file(const std::filesystem::path& path,
   constexpr const char* kOperation = "TableEncoder::encode_file";
   using detail::table::kMaxHeaderLine;
   if (const char separator = options.separator.value_or(',');
-      std::string_view(",;\t|").find(separator) == std::string_view::npos) {
+      detail::table::kSeparators.find(separator) == std::string_view::npos) {
     detail::fail(kOperation, "the separator ", detail::table::in_quotes({&separator, 1}),
-                 " is not a comma, a semicolon, a tab or a bar");
+                 " is not a comma, a semicolon, a tab, a bar or a space");
   }
   if (const std::int64_t line = options.header.value_or(0); line < 0 || line > kMaxHeaderLine) {
     detail::fail(kOperation, "the header line ", line, " is not from 0 to ", kMaxHeaderLine);
   }
   const detail::table::TableFlags flags = detail::table::flags_of(options);
-  return encode_for_prediction(read_table(path, flags, state_->encoding, options.on_note),
-                               state_->encoding, flags);
+  const auto table = read_table(path, flags, state_->encoding, options.on_note, true);
+  return encode_for_prediction(table, state_->encoding, flags, false).stored;
 }
 
 std::vector<TablePrediction> TableEncoder::decode(std::span<const float> outputs) const {
@@ -169,7 +170,8 @@ std::vector<TablePrediction> TableEncoder::decode(std::span<const float> outputs
   for (std::size_t index = 0; index < predictions.size(); ++index) {
     const std::span<const float> row = outputs.subspan(index * width, width);
     if (classes().empty()) {
-      predictions[index].number = number_of(scaling ? (*scaling)(row[0]) : row[0], state_->loss);
+      predictions[index].number = state_->encoding.target.value().restored(
+          number_of(scaling ? (*scaling)(row[0]) : row[0], state_->loss));
       continue;
     }
     const auto bad = std::ranges::find_if(row, [](float x) { return !std::isfinite(x); });

@@ -11,9 +11,9 @@ void tenure::fuzz::test(std::string bytes) {
   const TableFlags flags{.target = bytes.find("churn") == std::string::npos ? "last" : "churn"};
   const Table table =
       read_table(file_with(bytes), flags, std::nullopt, [](const std::string& /*note*/) {});
-  const auto [encoding, split] = learn_encoding(table, flags, 0.1, 0);
-  const Encoder first(table, encoding, flags, Encoder::Use::first_training);
-  const HostMatrix inputs = first.inputs(split.training);
+  const auto [encoding, split] = learn_encoding(table, flags, {0.1});
+  Encoder first(table, encoding, flags, Encoder::Use::first_training);
+  const HostMatrix inputs = first.inputs(split.training, false).stored;
   check_matrix(inputs);
   const Targets targets = first.targets(split.training);
   if (const auto* values = std::get_if<HostMatrix>(&targets)) check_matrix(*values);
@@ -24,8 +24,8 @@ void tenure::fuzz::test(std::string bytes) {
   try {
     Encoding stored = Encoding::of(model, "model").value();
     stored.input_scaling = encoding.input_scaling;
-    const Encoder again(table, stored, {}, Encoder::Use::with_targets);
-    require(again.inputs(split.training).values == inputs.values,
+    Encoder again(table, stored, {}, Encoder::Use::training);
+    require(again.inputs(split.training, false).stored.values == inputs.values,
             "the stored encoding reads alike");
   } catch (const FileError& error) {
     throw std::logic_error(error.what());

@@ -40,7 +40,9 @@ struct Reader {
 BOOST_FIXTURE_TEST_SUITE(data_files, Reader)
 
 BOOST_AUTO_TEST_CASE(idx_images_are_divided_by_255_and_labels_are_not) {
-  for (const std::string& file : {two_images(), gzipped(two_images())}) {
+  for (const std::string& file :
+       {two_images(), gzipped(two_images()),
+        gzipped(two_images().substr(0, 5)) + gzipped(two_images().substr(5))}) {
     const HostMatrix images = inputs(file);
     BOOST_CHECK(images.rows == 2 && images.columns == 2);
     check_close(images.values, {0, 0.2, 0.4, 1}, 1e-7);
@@ -94,6 +96,7 @@ BOOST_AUTO_TEST_CASE(other_damage_is_named) {
   std::string flipped = gzipped(two_images());
   flipped[flipped.size() - 5] ^= 1;
   check_refused(flipped, "the gzip data is damaged");
+  check_refused(gzipped(two_images()) + "x", "other bytes follow the gzip data");
   check_refused(idx_file(0x07, {1}, "x"), "unknown IDX type code 7");
   check_refused(npy_file("{'descr': '<f4', 'shape': (1,)}", "1234"), "header is damaged");
   check_refused(npy_file("0, 3", Labels{}), "the array [0, 3] is empty");

@@ -22,20 +22,16 @@ namespace {
 /// Makes writes fail past a size, as on a full disk.
 class FileSizeLimit {
  public:
-  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+  explicit FileSizeLimit(rlim_t bytes) {
     ::getrlimit(RLIMIT_FSIZE, &before_);
     const rlimit limit{bytes, before_.rlim_max};
     ::setrlimit(RLIMIT_FSIZE, &limit);
   }
   FileSizeLimit(const FileSizeLimit&) = delete;
   FileSizeLimit& operator=(const FileSizeLimit&) = delete;
-  ~FileSizeLimit() {
-    ::setrlimit(RLIMIT_FSIZE, &before_);
-    std::ignore = std::signal(SIGXFSZ, handler_);
-  }
+  ~FileSizeLimit() { ::setrlimit(RLIMIT_FSIZE, &before_); }
 
  private:
-  void (*handler_)(int);
   rlimit before_{};
 };
 #endif
@@ -83,6 +79,21 @@ BOOST_AUTO_TEST_CASE(a_plain_file_has_only_what_welvet_knows) {
   save_entity(rich_model(), file, {.plain = true});
   BOOST_CHECK(load_entity(file) == folded(rich_model()));
   BOOST_CHECK(read_file(file).find("tenure") == std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(a_plain_file_has_no_rows_that_welvet_would_drop) {
+  const View folding{{1, 2, 2}};
+  const Dense sum{Parameter({1, 2}, {1, 10})};
+  for (const Layer& after : {Layer(sum), Layer(Stack{{sum}}), Layer(Parallel{{sum}})}) {
+    check_throws([&] { save_entity({Stack{{folding, after}}}, file, {.plain = true}); },
+                 "the View's [1, 2, 2]");
+    BOOST_CHECK(!fs::exists(file));
+  }
+  for (const Stack& root : {Stack{{View{{2, 1, 2}}, sum}}, Stack{{folding, View{{2, 2}}, sum}},
+                            Stack{{folding, Parallel{.branches = {sum}, .sequence_length = 2}}}}) {
+    save_entity({root}, file, {.plain = true});
+    BOOST_CHECK(load_entity(file).root == root);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_large_model_is_saved_and_loaded_without_a_copy) {

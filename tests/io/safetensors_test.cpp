@@ -138,6 +138,45 @@ BOOST_AUTO_TEST_CASE(a_file_that_does_not_fit_the_model_is_named) {
       "no architecture");
 }
 
+BOOST_AUTO_TEST_CASE(modules_of_other_names_are_found_by_order_and_shape) {
+  // Each module's weights are all its position in the list, which has the order of the model.
+  const auto load_with = [&](const std::vector<std::string>& modules) {
+    Json header;
+    std::vector<float> numbers;
+    for (std::size_t index = 0; index < modules.size(); ++index) {
+      const std::size_t outputs = index + 1 < modules.size() ? 2 : 1;
+      for (const auto& [name, shape] :
+           {std::pair{".weight", Json{outputs, 2}}, {".bias", Json::array({outputs})}}) {
+        const std::size_t start = 4 * numbers.size();
+        numbers.insert(numbers.end(), outputs * shape.size(), static_cast<float>(index));
+        header[modules[index] + name] = {
+            {"dtype", "F32"}, {"shape", shape}, {"data_offsets", {start, 4 * numbers.size()}}};
+      }
+    }
+    const std::string text = header.dump();
+    folder.write("file", bytes_of<std::uint64_t>({text.size()}) + text + bytes_of(numbers));
+    BOOST_CHECK(!has_architecture(folder / "file"));
+    return load_safetensors(folder / "file", make_mlp({2, 2, 2, 1})).weights();
+  };
+  for (const std::vector<std::string>& modules :
+       {std::vector<std::string>{"fc1", "fc2", "fc3"},
+        {"fc9", "fc10", "classifier"},
+        {"module.0", "module.2", "module.4"},
+        {"_orig_mod.net.0", "_orig_mod.net.2", "_orig_mod.head"},
+        {"1", "3", "5"},
+        {"2", "4", "6"}}) {
+    const Weights weights = load_with(modules);
+    check_equal(weights.at("0.bias").to_floats(), {0, 0});
+    check_equal(weights.at("1.weight").to_floats(), {1, 1, 1, 1});
+    check_equal(weights.at("2.weight").to_floats(), {2, 2});
+  }
+  check_throws<FileError>(
+      [&] { load_with({"input", "hidden", "output"}); },
+      R"(the file has "hidden.bias" [2], "hidden.weight" [2, 2], "input.bias")");
+  check_throws<FileError>([&] { load_with({"fc2", "fc3", "fc1"}); }, "do not settle it");
+  check_throws<FileError>([&] { load_with({"fc1", "fc2"}); }, R"("fc2.weight" [1, 2])");
+}
+
 BOOST_AUTO_TEST_CASE(impossible_sizes_are_refused_before_allocating) {
   check_refused(bytes_of<std::uint64_t>({std::uint64_t{1} << 63}) + "{}", "over the limit");
   check_refused("[4,12]", "[2,10]", R"("0.weight" overlaps)");

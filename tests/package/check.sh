@@ -20,7 +20,7 @@ consume() {
 }
 
 # Only tenure::table may look for these.
-without_table=(-DCMAKE_DISABLE_FIND_PACKAGE_Tenure{Csv,Utf8proc}"=ON")
+without_table=(-DCMAKE_DISABLE_FIND_PACKAGE_{TenureCsv,ICU}"=ON")
 # tenure::memory must not even look for these.
 without=("${without_table[@]}")
 for package in Boost CLI11 fmt nlohmann_json OpenMP TenureOpenBLAS ZLIB; do

@@ -69,7 +69,7 @@ BOOST_AUTO_TEST_CASE(says_why_it_cannot) {
   check_fails("model out.pt", 2, "must end in .entity or .safetensors");
   check_fails("torch out.entity", 1, "--like MODEL");
   check_fails("torch out.entity --like model", 1, "0.bias is [5] where [3] is wanted");
-  check_fails("model out.entity --like model", 1, "not a safetensors file");
+  check_fails("model out.entity --scaling outside", 2, "goes with --plain or --like");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -10,6 +10,14 @@
 
 namespace tenure::testing {
 
+std::string reported(const fs::path& name) { return read_file(fixture("tables" / name)); }
+
+std::string lines(int rows, const std::function<std::string(int)>& line) {
+  std::string text;
+  for (int row = 0; row < rows; ++row) text += line(row) + '\n';
+  return text;
+}
+
 Cells customers() {
   constexpr std::array kCities{"Köln", "Paris", "New York"};
   const std::vector<float> draws = random_floats(240, 9, 0, 1);
@@ -62,6 +70,15 @@ Model Office::model_from(const std::string& bytes, const std::string& flags) con
   const Outcome outcome = train_on(bytes, flags);
   BOOST_REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
   return load_entity(path() / "m");
+}
+
+Outcome Office::predict_on(const std::string& bytes, const std::string& flags) const {
+  write("new.csv", bytes);
+  return tenure("predict m --data new.csv " + flags);
+}
+
+nlohmann::json Office::json_from(const std::string& words) const {
+  return nlohmann::json::parse(succeed(words + " --json").out);
 }
 
 }  // namespace tenure::testing

@@ -4,13 +4,21 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include <tenure/nn/model.hpp>
 
 #include "workshop.hpp"
 
 namespace tenure::testing {
 
-using Cells = std::vector<std::vector<std::string>>;
+using Names = std::vector<std::string>;
+using Cells = std::vector<Names>;
+
+/// The bytes of a table in fixtures/tables.
+std::string reported(const fs::path& name);
+/// `line(row)` and a line end, for each row from 0.
+std::string lines(int rows, const std::function<std::string(int)>& line);
 
 /// A header and 120 rows: Customer ID, age, income, city, comment, joined, price and churn. The
 /// last two follow from age, income and city.
@@ -34,6 +42,9 @@ class Office : public Workshop {
   [[nodiscard]] Outcome train_on(const std::string& bytes, const std::string& flags = "") const;
   /// The same, which must succeed.
   [[nodiscard]] Model model_from(const std::string& bytes, const std::string& flags = "") const;
+  [[nodiscard]] Outcome predict_on(const std::string& bytes, const std::string& flags = "") const;
+  /// The result of a command, which must succeed, with --json.
+  nlohmann::json json_from(const std::string& words) const;
 };
 
 }  // namespace tenure::testing

@@ -105,7 +105,6 @@ BOOST_AUTO_TEST_CASE(encodings_and_gzip) {
               "\t", "\r\n");
   check_same({{"BOM", "\xEF\xBB\xBF" + clean},
               {"Windows-1252", everywhere(clean, "ö", "\xF6")},
-              {"both", replaced(clean, "ö", "\xF6")},
               {"separate accents", replaced(clean, "ö", "o\u0308")},
               {"UTF-16LE", "\xFF\xFE" + widened(long_text, 2, false)},
               {"UTF-16BE", "\xFE\xFF" + widened(clean, 2, true)},
@@ -191,8 +190,8 @@ BOOST_AUTO_TEST_CASE(a_file_without_a_header) {
       expected.root);
   check_refused(rows, "there is no header, so give a column's number, from 1 to 8");
 
-  const std::string years = "who,age,2023,city,comment,joined,2024,churn\n" + rows;
-  check_refused(years, "line 1, column 2: \"age\" stands above numbers", "--target 8");
+  const std::string years = "who,age,12,city,comment,joined,24,churn\n" + rows;
+  check_refused(years, "line 1 could be a header or data", "--target 8");
   BOOST_CHECK(model_from(years, "--target 8 --header 1").root == expected.root);
 }
 
@@ -225,9 +224,8 @@ BOOST_AUTO_TEST_CASE(a_row_that_cannot_be_read_is_named) {
   check_refused(as_text(with_cell(with_cell(cells, 5, kCity, "\"Paris"), 7, kCity, "\"Rome\"")),
                 "line 5, column \"city\": its quote is not closed, or text follows that in line 7");
   check_refused(as_text(with_cell(cells, 5, kCity, "\"Pa\"ris")), "text follows the closing quote");
-  check_refused(as_text(with_cell(cells, 1, kIncome, "Age")), "columns 2 and 3 are both named");
-  check_refused(as_text(with_cell(cells, 5, kCity, "\x81")),
-                "line 5 is neither UTF-8 nor Windows-1252");
+  check_refused(as_text(with_cell(cells, 1, kIncome, "age")), "columns 2 and 3 are both named");
+  check_refused(as_text(with_cell(cells, 5, kCity, "\x81")), "line 5 is not valid UTF-8");
   check_refused("\xFF\xFE" + widened(clean, 2, false) + "x", "line 122 is not valid UTF-16");
 }
 

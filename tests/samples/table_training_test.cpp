@@ -16,8 +16,6 @@ using namespace tenure::testing;
 
 namespace {
 
-using Names = std::vector<std::string>;
-
 /// Below the header, if there is one.
 std::vector<double> first_numbers(const std::string& csv, bool has_header) {
   std::vector<double> numbers;
@@ -28,16 +26,9 @@ std::vector<double> first_numbers(const std::string& csv, bool has_header) {
 }
 
 struct Desk : Office {
-  [[nodiscard]] nlohmann::json json_from(const std::string& words) const {
-    return nlohmann::json::parse(succeed(words + " --json").out);
-  }
   [[nodiscard]] Names inputs_from(const Cells& rows, const std::string& flags = "") const {
     std::ignore = model_from(as_text(rows), flags);
     return json_from("inspect m")["input_names"];
-  }
-  [[nodiscard]] Outcome predict_on(const std::string& text, const std::string& flags = "") const {
-    write("new.csv", text);
-    return tenure("predict m --data new.csv " + flags);
   }
   /// x is a row's label as a number, so any model that has learnt something tells them apart.
   [[nodiscard]] static std::string labelled(const Names& labels) {
@@ -120,15 +111,15 @@ DEVICE_TEST(a_regression_answers_in_the_targets_units) {
 }
 
 BOOST_FIXTURE_TEST_CASE(only_the_training_rows_are_learnt_from, Desk) {
-  const Model expected = model_from(as_text(cells));
+  const Model expected = model_from(as_text(cells), "--target price");
   const std::vector<std::int64_t> order = random_order(120, 0);
   double mean = 0;
   for (std::size_t index = 0; index < 120; ++index) {
     auto& row = cells[order[index] + 1];
     if (index >= 12) mean += std::stod(row[1]) / 108;
-    if (index < 12) row = {"x", "9999", "", "Rome", "x", "x", "1", row.back()};
+    if (index < 12) row = {"x", "99", "", "Rome", "x", "x", "1", "maybe"};
   }
-  BOOST_CHECK(model_from(as_text(cells)) == expected);
+  BOOST_CHECK(model_from(as_text(cells), "--target price") == expected);
   check_close(expected.weights().at("0.center").to_doubles().front(), mean, 1e-12);
 }
 
@@ -178,9 +169,10 @@ BOOST_FIXTURE_TEST_CASE(what_cannot_be_learnt_is_refused, Desk) {
 }
 
 BOOST_FIXTURE_TEST_CASE(a_class_of_one_row_is_never_held_out, Desk) {
-  const std::size_t held_line = random_order(120, 0).front() + 2;
-  check_contains(train_on(as_text(with_cell(cells, held_line, 7, "maybe"))).err,
-                 "109 rows, 6 features, 3 outputs");
+  write("t.csv", as_text(with_cell(cells, 9, 7, "maybe")));
+  const nlohmann::json classes = json_from(
+      "train --data t.csv --target churn --out m --epochs 1 --validation 0.9")["per_class"];
+  BOOST_CHECK(classes[0]["class"] == "maybe" && classes[0]["rows"] == 0);
 }
 
 BOOST_FIXTURE_TEST_CASE(new_files_are_matched_by_name_or_else_by_position, Desk) {
@@ -210,7 +202,7 @@ BOOST_FIXTURE_TEST_CASE(new_files_are_matched_by_name_or_else_by_position, Desk)
   check_contains(tenure("eval m --data new.csv").err,
                  "the target \"churn\" is not among the columns");
   write("new.csv", as_text(with_cell(cells, 7, 7, "maybe")));
-  check_contains(tenure("eval m --data new.csv").err,
+  check_contains(tenure("train --init m --data new.csv --out m").err,
                  R"(line 7, column "churn": "maybe" is not one of)");
 }
 
@@ -330,7 +322,7 @@ DEVICE_TEST(a_run_on_a_table_resumes_streams_and_lends_its_columns) {
 
 BOOST_FIXTURE_TEST_CASE(a_damaged_description_is_refused, Desk) {
   const Model good = model_from(as_text(cells));
-  for (const auto& [old_part, new_part] : {std::pair{"\"version\":1", "\"version\":2"},
+  for (const auto& [old_part, new_part] : {std::pair{"\"version\":1", "\"version\":3"},
                                            {"\"position\":1,", "\"position\":8,"},
                                            {",\"Paris\"", ""},
                                            {"\"no\",", ""},

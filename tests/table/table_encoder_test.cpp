@@ -168,7 +168,8 @@ BOOST_AUTO_TEST_CASE(hands_over_the_notes_that_predict_prints) {
   const TableEncoder encoder(train());
   std::string notes;
   const TableOptions options{.on_note = [&](const std::string& line) { notes += line + '\n'; }};
-  const fs::path file = write("new.csv", replaced(text, "Paris", "Gen\xE8ve"));
+  const fs::path file =
+      write("new.csv", replaced(text.substr(0, text.find("C3;")), "Köln", "Gen\xE8ve"));
   std::ignore = encoder.encode_file(file, options);
   BOOST_TEST(notes == succeed("predict m --data " + file.string()).err);
   check_contains(notes, "Windows-1252");
@@ -185,7 +186,8 @@ BOOST_AUTO_TEST_CASE(refuses_a_model_without_a_sound_encoding) {
   other.metadata = model.metadata;
   check_throws([&] { std::ignore = TableEncoder(other); }, "do not make the model's inputs");
   model.metadata["table"] = replaced(model.metadata["table"], "income", "Age");
-  check_throws([&] { std::ignore = TableEncoder(model).encode({}); }, R"(two columns named "Age")");
+  check_throws([&] { std::ignore = TableEncoder(model).encode(row_with("age", "3")); },
+               R"(lacks the column "Age")");
   model.metadata["table"] = "{";
   check_throws([&] { std::ignore = TableEncoder(model); }, "its table is damaged");
 }
@@ -201,7 +203,7 @@ BOOST_AUTO_TEST_CASE(names_the_row_and_column_at_fault) {
   refuses(row_with("age", "old"), R"(row 1, column "age": "old" is not a number)");
   refuses(row_with("age", "1e999"), "is not finite");
   refuses(row_with("income", "2.5"), R"(another decimal mark than "1000,25" in row 0)");
-  refuses(row_with("city", "K\xF6ln"), R"(row 1, column "city": "K?ln" is not valid UTF-8)");
+  refuses(row_with("city", "K\xF6ln"), R"(row 1, column "city": "K�ln" is not valid UTF-8)");
 }
 
 BOOST_AUTO_TEST_CASE(takes_and_checks_the_options_for_files) {
@@ -215,8 +217,15 @@ BOOST_AUTO_TEST_CASE(takes_and_checks_the_options_for_files) {
   check_throws<FileError>([&] { read(replaced(text, "NA", "old")); }, R"(line 6, column "age")");
   check_throws<FileError>([&] { read(text, {.header = 99}); }, "past the end");
   check_throws<FileError>([&] { std::ignore = encoder.encode_file(path() / "no"); }, "cannot open");
+  const std::string latin = replaced(text.substr(0, text.find("C1;")), "ö", "\x94");
+  BOOST_TEST(read(latin, {.encoding = "cp850"}).values ==
+             read(text.substr(0, text.find("C1;"))).values);
+  const std::string strangers = "age;income;city;share;stamp\n1;2;Rome;3%;4\n1;2;Oslo;3%;4\n";
+  check_throws<FileError>([&] { read(strangers); }, "nor any other cell");
+  BOOST_TEST(read(strangers, {.allow_unknown = true}).rows == 2);
   check_throws([&] { read(text, {.separator = '"'}); }, "is not a comma");
   check_throws([&] { read(text, {.header = -1}); }, "the header line -1");
+  check_throws([&] { read(text, {.encoding = ""}); }, "is not a character set");
 }
 
 BOOST_AUTO_TEST_CASE(refuses_outputs_that_name_no_class) {

@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <utility>
 
-#include <gsl/narrow>
-#include <zlib.h>
-
-#include <tenure/internal/gzip_file.hpp>
 #include <tenure/tensor/half.hpp>
 
 namespace tenure::detail {
@@ -89,33 +84,13 @@ std::vector<T> to_row_major(const std::vector<T>& column_major, const Shape& sha
 
 }  // namespace
 
-ByteStream::ByteStream(std::filesystem::path path)
-    : path_(std::move(path)), file_(open_gzip(path_)) {
-  if (!file_) fail_system(path_, "open");
-  gzbuffer(file_.get(), kChunkBytes);
-}
-
-std::size_t ByteStream::read_some(std::span<std::byte> bytes) {
-  const int count = gzread(file_.get(), bytes.data(), gsl::narrow<unsigned>(bytes.size()));
-  const int read_errno = errno;
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  errno = read_errno;
-  if (status == Z_ERRNO) fail_system(path_, "read");
-  if (status == Z_BUF_ERROR) fail_file(path_, "the gzip data is truncated");
-  if (status != Z_OK) fail_file(path_, "the gzip data is damaged");
-  return static_cast<std::size_t>(count);
-}
-
-void ByteStream::read_header(std::span<std::byte> bytes) {
-  if (read_some(bytes) < bytes.size()) fail_file(path_, "the file is truncated within its header");
-}
-
-std::uint64_t ByteStream::size_bound() const {
-  constexpr std::uint64_t kBestGzipRatio = 1032;
-  std::error_code unknown;
-  const std::uint64_t size = std::filesystem::file_size(path_, unknown);
-  return unknown ? 0 : size * (gzdirect(file_.get()) != 0 ? 1 : kBestGzipRatio);
+bool begins_as_array(std::span<const std::byte> start) {
+  constexpr std::byte kFirstType{0x08};
+  constexpr std::byte kLastType{0x0E};
+  // UTF-32 also begins with two zeros.
+  return start.size() >= 4 &&
+         (is_npy(start.first<4>()) ||
+          (is_idx(start.first<4>()) && start[2] >= kFirstType && start[2] <= kLastType));
 }
 
 ArrayFile::ArrayFile(const std::filesystem::path& path)

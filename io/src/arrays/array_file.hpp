@@ -4,35 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <span>
 #include <vector>
 
+#include <tenure/internal/byte_stream.hpp>
 #include <tenure/tensor/shape.hpp>
 
 #include "file.hpp"
 
-struct gzFile_s;
-
 namespace tenure::detail {
-
-/// Reads a file sequentially, decompressing it if it is gzipped. The file may be a pipe.
-class ByteStream {
- public:
-  explicit ByteStream(std::filesystem::path path);
-
-  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
-  /// Fills `bytes`, or stops at the end of the file. Returns the number of bytes read.
-  std::size_t read_some(std::span<std::byte> bytes);
-  /// Fills all of `bytes`, or throws.
-  void read_header(std::span<std::byte> bytes);
-  /// The most bytes that the file could hold; 0 if that is unknown.
-  [[nodiscard]] std::uint64_t size_bound() const;
-
- private:
-  std::filesystem::path path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-};
 
 enum class NumberKind : std::uint8_t { signed_integer, unsigned_integer, real };
 

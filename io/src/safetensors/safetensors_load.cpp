@@ -5,6 +5,7 @@
 #include <tenure/io/safetensors.hpp>
 
 #include "model_kind.hpp"
+#include "module_match.hpp"
 #include "safetensors_format.hpp"
 
 namespace tenure {
@@ -40,6 +41,15 @@ class Tensors final : public ParameterSource {
   }
 
   [[nodiscard]] bool has(const std::string& name) const { return unread_.contains(name); }
+
+  /// The shapes of the unread parameters.
+  [[nodiscard]] TensorShapes shapes() const {
+    TensorShapes shapes;
+    for (const auto& [name, entry] : unread_) {
+      if (!is_counter(name)) shapes.emplace(name, entry.shape);
+    }
+    return shapes;
+  }
 
   Parameter array(const std::string& name) override {
     const auto node = unread_.extract(name);
@@ -151,21 +161,45 @@ Model read_described(const std::filesystem::path& path) {
   return model;
 }
 
+std::string list_of(const TensorShapes& shapes) {
+  constexpr std::size_t kShown = 40;
+  std::string list;
+  for (std::size_t count = 0; const auto& [name, shape] : shapes) {
+    if (count == kShown) return text(list, " and ", shapes.size() - kShown, " more");
+    list += text(count++ > 0 ? ", " : "", json_string(name), " ", shape);
+  }
+  return list;
+}
+
+/// Throws for the first difference between the two, which must have one.
+[[noreturn]] void fail_to_match(const std::filesystem::path& path, const TensorShapes& wanted,
+                                const TensorShapes& given) {
+  const std::string rest =
+      "; order and shapes do not settle it, and the file has " + list_of(given);
+  for (const auto& [name, shape] : wanted) {
+    const auto found = given.find(name);
+    if (found == given.end())
+      fail_file(path, "the tensor ", json_string(name), " is missing", rest);
+    if (found->second != shape) {
+      fail_file(path, name, " is ", found->second, " where ", shape, " is wanted", rest);
+    }
+  }
+  const auto extra =
+      std::ranges::find_if(given, [&](const auto& entry) { return !wanted.contains(entry.first); });
+  fail_file(path, "the model has no place for the tensor ", json_string(extra->first), rest);
+}
+
 Weights read_like(const std::filesystem::path& path, const Model& like) {
   Tensors tensors(path);
   Weights weights = like.weights();
-  for (const auto& [own_name, name] : torch_names(like)) {
-    Parameter& parameter = weights.at(own_name);
-    if (!tensors.has(name)) {
-      fail_file(path, "the tensor ", json_string(name),
-                " is missing; modules are numbered as in a Sequential "
-                "that has each layer and activation of the model, and no others");
-    }
-    const Parameter given = tensors.array(name);
-    if (given.shape() != parameter.shape()) {
-      fail_file(path, name, " is ", given.shape(), " where ", parameter.shape(), " is wanted");
-    }
-    parameter = given;
+  const ParameterPaths names = torch_names(like);
+  TensorShapes wanted;
+  for (const auto& [own_name, name] : names) wanted.emplace(name, weights.at(own_name).shape());
+  const TensorShapes given = tensors.shapes();
+  const auto renamed = wanted == given ? std::nullopt : match_modules(wanted, given);
+  if (wanted != given && !renamed) fail_to_match(path, wanted, given);
+  for (const auto& [own_name, name] : names) {
+    weights.at(own_name) = tensors.array(renamed ? renamed->at(name) : name);
   }
   tensors.require_all_read();
   return weights;
@@ -182,6 +216,11 @@ Model load_safetensors(const std::filesystem::path& path, const Model& like) {
   Model model = like;
   model.set_weights(blaming_file(path, [&] { return read_like(path, like); }));
   return model;
+}
+
+bool has_architecture(const std::filesystem::path& path) {
+  if (!is_safetensors(InputFile(path).first_bytes(kSignatureBytes))) return true;
+  return blaming_file(path, [&] { return Tensors(path).metadata.contains(kCameralKey); });
 }
 
 }  // namespace tenure

@@ -2,6 +2,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,6 +72,11 @@ std::size_t SystemFile::read_some(std::uint64_t offset, std::span<std::byte> byt
 }
 
 std::size_t SystemFile::write_some(std::span<const std::byte> bytes) const {
+  // A write that begins at the limit of `ulimit -f` would kill the process with SIGXFSZ.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+                      status().size >= limit.rlim_cur) {
+    throw_errno(EFBIG);
+  }
   return bytes_moved_by([&] { return ::write(descriptor(handle_), bytes.data(), bytes.size()); });
 }
 

@@ -23,6 +23,8 @@ struct DataFlags {
 
 struct TrainFlags {
   DataFlags source;
+  std::optional<std::filesystem::path> validation_data;
+  std::optional<std::filesystem::path> validation_labels;
   std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> init;
   std::optional<std::filesystem::path> resume;
@@ -33,6 +35,7 @@ struct TrainFlags {
   Recipe recipe;
   /// The flags of the recipe that were on the command line.
   std::set<std::string> given;
+  bool metrics = false;
   bool json = false;
 };
 
@@ -40,13 +43,21 @@ struct EvalFlags {
   std::filesystem::path model;
   DataFlags source;
   std::optional<LossKind> loss;
+  bool metrics = false;
   bool json = false;
 };
 
 struct PredictFlags {
   std::filesystem::path model;
   DataFlags source;
+  std::vector<std::string> kept;
+  bool probabilities = false;
   bool raw = false;
+};
+
+struct EncodeFlags {
+  std::filesystem::path model;
+  DataFlags source;
 };
 
 struct InspectFlags {
@@ -54,10 +65,14 @@ struct InspectFlags {
   bool json = false;
 };
 
+/// Where a plain model's standardisation is.
+enum class ScalingPlace : std::uint8_t { folded, outside };
+
 struct ConvertFlags {
   std::filesystem::path in;
   std::filesystem::path out;
   std::optional<std::filesystem::path> like;
+  std::optional<ScalingPlace> scaling;
   bool plain = false;
   bool model_only = false;
 };
@@ -65,6 +80,7 @@ struct ConvertFlags {
 void train(const TrainFlags& flags, tenure::Device device, const Ranks& ranks);
 void eval(const EvalFlags& flags, tenure::Device device);
 void predict(const PredictFlags& flags, tenure::Device device);
+void encode(const EncodeFlags& flags);
 void inspect(const InspectFlags& flags);
 void convert(const ConvertFlags& flags);
 

@@ -7,16 +7,19 @@ namespace trainer {
 void eval(const EvalFlags& flags, tenure::Device device) {
   Inference inference(flags.model, flags.source);
   const tenure::Model& model = inference.model;
-  const Examples examples = inference.read_examples();
+  Examples examples = inference.read_examples();
   const auto task = Task::of(model);
-  const LossKind loss = flags.loss.value_or(task ? task->loss : examples.default_loss(model));
+  const auto known_loss = flags.loss || !task ? flags.loss : task->loss;
+  if (!inference.reads_table) examples.settle_task(are_classes(examples, known_loss, &model));
+  const LossKind loss = known_loss.value_or(examples.default_loss(model));
   examples.require_fit(model, loss);
   print({.device = device,
          .loss = loss,
          .data = inference.set,
          .rows = examples.rows(),
          .scores = score(model, examples, loss, device),
-         .classes = class_names(model, inference.encoding)},
+         .classes = class_names(model, inference.encoding),
+         .shows_metrics = flags.metrics},
         flags.json);
 }
 

@@ -60,7 +60,7 @@ void train(const TrainFlags& flags, Device device, const Ranks& ranks) {
   ranks.share_cores();
   RunSetup setup(flags);
   if (ranks.is_root()) {
-    const std::vector<fs::path> files = files_of(flags.source, setup.reads_table());
+    const std::vector<fs::path> files = setup.data_files();
     require_may_write("--out", out, files);
     if (flags.plot) require_may_write("--plot", *flags.plot, files);
   }
@@ -106,6 +106,8 @@ void train(const TrainFlags& flags, Device device, const Ranks& ranks) {
          .data = name,
          .rows = evaluated->rows(),
          .scores = scores,
+         .classes = class_names(end.model, data.encoding),
+         .shows_metrics = flags.metrics,
          .training =
              TrainingReport{out, end.position.epoch, end.progress, elapsed.count(), ranks.size()}},
         flags.json);

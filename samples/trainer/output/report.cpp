@@ -1,13 +1,14 @@
 #include "report.hpp"
 
 #include "confusion.hpp"
+#include "metrics.hpp"
 #include "print_json.hpp"
 
 namespace trainer {
 namespace {
 
 bool shows_confusion(const Report& report) {
-  return !report.scores.confusion.empty() && !report.classes.empty();
+  return !report.scores.confusion.empty() && !report.training;
 }
 
 Json json_of(const Report& report) {
@@ -29,19 +30,11 @@ Json json_of(const Report& report) {
     object["ranks"] = training->ranks;
     object["model"] = training->model.string();
   }
+  add_metrics(object, report.scores, report.classes);
   return object;
 }
 
 }  // namespace
-
-std::vector<std::string> class_names(const tenure::Model& model,
-                                     const std::optional<Encoding>& encoding) {
-  if (encoding && !encoding->target.value().is_number()) return encoding->target.value().labels;
-  std::vector<std::string> numbers(std::max<std::int64_t>(model.outputs(), 2));
-  for (std::size_t label = 0; label < numbers.size(); ++label)
-    numbers[label] = std::to_string(label);
-  return numbers;
-}
 
 std::string summary(const tenure::Evaluation& evaluation) {
   std::string text = fmt::format("loss {:.5g}", evaluation.loss);
@@ -65,6 +58,7 @@ void print(const Report& report, bool as_json) {
              scores.rmse ? fmt::format(", RMSE {:.5g}", *scores.rmse) : "",
              scores.r_squared ? fmt::format(", R² {:.4f}", *scores.r_squared) : "");
   if (shows_confusion(report)) print_confusion(scores, report.classes);
+  if (report.shows_metrics) print_metrics(scores, report.classes);
 }
 
 }  // namespace trainer

@@ -28,14 +28,12 @@ struct Report {
   std::string data;
   std::int64_t rows;
   Scores scores;
-  /// The class names. If they are given, the confusion matrix is shown.
   std::vector<std::string> classes;
+  /// Whether the text has the baseline and each class's scores. JSON always has them.
+  bool shows_metrics;
+  /// Without this, the confusion matrix is shown.
   std::optional<TrainingReport> training;
 };
-
-/// The name of each class: its label in the table, or else its number.
-std::vector<std::string> class_names(const tenure::Model& model,
-                                     const std::optional<Encoding>& encoding);
 
 void print(const Report& report, bool as_json);
 

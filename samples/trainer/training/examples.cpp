@@ -19,9 +19,9 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kMaxClasses = 1 << 20;
 
 void require_labels_below(std::int64_t classes, const Labels& labels, const fs::path& file,
-                          const char* reason) {
+                          const char* reason, std::int64_t least = 0) {
   const auto bad = std::ranges::find_if(
-      labels, [classes](std::int64_t label) { return label < 0 || label >= classes; });
+      labels, [=](std::int64_t label) { return label < least || label >= classes; });
   if (bad == labels.end()) return;
   fail(file, "the label {} in row {} is outside 0 to {}, {}", *bad, bad - labels.begin(),
        classes - 1, reason);
@@ -44,18 +44,26 @@ void require_probabilities(const HostMatrix& targets, const fs::path& file, Loss
 }
 
 template <class T>
-std::vector<T> rows_of(const std::vector<T>& all, std::int64_t columns,
-                       std::span<const std::int64_t> rows) {
+std::vector<T> rows_of(const std::vector<T>& all, std::int64_t columns, const RowSet& rows) {
   std::vector<T> some;
-  some.reserve(rows.size() * columns);
-  for (const std::int64_t row : rows) {
+  some.reserve(std::ranges::count(rows, true) * columns);
+  for (std::int64_t row = 0; row < std::ssize(rows); ++row) {
+    if (!rows[row]) continue;
     some.insert(some.end(), all.begin() + (row * columns), all.begin() + ((row + 1) * columns));
   }
   return some;
 }
 
-HostMatrix rows_of(const HostMatrix& all, std::span<const std::int64_t> rows) {
-  return {std::ssize(rows), all.columns, rows_of(all.values, all.columns, rows)};
+HostMatrix rows_of(const HostMatrix& all, const RowSet& rows) {
+  return {std::ranges::count(rows, true), all.columns, rows_of(all.values, all.columns, rows)};
+}
+
+std::vector<float> weights_of(const Labels& labels, const auto& weight_of_class) {
+  std::vector<float> weights(labels.size());
+  std::ranges::transform(labels, weights.begin(), [&](std::int64_t label) {
+    return label < 0 ? 0.0F : weight_of_class(label);
+  });
+  return weights;
 }
 
 /// A view of the values on the host or, if `uploads_to` is not null, a copy on that session's
@@ -76,28 +84,57 @@ TensorIn view_of(const Labels& labels, const Session* uploads_to) {
 
 }  // namespace
 
-void require_inputs_fit(const HostMatrix& inputs, const fs::path& file, const Model& model) {
-  if (inputs.columns != model.inputs()) {
-    fail(file, "the rows have {} features but the model takes {}", inputs.columns, model.inputs());
+void require_inputs_fit(const InputRows& inputs, const fs::path& file, const Model& model) {
+  if (inputs.features() != model.inputs()) {
+    fail(file, "the rows have {} features but the model takes {}", inputs.features(),
+         model.inputs());
   }
-  if (const auto batch = model.fixed_batch_size(); batch && inputs.rows % *batch != 0) {
+  if (const auto batch = model.fixed_batch_size(); batch && inputs.rows() % *batch != 0) {
     fail(file, "the model's View takes batches of exactly {} rows, which {} rows do not make",
-         *batch, inputs.rows);
+         *batch, inputs.rows());
   }
 }
 
-Examples::Examples(DataFiles files, HostMatrix inputs, Targets targets, double target_unit)
-    : files_(std::move(files)),
+Examples::Examples(const fs::path& table, InputRows inputs, Targets targets,
+                   const Encoding& encoding)
+    : files_{table, table},
       inputs_(std::move(inputs)),
       targets_(std::move(targets)),
-      target_unit_(target_unit) {}
+      target_(encoding.target.value()),
+      target_scaling_(encoding.output_scaling.value_or(Affine{})) {
+  const auto* labels = std::get_if<Labels>(&targets_);
+  if (labels == nullptr || std::ranges::count(*labels, -1) == 0) return;
+  if (std::ranges::max(*labels) < 0) {
+    fail(table, "no row has one of the model's classes, such as \"{}\"", target_.labels.front());
+  }
+  known_ = weights_of(*labels, [](std::int64_t /*label*/) { return 1.0F; });
+}
 
 Examples::Examples(const DataFiles& files)
-    : files_(files), inputs_(read_inputs(files.inputs)), targets_(read_targets(files.targets)) {
-  if (const auto* labels = std::get_if<Labels>(&targets_)) {
-    require_labels_below(kMaxClasses, *labels, files.targets,
-                         "the range of classes; to predict a quantity, save it as floats");
+    : files_(files), inputs_{read_inputs(files.inputs)}, targets_(read_targets(files.targets)) {}
+
+Examples::Examples(const Examples& all, const RowSet& rows)
+    : files_(all.files_),
+      inputs_{rows_of(all.inputs_.stored, rows)},
+      targets_(all.has_labels() ? Targets(rows_of(get<Labels>(all.targets_), 1, rows))
+                                : Targets(rows_of(get<HostMatrix>(all.targets_), rows))) {}
+
+void Examples::settle_task(bool are_classes) {
+  const auto* labels = std::get_if<Labels>(&targets_);
+  if (labels == nullptr) return;
+  if (are_classes) {
+    require_labels_below(kMaxClasses, *labels, files_.targets,
+                         "the range of classes; to predict a quantity, pass --task regression");
+    return;
   }
+  std::vector<float> values(labels->size());
+  std::ranges::transform(*labels, values.begin(), [](auto x) { return static_cast<float>(x); });
+  targets_ = HostMatrix{std::ssize(values), 1, std::move(values)};
+}
+
+void Examples::weigh_classes(std::span<const float> weights) {
+  class_weights_ =
+      weights_of(get<Labels>(targets_), [&](std::int64_t label) { return weights[label]; });
 }
 
 std::int64_t Examples::outputs() const {
@@ -133,11 +170,11 @@ void Examples::require_fit(const Model& model, LossKind loss) const {
   require_rows_fit(model);
   if (const auto* labels = std::get_if<Labels>(&targets_)) {
     require_labels_below(std::max<std::int64_t>(model.outputs(), 2), *labels, files_.targets,
-                         "the model's classes");
+                         "the model's classes", known_.empty() ? 0 : -1);
     return;
   }
   const auto& targets = get<HostMatrix>(targets_);
-  if (loss != LossKind::mse && target_unit_ != 1) {
+  if (loss != LossKind::mse && target_scaling_.factor != 1) {
     fail(files_.targets, "{} needs classes, and the target is a quantity", name_of(loss));
   }
   if (loss == LossKind::cross_entropy && targets.columns == 1) {
@@ -156,53 +193,65 @@ std::string Examples::checksum() const {
     crc =
         crc32_z(crc, reinterpret_cast<const Bytef*>(values.data()), std::span(values).size_bytes());
   };
-  add(inputs_.values);
+  std::vector<float> numbers(features());
+  for (std::int64_t row = 0; row < rows(); ++row) {
+    inputs_.expand(row, numbers);
+    add(numbers);
+  }
   has_labels() ? add(get<Labels>(targets_)) : add(get<HostMatrix>(targets_).values);
   return fmt::format("{:08x}", crc);
 }
 
-Examples Examples::select(std::span<const std::int64_t> rows) const {
-  return {files_, rows_of(inputs_, rows),
-          has_labels() ? Targets(rows_of(get<Labels>(targets_), 1, rows))
-                       : Targets(rows_of(get<HostMatrix>(targets_), rows))};
-}
-
-Examples Examples::hold_out(double share, std::uint64_t seed) {
+Examples Examples::hold_out(const SplitOptions& options) {
   if (target_rows() != rows()) fail(files_.inputs, "--validation cannot split a single batch");
-  const std::int64_t count = std::llround(share * static_cast<double>(rows()));
-  if (count == 0 || count == rows()) {
-    fail(files_.inputs, "--validation {} of {} rows leaves none for {}", share, rows(),
-         count == 0 ? "validation" : "training");
+  const Split split(RowSet(rows(), true),
+                    has_labels() && options.is_stratified ? get<Labels>(targets_) : Labels(rows()),
+                    options);
+  const bool has_none = std::ranges::count(split.validation, true) == 0;
+  if (has_none || std::llround(options.share * static_cast<double>(rows())) == rows()) {
+    fail(files_.inputs, "--validation {} of {} rows leaves none for {}", options.share, rows(),
+         has_none ? "validation" : "training");
   }
-  std::vector<std::int64_t> order = random_order(rows(), seed);
-  const auto held = std::span(order).first(count);
-  const auto kept = std::span(order).subspan(count);
-  std::ranges::sort(held);
-  std::ranges::sort(kept);
-  Examples part = select(held);
-  *this = select(kept);
+  Examples part(*this, split.validation);
+  *this = Examples(*this, split.training);
   return part;
 }
 
-Dataset Examples::dataset_for(const Session& session, bool streams) const {
-  const auto views = [this](const Session* uploads_to) {
-    return std::pair(
-        view_of(inputs_, uploads_to),
-        std::visit([=](const auto& own) { return view_of(own, uploads_to); }, targets_));
+Dataset Examples::dataset_for(const Session& session, Weighting weighting, bool streams) const {
+  const std::vector<float>& weights =
+      weighting == Weighting::by_class && !class_weights_.empty() ? class_weights_ : known_;
+  // Makes the data set from its targets, and adds the weights where those are.
+  const auto made = [&](const Session* uploads_to, const auto& make) {
+    const Dataset data =
+        make(std::visit([=](const auto& own) { return view_of(own, uploads_to); }, targets_));
+    return weights.empty() ? data
+                           : data.with_weights(view_of(weights, {std::ssize(weights)}, uploads_to));
+  };
+  if (!inputs_.is_dense()) {
+    const auto write = [this](std::int64_t row, std::span<float> to) { inputs_.expand(row, to); };
+    return made(nullptr, [&](const TensorIn& targets) {
+      return Dataset::generated(features(), write, targets, {.window_bytes = 8 << 20});
+    });
+  }
+  const auto streamed = [&](const TensorIn& targets) {
+    return Dataset::streamed(view_of(inputs_.stored, nullptr), targets);
   };
   const Device device = session.stream().device();
-  const auto [host_inputs, host_targets] = views(nullptr);
   const std::size_t bytes =
-      (host_inputs.size() * sizeof(float)) + (host_targets.size() * size_of(host_targets.dtype()));
+      std::span(inputs_.stored.values).size_bytes() +
+      (target_rows() * (has_labels() ? sizeof(std::int64_t) : outputs() * sizeof(float)));
   const bool is_one_batch = target_rows() != rows();
   if (!is_one_batch && (streams || (device.is_cuda() && bytes > device.free_memory() / 2))) {
-    return Dataset::streamed(host_inputs, host_targets);
+    return made(nullptr, streamed);
   }
   try {
-    const auto [inputs, targets] = views(device.is_cuda() ? &session : nullptr);
-    return is_one_batch ? Dataset::as_one_batch(inputs, targets) : Dataset(inputs, targets);
+    const Session* uploads_to = device.is_cuda() ? &session : nullptr;
+    return made(uploads_to, [&](const TensorIn& targets) {
+      const TensorIn inputs = view_of(inputs_.stored, uploads_to);
+      return is_one_batch ? Dataset::as_one_batch(inputs, targets) : Dataset(inputs, targets);
+    });
   } catch (const OutOfMemory&) {  // Another process has taken the free memory.
-    return Dataset::streamed(host_inputs, host_targets);
+    return made(nullptr, streamed);
   }
 }
 

@@ -40,6 +40,12 @@ struct Widths {
   static std::string type_name() { return "N,..."; }
 };
 
+struct WeightsText {
+  static std::string parse(const std::string& /*flag*/, const std::string& text) { return text; }
+  static std::string show(const std::string& text) { return text; }
+  static std::string type_name() { return "balanced|LABEL=X,..."; }
+};
+
 Choice<Activation> activations() {
   Choice<Activation> choice;
   for (const Activation activation : kActivations) {
@@ -91,6 +97,9 @@ const std::vector<Setting>& settings() {
               "The loss to minimise; by default cross_entropy for classes and mse for floats"),
       setting("--label-smoothing", &Recipe::label_smoothing, Range<float>{0, 1, "from 0 to 1"},
               "The label smoothing of cross_entropy, from 0 to 1"),
+      setting(
+          "--class-weights", &Recipe::class_weights, WeightsText(),
+          "The weight of each class's rows in the loss; balanced makes the classes count alike"),
       setting("--optimizer", &Recipe::optimizer, optimizers,
               "The optimizer, which follows PyTorch's formulas"),
       setting("--lr", &Recipe::learning_rate, kAmount, "The learning rate", Kind::changeable),

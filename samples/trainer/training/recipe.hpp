@@ -24,6 +24,8 @@ struct Recipe {
   bool freeze_biases = false;
   std::optional<LossKind> loss;
   float label_smoothing = 0;
+  /// As typed, since only the data give it a meaning. Empty for none.
+  std::string class_weights;
   OptimizerKind optimizer = OptimizerKind::adam;
   double learning_rate = 1e-3;
   double momentum = 0;

@@ -21,12 +21,12 @@ Run::Run(Session session, Recipe recipe, const Examples& training, NamedExamples
       monitored_(monitored),
       ranks_(ranks),
       saver_(saver),
-      data_(training.dataset_for(session_, streams)),
+      data_(training.dataset_for(session_, Weighting::by_class, streams)),
       curves_{name_of(recipe_.loss.value()), monitored.name},
       saved_progress_(session_.progress()) {
   if (data_.is_streamed()) note("the rows stream from the host");
   if (monitored.examples == nullptr || !ranks.is_root()) return;
-  monitored_data_ = monitored.examples->dataset_for(session_, streams);
+  monitored_data_ = monitored.examples->dataset_for(session_, Weighting::by_class, streams);
   // A run with early stopping saves its best epoch, so a resumed run must beat the one it starts
   // from.
   const auto [epoch, batch] = session_.position();

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "class_weights.hpp"
 #include "output/messages.hpp"
+#include "scores.hpp"
 #include "tables.hpp"
 
 namespace trainer {
@@ -11,8 +13,10 @@ namespace {
 
 using namespace tenure;
 
-/// The key of the data's checksum in a checkpoint's settings.
+// Keys in a checkpoint's settings, besides those of the recipe.
 constexpr const char* kDataKey = "data-checksum";
+constexpr const char* kValidationKey = "validation-checksum";
+constexpr const char* kStratifiedKey = "stratified";
 
 Model model_from(const std::filesystem::path& file, bool force_backpropagation) {
   Model model = load_model(file);
@@ -28,9 +32,12 @@ Model model_from(const std::filesystem::path& file, bool force_backpropagation) 
 Model new_model(const Recipe& recipe, const TrainingData& data) {
   std::vector<std::int64_t> widths{data.training.features()};
   widths.insert(widths.end(), recipe.hidden.begin(), recipe.hidden.end());
-  // A rare class may occur only in the test set.
-  const bool test_has_classes = data.test && data.test->has_labels() && data.training.has_labels();
-  widths.push_back(std::max(data.training.outputs(), test_has_classes ? data.test->outputs() : 0));
+  widths.push_back(data.training.outputs());
+  // A rare class may occur only in the test set, or in the user's validation rows.
+  for (const std::optional<Examples>* set : {&data.test, &data.validation}) {
+    if (!*set || !(*set)->has_labels() || !data.training.has_labels()) continue;
+    widths.back() = std::max(widths.back(), (*set)->outputs());
+  }
   return make_mlp(widths, {.activation = recipe.activation,
                            .seed = recipe.seed,
                            .batch_norm = recipe.batch_norm,
@@ -61,7 +68,10 @@ RunSetup::RunSetup(const TrainFlags& flags) : recipe(flags.recipe), flags_(flags
   if (model_) encoding_ = Encoding::of(*model_, flags.resume ? *flags.resume : flags.init.value());
 
   reads_table_ = is_table(flags.source, encoding_ && !flags.source.labels);
-  if (!reads_table_) return;
+  if (!reads_table_) {
+    require_plain_target(encoding_);
+    return;
+  }
   if (model_ && encoding_ && checkpoint_) {
     take_scalings(*checkpoint_, *encoding_);
     model_ = checkpoint_->model;
@@ -69,7 +79,8 @@ RunSetup::RunSetup(const TrainFlags& flags) : recipe(flags.recipe), flags_(flags
     take_scalings(*model_, *encoding_);
   }
   const bool needs_whole_batches = model_ && model_->fixed_batch_size();
-  if (!checkpoint_ && !flags.given.contains("--validation") && !needs_whole_batches)
+  if (!checkpoint_ && !flags.given.contains("--validation") && !flags.validation_data &&
+      !needs_whole_batches)
     recipe.validation = 0.1;
 }
 
@@ -86,10 +97,64 @@ void RunSetup::load_checkpoint_and_recipe() {
   }
 }
 
+SplitOptions RunSetup::split_options() const {
+  return {recipe.validation, recipe.seed, !checkpoint_ || stored.contains(kStratifiedKey)};
+}
+
+std::optional<DataFlags> RunSetup::validation_flags() const {
+  if (!flags_.validation_data) return std::nullopt;
+  DataFlags own{*flags_.validation_data, flags_.validation_labels, flags_.source.table};
+  // A new encoding knows the target by its name, wherever this file has it.
+  if (!encoding_) own.table.target.reset();
+  return own;
+}
+
+std::vector<std::filesystem::path> RunSetup::data_files() const {
+  std::vector<std::filesystem::path> files = files_of(flags_.source, reads_table_);
+  if (const auto own = validation_flags()) {
+    const bool is_one_file = !own->labels && !std::filesystem::is_directory(own->data);
+    std::ranges::copy(files_of(*own, is_one_file), std::back_inserter(files));
+  }
+  return files;
+}
+
+void RunSetup::settle_task(TrainingData& data) const {
+  std::optional<bool> classifies = flags_.source.table.classifies;
+  if (classifies == true && !data.training.has_labels() && recipe.loss != LossKind::cross_entropy) {
+    throw UsageError("--task classification needs integer labels, and the targets are floats");
+  }
+  if (const auto task = checkpoint_ ? Task::of(checkpoint_->model) : std::nullopt) {
+    classifies = task->classifies;
+  }
+  if (!classifies)
+    classifies = are_classes(data.training, recipe.loss, model_ ? &*model_ : nullptr);
+  const bool others_are_classes =
+      *classifies || (!data.training.has_labels() && data.training.outputs() > 1);
+  data.training.settle_task(*classifies);
+  if (data.validation) data.validation->settle_task(others_are_classes);
+  if (data.test) data.test->settle_task(others_are_classes);
+}
+
+void RunSetup::weigh_classes(TrainingData& data) const {
+  if (recipe.class_weights.empty()) return;
+  const auto* labels = std::get_if<Labels>(&data.training.targets());
+  if (labels == nullptr) throw UsageError("--class-weights needs a class for each row");
+  const std::vector<float> weights =
+      class_weights(recipe.class_weights, class_names(model_.value(), data.encoding), *labels);
+  data.training.weigh_classes(weights);
+  if (data.validation && data.validation->has_labels()) data.validation->weigh_classes(weights);
+}
+
 TrainingData RunSetup::read_data() {
-  if (!reads_table_) return read_training_arrays(flags_.source);
-  TrainingData data = model_ ? read_training_table(flags_.source, recipe, *model_, encoding_)
-                             : read_training_table(flags_.source, recipe);
+  TrainingData data = !reads_table_ ? read_training_arrays(flags_.source)
+                      : model_
+                          ? read_training_table(flags_.source, split_options(), *model_, encoding_)
+                          : read_training_table(flags_.source, split_options(), recipe.loss);
+  if (const auto own = validation_flags()) data.validation = read_validation(*own, data.encoding);
+  if (!reads_table_) {
+    settle_task(data);
+    return data;
+  }
   if (!data.validation && recipe.validation > 0 && flags_.given.contains("--validation") &&
       !checkpoint_) {
     fail(flags_.source.data, "--validation {} of {} rows leaves none for validation",
@@ -133,11 +198,16 @@ TrainingData RunSetup::load_data() {
   resolve_batch_size();
   data.training.require_fit(model, loss);
   const std::string checksum = data.training.checksum();
-  if (!reads_table_ && recipe.validation > 0) {
-    data.validation = data.training.hold_out(recipe.validation, recipe.seed);
-  }
+  const std::string own_checksum = flags_.validation_data ? data.validation.value().checksum() : "";
+  if (!reads_table_ && recipe.validation > 0)
+    data.validation = data.training.hold_out(split_options());
   if (data.validation) data.validation->require_fit(model, loss);
   if (data.test) data.test->require_fit(model, loss);
+  if (checkpoint_ &&
+      (stored.contains(kValidationKey) ? stored[kValidationKey] : "") != own_checksum) {
+    throw UsageError("a resumed run needs the --validation-data that it began with, if any");
+  }
+  weigh_classes(data);
   if (recipe.patience > 0 && !data.validation)
     throw UsageError("--patience needs --validation rows");
   Task{loss, data.training.has_labels() || loss == LossKind::cross_entropy}.store_in(model);
@@ -147,6 +217,8 @@ TrainingData RunSetup::load_data() {
     if (reads_table_ && !flags_.given.contains("--epochs")) choose_table_epochs(data);
     stored = to_stored(recipe, !flags_.init);
     stored[kDataKey] = checksum;
+    if (!own_checksum.empty()) stored[kValidationKey] = own_checksum;
+    if (recipe.validation > 0 && data.training.has_labels()) stored[kStratifiedKey] = "true";
   } else if (stored[kDataKey] != checksum) {
     fail(flags_.source.data,
          "these are not the data that the checkpoint was trained on; "

@@ -14,7 +14,7 @@ class RunSetup {
   /// Checks the flags, and loads --init or --resume. It keeps a reference to the flags.
   explicit RunSetup(const TrainFlags& flags);
 
-  [[nodiscard]] bool reads_table() const { return reads_table_; }
+  [[nodiscard]] std::vector<std::filesystem::path> data_files() const;
   /// Reads the data, and sets what depends on them: a new model, the loss and the number of epochs.
   [[nodiscard]] TrainingData load_data();
   [[nodiscard]] std::int64_t outputs() const { return model_.value().outputs(); }
@@ -25,7 +25,11 @@ class RunSetup {
 
  private:
   void load_checkpoint_and_recipe();
+  [[nodiscard]] SplitOptions split_options() const;
+  [[nodiscard]] std::optional<DataFlags> validation_flags() const;
   [[nodiscard]] TrainingData read_data();
+  void settle_task(TrainingData& data) const;
+  void weigh_classes(TrainingData& data) const;
   void resolve_batch_size();
   void choose_table_epochs(const TrainingData& data);
 

@@ -1,7 +1,10 @@
 #include "sources.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
+
+#include <tenure/internal/byte_stream.hpp>
 
 #include "output/messages.hpp"
 #include "tables.hpp"
@@ -27,21 +30,29 @@ DataFiles set_to_apply(const MnistFolder& sets) {
   return sets.test ? *sets.test : sets.train.value();
 }
 
-Examples encoded(const Table& table, const Encoding& encoding, const Encoder& encoder,
-                 const RowSet& rows) {
-  return {{table.file(), table.file()},
-          encoder.inputs(rows),
-          encoder.targets(rows),
-          encoding.output_scaling.value_or(Affine{}).factor};
+bool holds_array(const fs::path& path) {
+  std::array<std::byte, 4> start{};
+  return detail::ByteStream(path).read_some(start) == start.size() &&
+         detail::begins_as_array(start);
 }
 
-TrainingData encoded(const Table& table, const Encoding& encoding, const Encoder& encoder,
+Examples evaluation_rows(const Table& table, const Encoding& encoding, const TableFlags& flags) {
+  Encoder encoder(table, encoding, flags, Encoder::Use::evaluation);
+  const RowSet rows = encoder.labelled_rows();
+  Examples examples{table.file(), encoder.inputs(rows), encoder.targets(rows), encoding};
+  encoder.finish();
+  return examples;
+}
+
+TrainingData encoded(const Table& table, const Encoding& encoding, Encoder& encoder,
                      const Split& split) {
-  TrainingData data{.training = encoded(table, encoding, encoder, split.training),
-                    .encoding = encoding};
-  if (std::ranges::count(split.validation, true) > 0) {
-    data.validation = encoded(table, encoding, encoder, split.validation);
-  }
+  const auto examples_of = [&](const RowSet& rows) {
+    return Examples{table.file(), encoder.inputs(rows), encoder.targets(rows), encoding};
+  };
+  TrainingData data{.training = examples_of(split.training), .encoding = encoding};
+  if (std::ranges::count(split.validation, true) > 0)
+    data.validation = examples_of(split.validation);
+  encoder.finish();
   return data;
 }
 
@@ -65,20 +76,13 @@ Encoding encoding_for(const Table& table, const TableFlags& flags, const Model& 
   return plain;
 }
 
-RowSet labelled_rows(const Table& table, const Encoding& encoding, const Encoder& encoder) {
-  const RowSet rows = rows_with_target(table, encoder.target_column(),
-                                       !encoding.target.value().is_number(), encoder.missing());
-  note_rows_without_target(table, encoder.target_column(), rows);
-  return rows;
-}
-
 }  // namespace
 
 bool is_table(const DataFlags& flags, bool is_expected) {
   std::error_code error;
   const fs::file_status status = fs::status(flags.data, error);
   if (error) fail(flags.data, "cannot open: {}", error.message());
-  const bool has_table_flags = flags.table != TableFlags{};
+  const bool has_table_flags = flags.table != TableFlags{.classifies = flags.table.classifies};
   const bool is_one = fs::is_regular_file(status)
                           ? !holds_array(flags.data)
                           : !fs::is_directory(status) && (is_expected || has_table_flags);
@@ -94,6 +98,20 @@ bool is_table(const DataFlags& flags, bool is_expected) {
                     flags.data.string()));
   }
   return is_one;
+}
+
+bool are_classes(const Examples& examples, std::optional<LossKind> loss, const Model* model) {
+  const auto* labels = std::get_if<Labels>(&examples.targets());
+  if (labels == nullptr || loss != LossKind::mse) return labels != nullptr;
+  if (model != nullptr && model->outputs() > 1) return true;
+  constexpr std::int64_t kMostClasses = 20;
+  const auto [least, most] = std::ranges::minmax(*labels);
+  const bool are_few = least >= 0 && most <= (model != nullptr ? 1 : kMostClasses);
+  if (model == nullptr) {
+    note("the targets, from {} to {}, count as {}; --task overrules that", least, most,
+         are_few ? "classes" : "quantities");
+  }
+  return are_few;
 }
 
 std::vector<fs::path> files_of(const DataFlags& flags, bool is_a_table) {
@@ -114,25 +132,42 @@ TrainingData read_training_arrays(const DataFlags& flags) {
   return data;
 }
 
-TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe) {
+TrainingData read_training_table(const DataFlags& flags, const SplitOptions& options,
+                                 std::optional<LossKind> loss) {
   const Table table = read_table(flags.data, flags.table, std::nullopt, print_note);
   if (!flags.table.target) ask_for_target(table);
   TableFlags asked = flags.table;
-  if (!asked.classifies && recipe.loss && recipe.loss != LossKind::mse) asked.classifies = true;
-  const auto [encoding, split] = learn_encoding(table, asked, recipe.validation, recipe.seed);
-  return encoded(table, encoding, Encoder(table, encoding, asked, Encoder::Use::first_training),
-                 split);
+  if (!asked.classifies && loss && loss != LossKind::mse) asked.classifies = true;
+  const auto [encoding, split] = learn_encoding(table, asked, options);
+  Encoder encoder(table, encoding, asked, Encoder::Use::first_training);
+  return encoded(table, encoding, encoder, split);
 }
 
-TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe, const Model& model,
-                                 std::optional<Encoding> encoding) {
+TrainingData read_training_table(const DataFlags& flags, const SplitOptions& options,
+                                 const Model& model, std::optional<Encoding> encoding) {
   const Table table = read_table(flags.data, flags.table, encoding, print_note);
   if (!flags.table.target && !encoding) ask_for_target(table);
   const Encoding used = encoding_for(table, flags.table, model, std::move(encoding));
-  const Encoder encoder(table, used, flags.table, Encoder::Use::with_targets);
-  Split split(labelled_rows(table, used, encoder), recipe.validation, recipe.seed);
-  if (!used.target.value().is_number()) split.keep_rare_classes(table, encoder.target_column());
-  return encoded(table, used, encoder, split);
+  Encoder encoder(table, used, flags.table, Encoder::Use::training);
+  return encoded(table, used, encoder,
+                 Split(table, encoder.target(), encoder.labelled_rows(), options));
+}
+
+Examples read_validation(const DataFlags& flags, const std::optional<Encoding>& encoding) {
+  const bool is_array = fs::is_directory(flags.data) || flags.labels;
+  if (is_array == encoding.has_value()) {
+    throw UsageError(encoding ? "--validation-data must be a table, as --data is"
+                              : "--validation-labels is required when --data is IDX or .npy");
+  }
+  if (is_array) return Examples(set_to_apply(locate(flags)));
+  return evaluation_rows(read_table(flags.data, flags.table, encoding, print_note),
+                         encoding.value(), flags.table);
+}
+
+void require_plain_target(const std::optional<Encoding>& encoding) {
+  if (encoding && encoding->target.value().log_shift) {
+    throw UsageError("the model has a logarithmic target, so its targets must come from a table");
+  }
 }
 
 Inference::Inference(const fs::path& model_file, DataFlags flags)
@@ -145,25 +180,25 @@ Inference::Inference(const fs::path& model_file, DataFlags flags)
 
 Examples Inference::read_examples() {
   if (!reads_table) {
+    require_plain_target(encoding);
     const MnistFolder sets = locate(source);
     if (sets.test) set = "test";
     return Examples(set_to_apply(sets));
   }
   const Table table = read_table(source.data, source.table, encoding, print_note);
   if (!source.table.target && !encoding) ask_for_target(table);
-  const Encoding used = encoding_for(table, source.table, model, encoding);
-  const Encoder encoder(table, used, source.table, Encoder::Use::with_targets);
-  return encoded(table, used, encoder, labelled_rows(table, used, encoder));
+  return evaluation_rows(table, encoding_for(table, source.table, model, encoding), source.table);
 }
 
-HostMatrix Inference::read_inputs() {
+std::pair<InputRows, std::optional<Table>> Inference::read_inputs() {
   if (!reads_table) {
     if (fs::is_directory(source.data)) source.data = set_to_apply(find_mnist(source.data)).inputs;
-    return tenure::read_inputs(source.data);
+    return {InputRows{tenure::read_inputs(source.data)}, std::nullopt};
   }
-  const Table table = read_table(source.data, source.table, encoding, print_note);
+  Table table = read_table(source.data, source.table, encoding, print_note, true);
   const Encoding used = encoding_for(table, source.table, model, encoding);
-  return encode_for_prediction(table, used, source.table);
+  InputRows inputs = encode_for_prediction(table, used, source.table, true);
+  return {std::move(inputs), std::move(table)};
 }
 
 }  // namespace trainer

@@ -20,17 +20,29 @@ struct TrainingData {
   std::optional<Encoding> encoding;
 };
 
+/// Whether an array's integer targets are classes, where no flag says. With mse, they may be
+/// quantities. `model` is null for a new one.
+bool are_classes(const Examples& examples, std::optional<LossKind> loss,
+                 const tenure::Model* model);
+
 /// The files that --data and --labels name.
 std::vector<std::filesystem::path> files_of(const DataFlags& flags, bool is_a_table);
 
 /// Reads IDX or .npy files. It holds out no validation rows.
 TrainingData read_training_arrays(const DataFlags& flags);
 /// Reads a table for a new model, and learns its encoding.
-TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe);
+TrainingData read_training_table(const DataFlags& flags, const SplitOptions& options,
+                                 std::optional<LossKind> loss);
 /// Reads a table for an existing model. `encoding` is the model's own, if it has one, after
 /// `take_scalings`.
-TrainingData read_training_table(const DataFlags& flags, const Recipe& recipe,
+TrainingData read_training_table(const DataFlags& flags, const SplitOptions& options,
                                  const tenure::Model& model, std::optional<Encoding> encoding);
+
+/// Reads --validation-data, which must be a table if there is an encoding, and otherwise arrays.
+Examples read_validation(const DataFlags& flags, const std::optional<Encoding>& encoding);
+
+/// Throws if the model's target is logarithmic, which the targets in an array are not.
+void require_plain_target(const std::optional<Encoding>& encoding);
 
 /// A saved model, and what eval and predict need to apply it to --data.
 struct Inference {
@@ -38,7 +50,8 @@ struct Inference {
 
   /// Given a folder, these read its test set if it has one.
   [[nodiscard]] Examples read_examples();
-  [[nodiscard]] tenure::HostMatrix read_inputs();
+  /// Returns the table too, if the inputs come from one.
+  [[nodiscard]] std::pair<InputRows, std::optional<Table>> read_inputs();
 
   DataFlags source;
   /// When reading a table, the model's outer scalings have been moved into `encoding`.

@@ -25,6 +25,8 @@ using TableRow = std::map<std::string, std::string>;
 
 /// The character before a number's decimals.
 enum class DecimalMark : std::uint8_t { point, comma };
+/// The order of day, month and year, in a date such as 01/02/03 that does not show it.
+enum class DateOrder : std::uint8_t { dmy, mdy, ymd };
 
 /// How to read cells and files. Where a message suggests one of the trainer's flags, such as
 /// --decimal, set the member of that name.
@@ -35,13 +37,19 @@ struct TableOptions {
   std::vector<std::string> missing;
   /// Words such as "NA" that are labels, although they usually stand for a missing value.
   std::vector<std::string> not_missing;
-  /// A file's separator: a comma, semicolon, tab or bar. By default, it is detected.
+  /// A file's separator: a comma, semicolon, tab, bar or space. By default, it is detected.
   std::optional<char> separator;
   /// The line of a file's header, from 1 to 100,000, or 0 for none. By default, it is detected.
   std::optional<std::int64_t> header;
   /// Called, on the calling thread, with each line that `tenure predict` would print on stderr,
   /// such as the warning about an unknown category. By default, those lines are dropped.
   std::function<void(const std::string&)> on_note;
+  /// A file's character set, such as "cp1251". By default, Unicode or else Windows-1252.
+  std::optional<std::string> encoding;
+  /// By default, a column's own dates decide, or else those of the training file.
+  std::optional<DateOrder> date_order;
+  /// Whether a file may have a column in which the model knows no cell.
+  bool allow_unknown = false;
 };
 
 /// The model's answer for one row.
@@ -86,7 +94,7 @@ class TENURE_API TableEncoder {
   /// rows of a file with the training file's separator would be, but none is left out.
   [[nodiscard]] HostMatrix encode_rows(std::span<const TableRow> rows,
                                        const TableOptions& options = {}) const;
-  /// The same for each row of a CSV or TSV file, apart from titles, totals and blank rows. Throws
+  /// The same for each row of a CSV or TSV file, apart from titles, totals and empty lines. Throws
   /// `FileError`, naming the line and the column, if the file lacks a column or cannot be read,
   /// and `InvalidArgument` for a separator or a header line that is not allowed.
   [[nodiscard]] HostMatrix encode_file(const std::filesystem::path& path,

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <sstream>
 
-#include <fmt/ranges.h>
-
 #include <tenure/internal/table/cells.hpp>
 #include <tenure/internal/table/columns.hpp>
 #include <tenure/internal/table/numbers.hpp>
@@ -13,19 +11,24 @@ namespace tenure::detail::table {
 namespace {
 
 void match_names(ColumnMap& positions, const Table& table, const Encoding& encoding) {
+  const std::set<std::string> shared = encoding.shared_keys();
+  const auto find = [&](const Column& column) {
+    const auto found = table.find(column.name);
+    const bool is_other =
+        found && table.name_of(*found) != column.name && shared.contains(key_of(column.name));
+    return is_other ? std::nullopt : found;
+  };
   std::vector<std::string> absent;
   for (const Column& column : encoding.inputs) {
-    const auto found = table.find(column.name);
+    const auto found = find(column);
     found ? positions.inputs.push_back(*found) : absent.push_back(in_quotes(column.name));
   }
   if (!absent.empty()) {
-    const std::size_t shown = std::min<std::size_t>(absent.size(), 10);
-    fail(table.file(), "line {}: the model needs the column{} {}{}, and the header has {}",
-         table.layout().first_line, absent.size() > 1 ? "s" : "",
-         fmt::join(absent.begin(), absent.begin() + shown, ", "),
-         shown < absent.size() ? " and more" : "", table.list_names());
+    fail(table.file(), "line {}: the model needs the column{} {}, and the header has {}",
+         table.layout().first_line, absent.size() > 1 ? "s" : "", shortened(absent, 10),
+         table.list_names());
   }
-  if (encoding.target) positions.target = table.find(encoding.target->name);
+  if (encoding.target) positions.target = find(*encoding.target);
 }
 
 /// Expects the training file's columns in their order, with or without the target.
@@ -57,16 +60,18 @@ void match_positions(ColumnMap& positions, const Table& table, const Encoding& e
 }  // namespace
 
 Table read_table(const std::filesystem::path& file, const TableFlags& flags,
-                 const std::optional<Encoding>& encoding, NoteHandler on_note) {
-  LayoutHints hints{.separator = flags.separator, .header_line = flags.header_line};
+                 const std::optional<Encoding>& encoding, NoteHandler on_note, bool to_predict) {
+  LayoutHints hints{.flags = flags, .keeps_blank_rows = to_predict && encoding};
   if (encoding) {
     hints.had_header = encoding->has_header;
+    hints.may_be_one_column = encoding->inputs.size() == 1 && encoding->separator != ' ';
     for (const Column& column : encoding->inputs) {
-      if (encoding->has_header) hints.names.push_back(column.name);
+      if (encoding->has_header) hints.names.insert(key_of(column.name));
+      if (column.is_number() && !column.fill) hints.keeps_blank_rows = false;
       for (const std::string& label : column.labels) hints.labels.insert(label_key(label));
     }
   }
-  if (flags.target && *flags.target != "last") hints.names.push_back(*flags.target);
+  if (flags.target && *flags.target != "last") hints.names.insert(key_of(*flags.target));
   return {file, hints, std::move(on_note)};
 }
 
@@ -83,9 +88,10 @@ std::size_t column_for(const Table& table, const std::string& name, const char* 
   if (number && *number >= 1 && *number <= count) return *number - 1;
   if (!table.layout().has_header) {
     fail(table.file(),
-         "{} {}: there is no header, so give a column's number, from 1 to {}; or pass --header {} "
+         "{} {}: no column has that name, as there is no header, so give a column's number, from 1 "
+         "to {}; or pass --header {} "
          "if that line is one",
-         flag, in_quotes(name), count, table.layout().first_line);
+         flag, in_quotes(name), count, table.line(0));
   }
   fail(table.file(), "{} {}: no column has that name; line {} has {}", flag, in_quotes(name),
        table.layout().first_line, table.list_names());

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <tenure/internal/table/csv_output.hpp>
+#include <tenure/internal/table/dates.hpp>
 #include <tenure/internal/table/numbers.hpp>
 
 #include "reading/text.hpp"
@@ -13,7 +14,7 @@ namespace {
 /// Whether a spreadsheet would take the text for a date with no year: 1-5, 3/4 or Mar-1, but not
 /// 18-25.
 bool is_short_date(std::string_view text) {
-  const std::string shape = date_shape(text);
+  const std::string shape = DateParts(text).shape;
   if (shape.size() == 2 && std::ranges::count(shape, 'm') == 1) return true;
   const std::size_t joint = text.find_first_of("-/");
   if (joint == std::string_view::npos) return false;

@@ -14,7 +14,10 @@ namespace {
 
 using StoredJson = nlohmann::ordered_json;
 
-constexpr int kEncodingVersion = 1;
+/// Release 0.1.0 would give wrong answers without these, so only a model that has one is version 2.
+bool needs_version_2(const Column& column) {
+  return column.words_are_missing || column.bounds || column.is_date || column.log_shift;
+}
 
 void expect(bool holds, const char* fault) {
   if (!holds) throw std::invalid_argument(fault);
@@ -30,6 +33,11 @@ StoredJson stored_form(const Column& column) {
   if (!column.unit.empty()) stored["unit"] = column.unit;
   if (column.fill) stored["fill"] = *column.fill;
   if (column.flags_missing) stored["flags_missing"] = true;
+  if (column.words_are_missing) stored["words_are_missing"] = true;
+  if (column.bounds) stored["bounds"] = *column.bounds;
+  if (column.is_date) stored["date"] = true;
+  if (const auto order = column.date_order) stored["order"] = kDateOrderNames.at(int(*order));
+  if (column.log_shift) stored["log_shift"] = *column.log_shift;
   return stored;
 }
 
@@ -44,7 +52,18 @@ Column column_from(const StoredJson& stored, std::size_t columns) {
                 .position = count_from(stored.at("position"), columns),
                 .labels = stored.value("labels", std::vector<std::string>()),
                 .unit = stored.value("unit", ""),
-                .flags_missing = stored.value("flags_missing", false)};
+                .flags_missing = stored.value("flags_missing", false),
+                .words_are_missing = stored.value("words_are_missing", false),
+                .is_date = stored.value("date", false)};
+  if (stored.contains("bounds"))
+    column.bounds = stored.at("bounds").get<std::pair<double, double>>();
+  expect(!column.bounds || column.bounds->first <= column.bounds->second,
+         "its bounds are reversed");
+  if (stored.contains("log_shift")) column.log_shift = stored.at("log_shift").get<double>();
+  for (int order = 0; order < std::ssize(kDateOrderNames); ++order) {
+    if (stored.value("order", "") == kDateOrderNames.at(order))
+      column.date_order = DateOrder(order);
+  }
   if (stored.contains("fill")) column.fill = stored.at("fill").get<double>();
   if (stored.contains("decimal"))
     column.mark = stored.at("decimal") == "," ? DecimalMark::comma : DecimalMark::point;
@@ -59,7 +78,8 @@ Encoding encoding_from(const std::string& text) {
         expect(depth < 16, "it is nested too deep");
         return true;
       });
-  expect(stored.at("version") == kEncodingVersion, "it is of a later version than this Tenure");
+  expect(stored.at("version") == 1 || stored.at("version") == 2,
+         "it is of a later version than this Tenure");
   const std::string separator = stored.at("separator");
   expect(separator.size() == 1, "the separator is not one character");
   Encoding encoding{.columns = count_from(stored.at("columns"), kMaxColumns + 1),
@@ -72,6 +92,7 @@ Encoding encoding_from(const std::string& text) {
   encoding.target = column_from(stored.at("target"), encoding.columns);
   expect(std::ranges::count(encoding.inputs, encoding.target->position, &Column::position) == 0,
          "the target is an input too");
+  expect(!encoding.target->is_date, "the target is a date");
   return encoding;
 }
 
@@ -88,11 +109,24 @@ std::vector<std::string> Encoding::input_names() const {
   for (const Column& column : inputs) {
     if (column.is_number()) names.push_back(column.name);
     if (column.is_number() && column.flags_missing) names.push_back(column.name + " is missing");
+    if (column.is_number() && column.is_date) {
+      for (const char* input : kCalendarInputs) names.push_back(column.name + input);
+    }
     for (const std::string& label : column.labels) {
       names.push_back(column.name + " is " + (label.empty() ? "missing" : label));
     }
   }
   return names;
+}
+
+std::set<std::string> Encoding::shared_keys() const {
+  std::set<std::string> seen;
+  std::set<std::string> shared;
+  if (target) seen.insert(key_of(target->name));
+  for (const Column& column : inputs) {
+    if (const auto [key, is_new] = seen.insert(key_of(column.name)); !is_new) shared.insert(*key);
+  }
+  return shared;
 }
 
 std::optional<Encoding> Encoding::of(const Model& model, const std::filesystem::path& file) {
@@ -115,7 +149,9 @@ std::optional<Encoding> Encoding::of(const Model& model, const std::filesystem::
 }
 
 void Encoding::store_in(Model& model) const {
-  StoredJson stored{{"version", kEncodingVersion},
+  const bool is_new =
+      needs_version_2(target.value()) || std::ranges::any_of(inputs, needs_version_2);
+  StoredJson stored{{"version", is_new ? 2 : 1},
                     {"columns", columns},
                     {"separator", std::string(1, separator)},
                     {"header", has_header},

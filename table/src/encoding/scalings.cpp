@@ -63,7 +63,9 @@ void take_scalings(Checkpoint& checkpoint, Encoding& encoding) {
 
 void add_scalings(Checkpoint& checkpoint, const Encoding& encoding) {
   std::vector<Layer>& layers = checkpoint.model.root.children;
+  std::vector<TrainMode>& modes = checkpoint.model.root.child_modes;
   if (!encoding.input_scaling.empty()) {
+    if (!modes.empty()) modes.emplace(modes.begin());
     layers.insert(layers.begin(), scaling_of(encoding.input_scaling));
     renumber(checkpoint.optimizer_state, 1);
   }

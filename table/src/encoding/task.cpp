@@ -38,12 +38,17 @@ std::int64_t class_of(std::span<const float> outputs, LossKind loss) {
 
 std::optional<double> probability_of(std::span<const float> outputs, LossKind loss) {
   if (loss == LossKind::mse) return std::nullopt;
-  if (outputs.size() == 1) return sigmoid(std::abs(outputs.front()));
-  const float largest = outputs[class_of(outputs, loss)];
-  if (loss == LossKind::bce) return sigmoid(largest);
+  return probabilities_of(outputs, loss)[class_of(outputs, loss)];
+}
+
+std::vector<double> probabilities_of(std::span<const float> outputs, LossKind loss) {
+  if (outputs.size() == 1) return {sigmoid(-outputs[0]), sigmoid(outputs[0])};
+  const float largest = std::ranges::max(outputs);
+  std::vector<double> shares(outputs.begin(), outputs.end());
   double sum = 0;
-  for (const double logit : outputs) sum += std::exp(logit - largest);
-  return 1 / sum;
+  for (const double logit : shares) sum += std::exp(logit - largest);
+  for (double& x : shares) x = loss == LossKind::bce ? sigmoid(x) : std::exp(x - largest) / sum;
+  return shares;
 }
 
 double number_of(double output, LossKind loss) {

@@ -93,7 +93,8 @@ ColumnKind infer_kind(const Table& table, const ColumnProfile& profile) {
   }
   if (2 * profile.dates > profile.labelled) return ColumnKind::dates;
   if (profile.words == 0 && profile.numbers > 0) return ColumnKind::number;
-  if (!has_many_words(profile)) refuse_stray_words(table, profile, ", --categorical or --ignore");
+  if (!has_many_words(profile))
+    refuse_stray_words(table, profile, ", --numeric, --categorical or --ignore");
   return has_common_labels(profile) ? ColumnKind::category : ColumnKind::text;
 }
 
@@ -112,7 +113,7 @@ bool is_row_identifier(const Table& table, const ColumnProfile& profile, const M
 
 bool holds_classes(const Table& table, const ColumnProfile& profile) {
   if (profile.words > 0 || profile.numbers == 0) {
-    refuse_stray_words(table, profile, " or --task classification");
+    refuse_stray_words(table, profile, ", --numeric or --task classification");
     return true;
   }
   const auto is_whole = [](const Label& label) {
@@ -129,7 +130,7 @@ std::vector<std::string> ordered_labels(const ColumnProfile& profile, std::size_
   std::ranges::sort(kept, {}, [](const Label& label) {
     const double number =
         read_number(label.key).with_point.value_or(std::numeric_limits<double>::infinity());
-    return std::pair(number, label.key);
+    return std::tuple(number, label.key, label.spelling);
   });
   std::vector<std::string> spellings(kept.size());
   std::ranges::transform(kept, spellings.begin(), &Label::spelling);

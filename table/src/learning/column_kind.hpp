@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "moments.hpp"
 #include "profile.hpp"
 
 namespace tenure::detail::table {
@@ -13,6 +14,7 @@ namespace tenure::detail::table {
 enum class ColumnKind : std::uint8_t {
   number,
   category,
+  calendar,
   // Columns of the remaining kinds are left out of the inputs.
   ignored,
   identifier,

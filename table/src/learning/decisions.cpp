@@ -3,57 +3,60 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/ranges.h>
-
 #include "reading/text.hpp"
 
 namespace tenure::detail::table {
 namespace {
 
-std::string shortened(std::vector<std::string> items, std::size_t limit) {
-  const std::size_t count = items.size();
-  items.resize(std::min(count, limit));
-  return fmt::format("{}{}", fmt::join(items, ", "),
-                     count > limit ? fmt::format(" and {} more", count - limit) : "");
-}
-
-/// Describes the first label that has two spellings. Returns "" if none has.
-std::string describe_merged_spelling(const ColumnProfile& profile) {
-  const auto label = std::ranges::find_if(
-      profile.labels, [](const Label& own) { return !own.other_spelling.empty(); });
-  if (label == profile.labels.end()) return "";
-  return fmt::format("; {} counts as {}", in_quotes(label->other_spelling),
-                     in_quotes(label->spelling));
+/// Tells each spelling that counts as another.
+std::string merges_in(const ColumnProfile& profile) {
+  std::vector<std::string> merges;
+  for (const Label& label : profile.labels) {
+    for (const std::string& other : label.other_spellings) {
+      merges.push_back(fmt::format("{} counts as {}", in_quotes(other), in_quotes(label.spelling)));
+    }
+  }
+  return merges.empty() ? "" : "; " + shortened(merges, 40);
 }
 
 std::string details_of(const Decision& decision) {
-  if (decision.kind == ColumnKind::number) {
-    const std::int64_t missing_count = decision.moments.value().missing_count;
+  if (!decision.profile) return "";
+  const ColumnProfile& profile = *decision.profile;
+  if (decision.column.words_are_missing) {
+    return fmt::format(" ({} such as {} taken as missing)", counted(profile.all_words, "word"),
+                       in_quotes(profile.first_word.cell));
+  }
+  if (decision.is_used() && decision.moments) {
+    const std::int64_t missing_count = decision.moments->missing_count;
     return missing_count == 0 ? "" : fmt::format(" ({} missing)", missing_count);
   }
   if (decision.kind == ColumnKind::text) {
-    return fmt::format(" (such as {})", in_quotes(decision.profile.value().first_word.cell));
+    return fmt::format(" (such as {})", in_quotes(profile.first_word.cell));
   }
+  const std::string merges = merges_in(profile);
+  if (decision.kind == ColumnKind::constant && !merges.empty())
+    return " (" + merges.substr(2) + ")";
   if (decision.kind != ColumnKind::category) return "";
-  const ColumnProfile& profile = decision.profile.value();
   const std::size_t kept = decision.column.labels.size() - (profile.missing_count > 0 ? 1 : 0);
+  const FirstCell& word = profile.first_missing_word;
   return fmt::format(
-      " ({}{}{}{})", kept < profile.labels.size() ? "the commonest " : "", kept,
+      " ({}{}{}{}{})", kept < profile.labels.size() ? "the commonest " : "", kept,
       profile.missing_count > 0 ? fmt::format(", and {} missing", profile.missing_count) : "",
-      describe_merged_spelling(profile));
+      word ? fmt::format("; {} counts as missing", in_quotes(word.cell)) : "", merges);
 }
 
 void report_target(const Table& table, const Decision& target) {
   const std::string name = in_quotes(target.column.name);
   if (const auto& moments = target.moments) {
-    table.note("  target: {}, a regression on numbers from {:g} to {:g}", name, moments->min,
-               moments->max);
+    table.note("  target: {}, a regression on {}numbers from {:g} to {:g}", name,
+               target.column.log_shift ? "the logarithms of " : "",
+               target.column.restored(moments->min), target.column.restored(moments->max));
     return;
   }
   std::vector<std::string> classes(target.column.labels.size());
   std::ranges::transform(target.column.labels, classes.begin(), in_quotes);
   table.note("  target: {}, a classification into {}{}", name, shortened(classes, 12),
-             describe_merged_spelling(target.profile.value()));
+             merges_in(target.profile.value()));
 }
 
 }  // namespace
@@ -61,6 +64,7 @@ void report_target(const Table& table, const Decision& target) {
 void report_decisions(const Table& table, std::span<const Decision> decisions, std::size_t target) {
   constexpr std::array kHeadings{"numbers, standardised",
                                  "categories",
+                                 "dates, as a trend, a season and a weekday",
                                  "left out, as asked",
                                  "left out, as identifiers",
                                  "left out, as text that differs in most rows",
@@ -83,7 +87,7 @@ void report_decisions(const Table& table, std::span<const Decision> decisions, s
                           [](const Decision& own) { return own.column.flags_missing; })) {
     table.note("  a missing number counts as the mean, with an input that says so");
   }
-  table.note("  --task, --numeric, --categorical and --ignore overrule these choices");
+  table.note("  --task, --numeric, --categorical, --dates and --ignore overrule these choices");
 }
 
 }  // namespace tenure::detail::table

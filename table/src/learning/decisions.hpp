@@ -12,16 +12,13 @@ namespace tenure::detail::table {
 
 struct Decision {
   ColumnKind kind = ColumnKind::ignored;
-  bool is_from_flag = false;
   Column column;
   /// Absent for an ignored column.
   std::optional<ColumnProfile> profile;
-  /// Present for a column of numbers.
+  /// Present for a column of numbers or dates.
   std::optional<Moments> moments;
 
-  [[nodiscard]] bool is_used() const {
-    return kind == ColumnKind::number || kind == ColumnKind::category;
-  }
+  [[nodiscard]] bool is_used() const { return kind < ColumnKind::ignored; }
 };
 
 /// Reports the decisions as notes. `decisions` has one entry for each column.

@@ -6,6 +6,7 @@
 
 #include "decisions.hpp"
 #include "parallel_for.hpp"
+#include "reading/date_order.hpp"
 #include "reading/text.hpp"
 
 namespace tenure::detail::table {
@@ -16,21 +17,22 @@ struct Request {
   ColumnKind kind;
 };
 
-/// The kinds that --ignore, --numeric and --categorical give to columns, by position.
+/// The kinds that --ignore, --numeric, --categorical and --dates give to columns, by position.
 std::map<std::size_t, Request> requested_kinds(const Table& table, const TableFlags& flags,
                                                std::optional<std::size_t> target) {
   std::map<std::size_t, Request> asked;
   const auto add = [&](const std::vector<std::string>& names, const char* flag, ColumnKind kind) {
     for (const std::size_t column : columns_for(table, names, flag)) {
-      if (column != target && asked.emplace(column, Request{kind}).second) continue;
+      const bool is_allowed = column != target || kind <= ColumnKind::category;
+      if (is_allowed && asked.emplace(column, Request{kind}).second) continue;
       throw FlagError(fmt::format("{}: {} is {}", flag, in_quotes(table.name_of(column)),
-                                  column == target ? "the target, for which there is --task"
-                                                   : "named by another flag too"));
+                                  is_allowed ? "named by another flag too" : "the target"));
     }
   };
   add(flags.ignored, "--ignore", ColumnKind::ignored);
   add(flags.numeric, "--numeric", ColumnKind::number);
   add(flags.categorical, "--categorical", ColumnKind::category);
+  add(flags.dates, "--dates", ColumnKind::calendar);
   return asked;
 }
 
@@ -44,30 +46,23 @@ Encoding empty_encoding(const Table& table, const TableFlags& flags) {
 /// The standard deviation, or 1 if it is so small that it is rounding error, or that its reciprocal
 /// could overflow a float.
 double usable_deviation(const Moments& moments) {
-  return moments.min < moments.max && moments.deviation > 1e-30 ? moments.deviation : 1;
+  return !moments.is_constant && moments.deviation > 1e-30 ? moments.deviation : 1;
 }
 
 class Learner {
  public:
-  Learner(const Table& table, const TableFlags& flags, double validation, std::uint64_t seed)
+  Learner(const Table& table, const TableFlags& flags, const SplitOptions& options)
       : table_(table),
         flags_(flags),
         missing_(MissingWords().with(flags.missing)),
         target_(column_for(table, flags.target.value(), "--target")),
-        classifies_(flags.classifies ? *flags.classifies : infer_task(validation, seed)),
-        labelled_(rows_with_target(table, target_, classifies_, missing_)),
-        split_(labelled_, validation, seed),
-        decisions_(used_columns(table)) {
-    note_rows_without_target(table, target_, labelled_);
-    if (classifies_) split_.keep_rare_classes(table, target_);
-  }
+        asked_(requested_kinds(table, flags, target_)),
+        decisions_(used_columns(table)),
+        split_(decide_target(options)) {}
 
   LearnedEncoding learn() {
-    const auto asked = requested_kinds(table_, flags_, target_);
     parallel_for(decisions_.size(), [&](std::size_t column) {
-      const auto found = asked.find(column);
-      decide_column(column,
-                    found == asked.end() ? std::nullopt : std::optional(found->second.kind));
+      if (column != target_) decide_input(column);
     });
     decide_numeric_columns();
 
@@ -81,22 +76,55 @@ class Learner {
   }
 
  private:
-  /// Whether the task is a classification. The task decides which targets are missing, and
-  /// therefore the split, so this uses a provisional split.
-  [[nodiscard]] bool infer_task(double validation, std::uint64_t seed) const {
-    const Split draft(rows_with_target(table_, target_, true, missing_), validation, seed);
-    return holds_classes(table_, ColumnProfile(table_, target_, draft.training, missing_));
+  [[nodiscard]] std::optional<ColumnKind> asked_for(std::size_t position) const {
+    const auto found = asked_.find(position);
+    return found == asked_.end() ? std::nullopt : std::optional(found->second.kind);
   }
 
-  void decide_column(std::size_t position, std::optional<ColumnKind> asked) {
+  /// Profiles a column in these rows, as the flags ask.
+  ColumnProfile& begin_decision(std::size_t position, const RowSet& rows) {
+    const std::optional<ColumnKind> asked = asked_for(position);
+    Decision& decision = decisions_[position];
+    ColumnProfile& profile =
+        decision.profile.emplace(table_, position, rows, missing_, asked == ColumnKind::category);
+    decision.column = {.name = table_.name_of(position),
+                       .position = position,
+                       .words_are_missing = asked == ColumnKind::number && profile.all_words > 0,
+                       .is_date = asked == ColumnKind::calendar};
+    return profile;
+  }
+
+  /// The task and the classes come from all rows, since the split depends on them.
+  Split decide_target(const SplitOptions& options) {
+    const std::optional<ColumnKind> asked = asked_for(target_);
+    const bool is_exact = asked == ColumnKind::category;
+    const bool is_quantity =
+        asked == ColumnKind::number || flags_.log_target || flags_.classifies == false;
+    if (is_quantity && (is_exact || flags_.classifies == true)) {
+      throw FlagError("the flags ask for both a classification and a regression");
+    }
+    Decision& decision = decisions_[target_];
+    const bool has_words = begin_decision(target_, RowSet(table_.rows(), true)).words > 0;
+    const RowSet rows = rows_with_target(table_, decision.column,
+                                         !is_quantity && (has_words || is_exact), missing_);
+    note_rows_without_target(table_, target_, rows);
+    const ColumnProfile& profile = begin_decision(target_, rows);
+    decision.kind = ColumnKind::number;
+    if (!is_quantity && (is_exact || flags_.classifies || holds_classes(table_, profile))) {
+      require_classes(profile);
+      decision.kind = ColumnKind::category;
+      decision.column.labels = ordered_labels(profile, kMaxCategories);
+    }
+    return {table_, decision.column, rows, options};
+  }
+
+  void decide_input(std::size_t position) {
+    const std::optional<ColumnKind> asked = asked_for(position);
     Decision& decision = decisions_[position];
     decision.column = {table_.name_of(position), position};
-    decision.is_from_flag = asked.has_value();
     if (asked == ColumnKind::ignored) return;
-    ColumnProfile& profile = decision.profile.emplace(table_, position, split_.training, missing_);
-    if (position == target_) asked = classifies_ ? ColumnKind::category : ColumnKind::number;
+    ColumnProfile& profile = begin_decision(position, split_.training);
     decision.kind = asked ? *asked : infer_kind(table_, profile);
-    if (position == target_ && classifies_) require_classes(profile);
     if (decision.kind == ColumnKind::category) {
       decision.column.labels = ordered_labels(profile, asked ? kMaxCategories : kDefaultCategories);
       if (profile.missing_count > 0) decision.column.labels.emplace_back();
@@ -117,7 +145,8 @@ class Learner {
            "the target {} has over {} different values, such as {}; that is the limit for classes",
            name, kMaxCategories, in_quotes(profile.labels.front().spelling));
     }
-    if (!flags_.classifies && profile.labelled >= 20 && profile.is_mostly_distinct()) {
+    if (!flags_.classifies && !asked_for(target_) && profile.labelled >= 20 &&
+        profile.is_mostly_distinct()) {
       fail(
           table_.file(),
           "the target {} is text that differs in most rows, such as {}; if those are classes, pass "
@@ -130,25 +159,41 @@ class Learner {
     std::vector<NumberStyle> styles;
     for (const Decision& decision : decisions_) {
       if (decision.kind == ColumnKind::number) styles.push_back(decision.profile.value().style);
+      if (decision.kind == ColumnKind::calendar) styles.push_back({decision.column.position});
     }
     const auto marks = resolve_decimal_marks(table_, styles, flags_.mark);
     const auto is_used = [](const Decision& decision) { return decision.is_used(); };
     const bool has_several_inputs = std::ranges::count_if(decisions_, is_used) > 2;
     parallel_for(styles.size(), [&](std::size_t index) {
-      const std::size_t position = styles[index].column;
-      Decision& decision = decisions_[position];
-      const Moments& moments = decision.moments.emplace(
-          table_, position, split_.training, marks[index].value_or(DecimalMark::point), missing_);
-      decision.column.mark = marks[index];
-      decision.column.unit = styles[index].unit;
-      if (position == target_) return;
-      decision.column.fill = moments.mean;
-      decision.column.flags_missing = moments.missing_count > 0;
-      if (!decision.is_from_flag && has_several_inputs &&
-          is_row_identifier(table_, decision.profile.value(), moments)) {
+      Decision& decision = decisions_[styles[index].column];
+      Column& column = decision.column;
+      column.mark = marks[index];
+      column.unit = styles[index].unit;
+      const Moments& moments = measure(decision);
+      if (column.position == target_) return;
+      column.fill = moments.mean;
+      column.flags_missing = moments.missing_count > 0;
+      if (asked_for(column.position)) return;
+      if (moments.is_constant && !column.flags_missing) decision.kind = ColumnKind::constant;
+      if (has_several_inputs && is_row_identifier(table_, decision.profile.value(), moments)) {
         decision.kind = ColumnKind::identifier;
       }
     });
+  }
+
+  const Moments& measure(Decision& decision) const {
+    Column& column = decision.column;
+    if (column.is_date) {
+      column.date_order =
+          flags_.date_order ? flags_.date_order : find_date_order(table_, column.position, {});
+    }
+    if (column.position == target_ && flags_.log_target) {
+      column.log_shift = Moments(table_, column, split_, missing_, true).least_positive.value_or(1);
+    }
+    const Moments& moments =
+        decision.moments.emplace(table_, column, split_, missing_, flags_.keeps_outliers);
+    column.bounds = moments.bounds;
+    return moments;
   }
 
   void add_input(Encoding& encoding, const Decision& decision) const {
@@ -175,17 +220,16 @@ class Learner {
   const TableFlags& flags_;
   MissingWords missing_;
   std::size_t target_;
-  bool classifies_;
-  RowSet labelled_;
-  Split split_;
+  std::map<std::size_t, Request> asked_;
   std::vector<Decision> decisions_;
+  Split split_;
 };
 
 }  // namespace
 
-LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags, double validation,
-                               std::uint64_t seed) {
-  return Learner(table, flags, validation, seed).learn();
+LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags,
+                               const SplitOptions& options) {
+  return Learner(table, flags, options).learn();
 }
 
 Encoding plain_encoding(const Table& table, const TableFlags& flags, std::int64_t inputs,
@@ -218,14 +262,22 @@ void require_flags_agree(const Table& table, const TableFlags& flags, const Enco
   const ColumnMap positions(table, encoding, flags);
   for (const auto& [position, request] : requested_kinds(table, flags, positions.target)) {
     const auto index = std::ranges::find(positions.inputs, position) - positions.inputs.begin();
-    const ColumnKind own = index == std::ssize(positions.inputs) ? ColumnKind::ignored
-                           : encoding.inputs[index].is_number()  ? ColumnKind::number
-                                                                 : ColumnKind::category;
+    const Column* column = position == positions.target          ? &encoding.target.value()
+                           : index < std::ssize(encoding.inputs) ? &encoding.inputs[index]
+                                                                 : nullptr;
+    const ColumnKind own = column == nullptr     ? ColumnKind::ignored
+                           : column->is_date     ? ColumnKind::calendar
+                           : column->is_number() ? ColumnKind::number
+                                                 : ColumnKind::category;
     if (own != request.kind) refuse("the flag for " + in_quotes(table.name_of(position)));
   }
   if (flags.classifies && encoding.target && *flags.classifies == encoding.target->is_number()) {
     refuse("the task");
   }
+  if (flags.log_target && !encoding.target.value().log_shift) refuse("--log-target");
+  const auto is_clipped = [](const Column& column) { return column.bounds.has_value(); };
+  if (flags.keeps_outliers && std::ranges::any_of(encoding.inputs, is_clipped))
+    refuse("--keep-outliers");
 }
 
 }  // namespace tenure::detail::table

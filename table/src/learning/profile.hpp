@@ -11,17 +11,18 @@
 namespace tenure::detail::table {
 
 struct Label {
-  /// The `label_key` that all of its spellings share.
+  /// The `label_key` of its commonest spelling.
   std::string key;
-  /// The label's commonest spelling, and one other if there is any.
+  /// The label's commonest spelling, and the others.
   std::string spelling;
-  std::string other_spelling;
+  std::vector<std::string> other_spellings;
   std::int64_t count = 0;
 };
 
 struct ColumnProfile {
+  /// If it `is_exact`, each spelling is a label.
   ColumnProfile(const Table& table, std::size_t column, const RowSet& rows,
-                const MissingWords& missing);
+                const MissingWords& missing, bool is_exact);
 
   /// The style is taken from all rows, validation included: it shows how the file is written, and
   /// leaks nothing about the values.
@@ -31,7 +32,10 @@ struct ColumnProfile {
   /// The cells that are neither numbers nor missing. They include the dates.
   std::int64_t words = 0;
   std::int64_t dates = 0;
+  /// These three are of all rows too.
+  std::int64_t all_words = 0;
   FirstCell first_word;
+  FirstCell first_missing_word;
 
   /// The column read as categories: the counts of missing and of other cells, and the labels,
   /// commonest first.
@@ -43,21 +47,6 @@ struct ColumnProfile {
 
   /// Whether most cells have a value that no other has.
   [[nodiscard]] bool is_mostly_distinct() const;
-};
-
-struct Moments {
-  /// Throws `FileError` at a cell that is not a number.
-  Moments(const Table& table, std::size_t column, const RowSet& rows, DecimalMark mark,
-          const MissingWords& missing);
-
-  std::int64_t count = 0;
-  std::int64_t missing_count = 0;
-  double mean = 0;
-  double deviation = 0;
-  double min = 0;
-  double max = 0;
-  bool is_whole = true;
-  bool is_ascending = true;
 };
 
 }  // namespace tenure::detail::table

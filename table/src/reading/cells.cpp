@@ -13,6 +13,10 @@
 namespace tenure::detail::table {
 namespace {
 
+constexpr auto kMissingWords = std::to_array<std::string_view>(
+    {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?", "#n/a", "#nv", "#div/0!",
+     "#value!", "#ref!", "#num!", "#name?", "#null!"});
+
 template <std::size_t kCount>
 bool is_one_of(const std::array<std::string_view, kCount>& words, std::string_view cell) {
   constexpr std::size_t kLongestWord = 8;
@@ -34,17 +38,15 @@ MissingWords MissingWords::with(const MissingWords& more) const {
 }
 
 bool MissingWords::matches_in_text(std::string_view cell) const {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?", "#n/a", "#nv", "#div/0!",
-       "#value!", "#ref!", "#num!", "#name?", "#null!"});
-  return cell.empty() || (is_one_of(kWords, cell) && !is_listed(removed, cell)) ||
+  return cell.empty() || (is_one_of(kMissingWords, cell) && !is_listed(removed, cell)) ||
          is_listed(added, cell);
 }
 
 bool MissingWords::matches_in_numbers(std::string_view cell) const {
   constexpr auto kWords =
       std::to_array<std::string_view>({"none", "nil", "missing", "-", "--", "–", "—", "."});
-  return matches_in_text(cell) || (is_one_of(kWords, cell) && !is_listed(removed, cell));
+  return cell.empty() || is_one_of(kMissingWords, cell) || is_one_of(kWords, cell) ||
+         is_listed(added, cell);
 }
 
 std::string label_key(std::string_view cell) {
@@ -62,6 +64,36 @@ std::string label_key(std::string_view cell) {
   }
   std::ranges::replace(key, ',', '.');
   return key;
+}
+
+std::optional<bool> truth_of(std::string_view cell) {
+  constexpr std::array kYes{"1", "yes", "y", "true", "t", "on", "ja", "wahr", "oui", "vrai", "sí"};
+  constexpr std::array kNo{"0", "no", "n", "false", "f", "off", "nein", "falsch", "non", "faux"};
+  const std::string key = label_key(cell);
+  if (std::ranges::count(kYes, key) > 0) return true;
+  return std::ranges::count(kNo, key) > 0 ? std::optional(false) : std::nullopt;
+}
+
+LabelIndex::LabelIndex(const std::vector<std::string>& labels) {
+  std::array<std::vector<std::int64_t>, 2> truths;
+  for (std::int64_t index = 0; index < std::ssize(labels); ++index) {
+    by_spelling_.emplace(labels[index], index);
+    const auto [entry, is_new] = by_key_.emplace(label_key(labels[index]), index);
+    if (!is_new) entry->second = -1;
+    if (const auto truth = truth_of(labels[index])) truths.at(*truth ? 1 : 0).push_back(index);
+  }
+  // A third label may be "maybe", or the missing value. Among more, y and n are just codes.
+  if (labels.size() <= 3 && truths[0].size() == 1 && truths[1].size() == 1) {
+    by_truth_ = {truths[0][0], truths[1][0]};
+  }
+}
+
+std::int64_t LabelIndex::find(std::string_view cell) const {
+  if (const auto same = by_spelling_.find(cell); same != by_spelling_.end()) return same->second;
+  if (const auto alike = by_key_.find(label_key(cell)); alike != by_key_.end())
+    return alike->second;
+  const std::optional<bool> truth = truth_of(cell);
+  return truth ? by_truth_.at(*truth ? 1 : 0) : -1;
 }
 
 }  // namespace tenure::detail::table

@@ -81,20 +81,31 @@ std::vector<std::optional<DecimalMark>> resolve_decimal_marks(const Table& table
   return marks;
 }
 
-std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
-                               std::string_view cell, DecimalMark mark,
-                               const MissingWords& missing) {
+std::optional<double> value_at(const Table& table, const Column& column,
+                               const MissingWords& missing, std::int64_t row,
+                               std::string_view cell) {
   if (missing.matches_in_numbers(cell)) return std::nullopt;
-  const Number number = read_number(cell);
-  const std::optional<double> value = number.with(mark);
-  if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return value;
-  if (number && !value) {
-    table.fail_at(row, column, "{} is not a number with a decimal {}", in_quotes(cell),
-                  mark == DecimalMark::point ? "point" : "comma");
+  const auto refuse = [&](const std::string& what) {
+    table.fail_at(row, column.position,
+                  "{0} is {1}; correct it, or pass --missing {0} if it stands for no value",
+                  in_quotes(cell), what);
+  };
+  if (column.is_date) {
+    const auto days = read_date(cell, column.date_order.value_or(DateOrder::dmy));
+    if (!days) refuse("not a date");
+    return days;
   }
-  table.fail_at(row, column, "{} is {}; correct it, or pass --missing {} if it stands for no value",
-                in_quotes(cell), value ? "not finite as a float32" : "not a number",
-                in_quotes(cell));
+  const Number number = read_number(cell);
+  if (!number && column.words_are_missing) return std::nullopt;
+  if (!number) refuse("not a number");
+  const std::optional<double> value = number.with(column.mark.value_or(DecimalMark::point));
+  if (!value) {
+    table.fail_at(row, column.position, "{} is not a number with a decimal {}", in_quotes(cell),
+                  number.with_comma ? "point" : "comma");
+  }
+  if (std::abs(*value) > std::numeric_limits<float>::max()) refuse("not finite as a float32");
+  if (column.log_shift && *value < 0) refuse("negative, which a logarithmic target cannot be");
+  return column.log_shift ? std::log(*value + *column.log_shift) : value;
 }
 
 }  // namespace tenure::detail::table

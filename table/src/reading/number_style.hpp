@@ -9,8 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include <tenure/internal/table/cells.hpp>
-#include <tenure/internal/table/numbers.hpp>
+#include <tenure/internal/table/encoding.hpp>
 #include <tenure/internal/table/table.hpp>
 
 namespace tenure::detail::table {
@@ -55,9 +54,9 @@ std::vector<std::optional<DecimalMark>> resolve_decimal_marks(const Table& table
                                                               std::optional<DecimalMark> given);
 
 /// A cell's value, or nullopt if it is missing. Throws `FileError` unless it is a number within
-/// float32's range.
-std::optional<double> value_at(const Table& table, std::int64_t row, std::size_t column,
-                               std::string_view cell, DecimalMark mark,
-                               const MissingWords& missing);
+/// float32's range, or a date in a column of those. The column must describe this table.
+std::optional<double> value_at(const Table& table, const Column& column,
+                               const MissingWords& missing, std::int64_t row,
+                               std::string_view cell);
 
 }  // namespace tenure::detail::table

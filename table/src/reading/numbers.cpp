@@ -170,31 +170,4 @@ Number read_number(std::string_view cell) {
   return has_superscripts(cell) ? Number{} : read_formatted_number(cell);
 }
 
-std::string date_shape(std::string_view cell) {
-  constexpr std::array<std::string_view, 12> kMonths{
-      "january", "february", "march",     "april",   "may",      "june",
-      "july",    "august",   "september", "october", "november", "december"};
-  std::string shape;
-  while (shape.size() < 3 && !cell.empty()) {
-    const std::size_t digits = take_digits(cell).size();
-    if (digits == 0) {
-      const std::size_t length = std::min(cell.find_first_of(" -/.,0123456789"), cell.size());
-      if (length < 3 || length > 9) return "";
-      const std::string word = key_of(cell.substr(0, length));
-      if (std::ranges::none_of(kMonths,
-                               [&](std::string_view month) { return month.starts_with(word); }))
-        return "";
-      cell.remove_prefix(length);
-    }
-    shape += digits == 0 ? 'm' : digits <= 2 ? 'd' : digits == 4 ? 'y' : '?';
-    cell.remove_prefix(std::min(cell.find_first_not_of(" -/.,"), cell.size()));
-  }
-  return shape;
-}
-
-bool is_date(std::string_view cell) {
-  return std::ranges::count(std::array{"ydd", "ddy", "ddd", "dmy", "dmd", "mdy", "ymd"},
-                            date_shape(cell)) > 0;
-}
-
 }  // namespace tenure::detail::table

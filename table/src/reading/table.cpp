@@ -19,7 +19,7 @@ std::vector<std::string> read_first_lines(LineReader& reader, const LayoutHints&
   for (std::int64_t filled = 0; filled < kLines && bytes < 2 * kMaxLineBytes;) {
     const auto line = reader.next();
     if (!line) break;
-    const bool counts = reader.number() >= hints.header_line.value_or(0) && !line->empty();
+    const bool counts = reader.number() >= hints.flags.header_line.value_or(0) && !line->empty();
     lines.emplace_back(counts ? *line : "");
     bytes += lines.back().size() + sizeof(std::string);
     filled += counts ? 1 : 0;
@@ -31,6 +31,7 @@ const char* separator_name(char separator) {
   return separator == ','   ? "commas"
          : separator == ';' ? "semicolons"
          : separator == '|' ? "bars"
+         : separator == ' ' ? "spaces"
                             : "tabs";
 }
 
@@ -42,8 +43,8 @@ class Table::Builder {
   Builder(Table& table, const LayoutHints& hints)
       : table_(table), hints_(hints), parser_(table.layout_.separator) {}
 
-  void take_line(std::string_view line, std::int64_t number) {
-    const RecordParser::Status status = parser_.feed(line, number);
+  void take_line(std::string_view line, std::int64_t number, std::string_view next) {
+    const RecordParser::Status status = parser_.feed(line, number, next);
     Record& record = parser_.record();
     is_open_ = status == RecordParser::Status::open;
     if (status == RecordParser::Status::malformed) {
@@ -55,7 +56,13 @@ class Table::Builder {
     if (parser_.bytes() > kMaxLineBytes + 1) {
       fail_in_quotes(fmt::format("its quote is not closed within {} MiB", kMaxLineBytes >> 20));
     }
-    if (is_open_ || record.used_cells() == 0) return;
+    if (is_open_) return;
+    if (record.cells.empty()) {
+      if (table_.columns() == 1) empty_lines_.push_back(number);
+      return;
+    }
+    // In a single column, an empty line is an empty cell, unless it trails the table.
+    for (const std::int64_t empty : std::exchange(empty_lines_, {})) take_record({empty, {""}});
     if (number > record.line && !std::exchange(has_spanned_, true)) {
       table_.note("{}: lines {} to {} are one row, as a quoted cell spans them", name(),
                   record.line, number);
@@ -65,11 +72,15 @@ class Table::Builder {
 
   void finish() {
     if (is_open_) fail_in_quotes("its quote is never closed");
-    while (!tail_.empty() && ends_with_totals()) {
-      table_.note("{}: line {} is left out, as it holds totals", name(), tail_.back().line);
-      tail_.pop_back();
+    constexpr int kMaxTotalRows = 6;
+    for (int totals = 0; totals < kMaxTotalRows && ends_with_totals(); ++totals) {
+      table_.note("{}: line {} is left out, as it holds totals", name(), table_.lines_.back());
+      table_.skipped_lines_.push_back(table_.lines_.back());
+      table_.lines_.pop_back();
+      for (std::string& cells : table_.blocks_.back().columns) cells.erase(last_cell_in(cells));
+      if (table_.blocks_.back().first_row == table_.rows()) table_.blocks_.pop_back();
     }
-    for (const Record& record : tail_) append(record);
+    std::ranges::sort(table_.skipped_lines_);
     if (repeated_headers_ > 0) {
       table_.note("{}: {} left out for repeating the header", name(),
                   counted(repeated_headers_, "line"));
@@ -85,35 +96,40 @@ class Table::Builder {
     fail(table_.file_, "line {}, {}: {}", record.line, table_.title_of(record.cells.size()), cause);
   }
 
-  void take_record(Record& record) {
+  void take_record(const Record& record) {
     if (record.cells.size() > kMaxColumns) {
       fail(table_.file_, "line {} has more columns than the limit of {}", record.line, kMaxColumns);
     }
-    if (table_.names_.empty()) {
+    if (record.used_cells() == 0) {
+      blank_lines_.push_back(record.line);
+    } else if (table_.names_.empty()) {
       start_with(record);
       if (table_.layout_.has_header) return;
     }
-    require_fit(record);
-    record.cells.resize(table_.columns());
-    if (table_.layout_.has_header && record.cells == table_.names_) {
+    // Blank records wait for the first that shows the table's width.
+    if (table_.names_.empty()) return;
+    for (const std::int64_t line : std::exchange(blank_lines_, {})) {
+      hints_.keeps_blank_rows ? append({line, {}}) : table_.skipped_lines_.push_back(line);
+    }
+    if (record.used_cells() == 0) return;
+    if (std::ranges::equal(std::span(record.cells).first(record.used_cells()), header_)) {
       ++repeated_headers_;
-      return;
+      table_.skipped_lines_.push_back(record.line);
+    } else {
+      require_fit(record);
+      append(record);
     }
-    constexpr std::size_t kMaxTotalRows = 6;
-    if (tail_.size() < kMaxTotalRows) {
-      tail_.push_back(record);
-      return;
-    }
-    append(tail_.front());
-    std::swap(tail_.front(), record);
-    for (std::size_t index = 1; index < kMaxTotalRows; ++index)
-      std::swap(tail_[index - 1], tail_[index]);
   }
 
   void start_with(const Record& first) {
-    min_cells_ = first.used_cells();
-    table_.names_ = first.cells;
-    if (!table_.layout_.has_header) std::ranges::fill(table_.names_, "");
+    std::vector<std::string>& names = table_.names_ = first.cells;
+    if (table_.layout_.has_row_names) names.emplace(names.begin());
+    min_cells_ = first.used_cells() + names.size() - first.cells.size();
+    if (table_.layout_.has_header) {
+      header_.assign(first.cells.begin(), first.cells.begin() + std::ptrdiff_t(first.used_cells()));
+    } else {
+      std::ranges::fill(names, "");
+    }
     for (std::size_t column = 0; column < table_.columns(); ++column) {
       table_.index_.emplace(key_of(table_.name_of(column)), column);
     }
@@ -138,19 +154,26 @@ class Table::Builder {
   [[nodiscard]] bool ends_with_totals() const {
     constexpr std::array kWords{"total",  "totals", "grand total", "sum",     "subtotal", "summe",
                                 "gesamt", "totale", "totaal",      "average", "mean",     "count"};
-    const std::vector<std::string>& cells = tail_.back().cells;
-    const auto column = std::ranges::find_if_not(cells, &std::string::empty) - cells.begin();
-    std::string word = key_of(cells[column]);
-    if (hints_.labels.contains(word) || tail_.size() + table_.lines_.size() == 1) return false;
+    if (table_.rows() < 2) return false;
+    std::size_t column = 0;
+    std::string word;
+    for (const std::string& cells : table_.blocks_.back().columns) {
+      word = key_of(&cells[last_cell_in(cells)]);
+      if (!word.empty()) break;
+      ++column;
+    }
+    if (hints_.labels.contains(word)) return false;
     if (word.ends_with(':')) word.pop_back();
     if (std::ranges::count(kWords, word) == 0) return false;
-    bool recurs = std::any_of(tail_.begin(), tail_.end() - 1, [&](const Record& record) {
-      return key_of(record.cells[column]) == word;
-    });
-    table_.visit(column, [&](std::int64_t /*row*/, std::string_view cell) {
-      recurs = recurs || key_of(cell) == word;
+    bool recurs = false;
+    table_.visit(column, [&](std::int64_t row, std::string_view cell) {
+      recurs = recurs || (row + 1 < table_.rows() && key_of(cell) == word);
     });
     return !recurs;
+  }
+
+  static std::size_t last_cell_in(const std::string& cells) {
+    return cells.size() < 2 ? 0 : cells.rfind('\0', cells.size() - 2) + 1;
   }
 
   void append(const Record& record) {
@@ -163,8 +186,9 @@ class Table::Builder {
       bytes_in_block_ = 0;
     }
     for (std::size_t column = 0; column < table_.columns(); ++column) {
-      const std::string& cell = record.cells[column];
-      blocks.back().columns[column].append(cell.c_str(), cell.size() + 1);
+      const std::string_view cell =
+          column < record.cells.size() ? std::string_view(record.cells[column]) : "";
+      blocks.back().columns[column].append(cell.data(), cell.size() + 1);
       bytes_in_block_ += cell.size() + 1;
     }
     table_.lines_.push_back(record.line);
@@ -173,8 +197,9 @@ class Table::Builder {
   Table& table_;
   const LayoutHints& hints_;
   RecordParser parser_;
-  /// The latest rows, held back because they may turn out to be totals at the end of the file.
-  std::vector<Record> tail_;
+  std::vector<std::string> header_;
+  std::vector<std::int64_t> empty_lines_;
+  std::vector<std::int64_t> blank_lines_;
   std::size_t min_cells_ = 0;
   std::size_t bytes_in_block_ = 0;
   std::int64_t repeated_headers_ = 0;
@@ -184,20 +209,27 @@ class Table::Builder {
 
 Table::Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler on_note)
     : file_(std::move(file)), on_note_(std::move(on_note)) {
-  LineReader reader(file_, on_note_);
+  LineReader reader(file_, hints.flags.charset, on_note_);
   const std::vector<std::string> first_lines = read_first_lines(reader, hints);
   layout_ = find_layout(file_, first_lines, hints);
+  if (layout_.titles > 0) {
+    note("{}: {} above line {} left out, as titles", text_of(file_),
+         counted(layout_.titles, "line"), layout_.first_line);
+  }
 
   Builder builder(*this, hints);
-  for (std::int64_t number = layout_.first_line; number <= std::ssize(first_lines); ++number) {
-    builder.take_line(first_lines[number - 1], number);
+  std::int64_t number = layout_.first_line;
+  for (std::string line = first_lines.at(number - 1);; ++number) {
+    const auto next = number < std::ssize(first_lines) ? first_lines[number] : reader.next();
+    builder.take_line(line, number, next.value_or(line));
+    if (!next) break;
+    line = *next;
   }
-  while (const auto line = reader.next()) builder.take_line(*line, reader.number());
   builder.finish();
   note("{}: {} of {}, parted by {}; {} line {}", text_of(file_), counted(rows(), "row"),
        counted(std::ssize(names_), "column"), separator_name(layout_.separator),
        layout_.has_header ? "the header is in" : "there is no header, and the rows begin in",
-       layout_.first_line);
+       layout_.has_header ? layout_.first_line : lines_.front());
 }
 
 Table::Table(const char* operation, char separator, std::vector<std::string> names,
@@ -238,20 +270,18 @@ std::string Table::location_of(std::int64_t row, std::size_t column) const {
 std::optional<std::size_t> Table::find(std::string_view name) const {
   const auto [first, last] = index_.equal_range(key_of(name));
   if (first == last) return std::nullopt;
-  if (std::next(first) != last) {
-    fail(file_, "line {}: columns {} and {} are both named {}; rename one", layout_.first_line,
-         first->second + 1, std::next(first)->second + 1, in_quotes(name));
-  }
-  return first->second;
+  if (std::next(first) == last) return first->second;
+  const auto is_exact = [&](const auto& entry) { return name_of(entry.second) == name; };
+  if (std::count_if(first, last, is_exact) == 1) return std::find_if(first, last, is_exact)->second;
+  fail(file_, "line {}: columns {} and {} are both named {}; rename one", layout_.first_line,
+       first->second + 1, std::next(first)->second + 1, in_quotes(name));
 }
 
 std::string Table::list_names() const {
-  constexpr std::size_t kShown = 30;
-  std::string list;
-  for (std::size_t column = 0; column < std::min(columns(), kShown); ++column) {
-    list += (column > 0 ? ", " : "") + in_quotes(name_of(column));
-  }
-  return columns() > kShown ? fmt::format("{} and {} more", list, columns() - kShown) : list;
+  std::vector<std::string> names(columns());
+  for (std::size_t column = 0; column < columns(); ++column)
+    names[column] = in_quotes(name_of(column));
+  return shortened(names, 30);
 }
 
 bool Table::is_blank_column(std::size_t column) const {

@@ -1,16 +1,12 @@
 #include "text.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdint>
-#include <cstdlib>
+#include <new>
 #include <utility>
 
-#include <iconv.h>
-#include <utf8proc.h>
-
-#include <tenure/memory/error.hpp>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/ustring.h>
 
 namespace tenure::detail::table {
 namespace {
@@ -19,32 +15,20 @@ bool is_printable_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
 }
 
-/// Decodes the first character. Returns its length in bytes, which is negative if it is invalid.
-utf8proc_ssize_t first_character(std::string_view text, utf8proc_int32_t& code) {
-  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
-                          &code);
-}
-
-bool is_blank(utf8proc_int32_t code) {
-  constexpr utf8proc_int32_t kZeroWidthSpace = 0x200B;
-  constexpr utf8proc_int32_t kByteOrderMark = 0xFEFF;
-  const utf8proc_category_t kind = utf8proc_category(code);
-  return kind == UTF8PROC_CATEGORY_CC || kind == UTF8PROC_CATEGORY_ZS ||
-         kind == UTF8PROC_CATEGORY_ZL || kind == UTF8PROC_CATEGORY_ZP || code == kZeroWidthSpace ||
-         code == kByteOrderMark;
-}
-
-/// Replaces each blank or control character with a space, and each invalid byte with a question
-/// mark.
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    utf8proc_int32_t code = 0;
-    const utf8proc_ssize_t length = first_character(text, code);
-    plain += length < 0 ? "?" : is_blank(code) ? " " : text.substr(0, length);
-    text.remove_prefix(std::max<utf8proc_ssize_t>(length, 1));
+/// Replaces each blank or control character with a space, and invalid bytes with U+FFFD.
+icu::UnicodeString with_plain_spaces(std::string_view text) {
+  icu::UnicodeString plain = icu::UnicodeString::fromUTF8(text);
+  for (int at = 0; at < plain.length(); ++at) {
+    const char16_t code = plain[at];
+    const bool is_blank = (U_GET_GC_MASK(code) & (U_GC_CC_MASK | U_GC_Z_MASK)) != 0;
+    if (is_blank || code == u'\u200B' || code == u'\uFEFF') plain.setCharAt(at, u' ');
   }
   return plain;
+}
+
+std::string utf8_of(const icu::UnicodeString& text) {
+  std::string bytes;
+  return text.toUTF8String(bytes);
 }
 
 void trim(std::string& text) {
@@ -54,43 +38,14 @@ void trim(std::string& text) {
 
 }  // namespace
 
-Transcoder::Transcoder(const char* encoding) : state_(nullptr, iconv_close) {
-  iconv_t opened = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    throw Error(std::string("this system's iconv cannot read ") + encoding);
-  }
-  state_.reset(opened);
-}
-
-bool Transcoder::transcode(std::string_view& bytes, std::string& text) {
-  std::array<char, 1024> piece{};
-  while (!bytes.empty()) {
-    char* from = const_cast<char*>(bytes.data());
-    char* to = piece.data();
-    std::size_t left = bytes.size();
-    std::size_t room = piece.size();
-    const bool has_stopped = iconv(state_.get(), &from, &left, &to, &room) == SIZE_MAX;
-    const int reason = has_stopped ? errno : 0;
-    text.append(piece.data(), to);
-    bytes.remove_prefix(bytes.size() - left);
-    if (reason != E2BIG) return reason != EILSEQ;
-  }
-  return true;
-}
-
 bool is_utf8(std::string_view bytes) {
-  if (std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; })) return true;
-  while (!bytes.empty()) {
-    utf8proc_int32_t code = 0;
-    const utf8proc_ssize_t length = first_character(bytes, code);
-    if (length < 0) return false;
-    bytes.remove_prefix(length);
-  }
-  return true;
+  UErrorCode status = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), static_cast<int>(bytes.size()), &status);
+  return status != U_INVALID_CHAR_FOUND;
 }
 
 void clean_cell(std::string& cell) {
-  if (!is_printable_ascii(cell)) cell = with_plain_spaces(cell);
+  if (!is_printable_ascii(cell)) cell = utf8_of(with_plain_spaces(cell));
   trim(cell);
 }
 
@@ -101,11 +56,10 @@ std::string key_of(std::string_view text) {
       if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
     }
   } else {
-    const std::string plain = with_plain_spaces(text);
-    const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
-        utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(plain.c_str())),
-        std::free);
-    key = folded ? reinterpret_cast<const char*>(folded.get()) : plain;
+    UErrorCode status = U_ZERO_ERROR;
+    const icu::Normalizer2* folder = icu::Normalizer2::getNFKCCasefoldInstance(status);
+    if (folder == nullptr) throw std::bad_alloc();
+    key = utf8_of(folder->normalize(with_plain_spaces(text), status));
   }
   char before = 0;
   std::erase_if(key, [&before](char letter) {
@@ -118,7 +72,8 @@ std::string key_of(std::string_view text) {
 std::string in_quotes(std::string_view text) {
   std::size_t length = std::min<std::size_t>(text.size(), 60);
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
-  return '"' + with_plain_spaces(text.substr(0, length)) + (length < text.size() ? "...\"" : "\"");
+  return '"' + utf8_of(with_plain_spaces(text.substr(0, length))) +
+         (length < text.size() ? "...\"" : "\"");
 }
 
 }  // namespace tenure::detail::table

@@ -1,25 +1,10 @@
 // The text of cells and names, in UTF-8.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
 namespace tenure::detail::table {
-
-/// Converts text from another character encoding to UTF-8.
-class Transcoder {
- public:
-  /// `encoding` is a name that iconv knows.
-  explicit Transcoder(const char* encoding);
-
-  /// Moves whole characters from the front of `bytes` to the end of `text`. Returns false if it
-  /// stopped at an invalid one.
-  bool transcode(std::string_view& bytes, std::string& text);
-
- private:
-  std::unique_ptr<void, int (*)(void*)> state_;
-};
 
 bool is_utf8(std::string_view bytes);
 

@@ -16,10 +16,15 @@ TENURE_API void save_safetensors(const Model& model, const std::filesystem::path
 /// Loads a file that Tenure saved. Throws `FileError` if it is damaged or has no architecture.
 [[nodiscard]] TENURE_API Model load_safetensors(const std::filesystem::path& path);
 
-/// A copy of `like` with the file's weights. Throws `FileError`, naming the tensor, unless the file
-/// has exactly the names and shapes that `like` needs, and `InvalidArgument` if `like` is invalid.
+/// A copy of `like` with the file's weights. The file's modules may have other names, such as fc1,
+/// if their order and shapes leave no doubt. Otherwise this throws `FileError`, which lists them.
+/// Throws `InvalidArgument` if `like` is invalid.
 [[nodiscard]] TENURE_API Model load_safetensors(const std::filesystem::path& path,
                                                 const Model& like);
+
+/// False for a bare state_dict, which only loads with a model that it is like. For any other file,
+/// `load_model` gives the model or says why it cannot.
+[[nodiscard]] TENURE_API bool has_architecture(const std::filesystem::path& path);
 
 /// Loads an ENTITY or a safetensors file, detected from its content. Throws as their loaders do.
 [[nodiscard]] TENURE_API Model load_model(const std::filesystem::path& path);

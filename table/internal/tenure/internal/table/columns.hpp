@@ -15,9 +15,10 @@
 namespace tenure::detail::table {
 
 /// Reads a table. The target's name and the encoding's column names, if given, help to find the
-/// header.
+/// header. `to_predict`, a blank record is a row of missing values, if the encoding can fill those.
 TENURE_INTERNAL_API Table read_table(const std::filesystem::path& file, const TableFlags& flags,
-                                     const std::optional<Encoding>& encoding, NoteHandler on_note);
+                                     const std::optional<Encoding>& encoding, NoteHandler on_note,
+                                     bool to_predict = false);
 
 /// Finds a column by its name, by its number from 1, or by "last". Throws `FileError`, naming the
 /// flag, if there is no such column.

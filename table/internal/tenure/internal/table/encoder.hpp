@@ -1,13 +1,14 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
+#include <memory>
 
-#include <tenure/internal/api.hpp>
 #include <tenure/internal/table/columns.hpp>
-#include <tenure/io/data.hpp>
+#include <tenure/internal/table/input_rows.hpp>
+#include <tenure/internal/table/split.hpp>
 
 namespace tenure::detail::table {
+
+class ColumnEncoder;
 
 /// Turns rows of a table into numbers. Throws `FileError` at a cell that it cannot encode.
 class TENURE_INTERNAL_API Encoder {
@@ -16,36 +17,39 @@ class TENURE_INTERNAL_API Encoder {
     /// For the table that the encoding was just learnt from, whose decimal marks are known. The
     /// other uses infer the marks, and warn of values that training did not have.
     first_training,
-    with_targets,
+    training,
+    /// Targets are not clipped, and an unknown class is -1.
+    evaluation,
     prediction,
   };
 
-  /// Keeps references to the table and the encoding.
+  /// Keeps a reference to the table.
   Encoder(const Table& table, const Encoding& encoding, const TableFlags& flags, Use use);
+  ~Encoder();
 
-  /// The inputs for the selected rows, standardised if the encoding has scalings.
-  [[nodiscard]] HostMatrix inputs(const RowSet& rows) const;
+  /// The rows that have a target, and the target's column in this table. Not for a prediction.
+  [[nodiscard]] RowSet labelled_rows() const;
+  [[nodiscard]] const Column& target() const;
+
+  /// The inputs of the selected rows, standardised if the encoding has scalings. If `may_pack`,
+  /// categories stay indices where that saves much memory.
+  [[nodiscard]] InputRows inputs(const RowSet& rows, bool may_pack = true);
   /// The targets of the selected rows, each of which must have one.
-  [[nodiscard]] Targets targets(const RowSet& rows) const;
-
-  /// The target's position. Throws `FileError` if the table lacks that column.
-  [[nodiscard]] std::size_t target_column() const;
-  [[nodiscard]] const MissingWords& missing() const { return missing_; }
+  [[nodiscard]] Targets targets(const RowSet& rows);
+  /// Sends the warnings about all that was encoded. Throws if a column had no known cell.
+  void finish() const;
 
  private:
-  class Input;
-
   const Table& table_;
-  const Encoding& encoding_;
   Use use_;
+  bool allows_unknown_;
   MissingWords missing_;
-  ColumnMap positions_;
-  /// The decimal mark of each input column, followed by the target's unless this is a prediction.
-  std::vector<std::optional<DecimalMark>> marks_;
+  std::vector<std::unique_ptr<ColumnEncoder>> inputs_;
+  std::unique_ptr<ColumnEncoder> target_;
 };
 
 /// The inputs for every row of a table, which needs no target.
-TENURE_INTERNAL_API HostMatrix encode_for_prediction(const Table& table, const Encoding& encoding,
-                                                     const TableFlags& flags);
+TENURE_INTERNAL_API InputRows encode_for_prediction(const Table& table, const Encoding& encoding,
+                                                    const TableFlags& flags, bool may_pack);
 
 }  // namespace tenure::detail::table

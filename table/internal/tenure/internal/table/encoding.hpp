@@ -1,15 +1,19 @@
 // How a table's cells become a model's inputs and targets. docs/tables.md has the stored form.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include <tenure/internal/api.hpp>
 #include <tenure/internal/table/cells.hpp>
+#include <tenure/internal/table/dates.hpp>
 #include <tenure/internal/table/numbers.hpp>
 #include <tenure/nn/model.hpp>
 
@@ -32,10 +36,24 @@ struct Column {
   std::optional<double> fill;
   /// Whether a second input is 1 where the value is missing.
   bool flags_missing = false;
+  /// Whether anything but a number is a missing value.
+  bool words_are_missing = false;
+  /// The range that values are clipped to, if training met outliers.
+  std::optional<std::pair<double, double>> bounds;
+  /// A date's value is its days since 1970, and `kCalendarInputs` follow.
+  bool is_date = false;
+  std::optional<DateOrder> date_order;
+  /// For a logarithmic target, whose value is the logarithm of the cell's number plus this.
+  std::optional<double> log_shift;
 
   [[nodiscard]] bool is_number() const { return labels.empty(); }
   [[nodiscard]] std::int64_t width() const {
-    return is_number() ? (flags_missing ? 2 : 1) : std::ssize(labels);
+    if (!is_number()) return std::ssize(labels);
+    return (flags_missing ? 2 : 1) + (is_date ? std::ssize(kCalendarInputs) : 0);
+  }
+  /// The number that a value stands for.
+  [[nodiscard]] double restored(double value) const {
+    return log_shift ? std::max(std::exp(value) - *log_shift, 0.0) : value;
   }
 };
 
@@ -47,6 +65,7 @@ struct Affine {
 
   double operator()(double x) const { return ((x - center) * factor) + offset; }
   [[nodiscard]] double inverse(double y) const { return ((y - offset) / factor) + center; }
+  friend bool operator==(const Affine&, const Affine&) = default;
 };
 
 struct TENURE_INTERNAL_API Encoding {
@@ -72,6 +91,8 @@ struct TENURE_INTERNAL_API Encoding {
   [[nodiscard]] std::int64_t width() const;
   /// A name for each input, such as "age", "age is missing" and "city is Paris".
   [[nodiscard]] std::vector<std::string> input_names() const;
+  /// The `key_of` names such as x and X, which only their spelling tells apart.
+  [[nodiscard]] std::set<std::string> shared_keys() const;
 
   /// Reads a model's stored encoding, without the scalings. Returns nullopt for a model that was
   /// not trained on a table. Throws `FileError`, naming the file, if the encoding is damaged or

@@ -17,7 +17,7 @@ struct LearnedEncoding {
 /// Holds out the validation rows, learns from the others alone, and reports its decisions as notes.
 /// The flags must name a target.
 TENURE_INTERNAL_API LearnedEncoding learn_encoding(const Table& table, const TableFlags& flags,
-                                                   double validation, std::uint64_t seed);
+                                                   const SplitOptions& options);
 
 /// The encoding for a model that was not trained on a table. Every column but the target and the
 /// ignored ones is an unscaled input. If `classes` is not 0, the labels are the numbers below it.

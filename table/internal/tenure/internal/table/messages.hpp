@@ -7,8 +7,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenure/internal/api.hpp>
 #include <tenure/internal/paths.hpp>
@@ -35,6 +36,13 @@ template <class... Parts>
 /// A count with its noun, such as "1 row" or "3 rows".
 inline std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+/// The first few items, as in "a, b and 3 more".
+inline std::string shortened(const std::vector<std::string>& items, std::ptrdiff_t limit) {
+  const std::ptrdiff_t more = std::max<std::ptrdiff_t>(std::ssize(items) - limit, 0);
+  return fmt::format("{}{}", fmt::join(items.begin(), items.end() - more, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 }  // namespace tenure::detail::table

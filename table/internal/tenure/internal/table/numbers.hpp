@@ -40,10 +40,4 @@ std::optional<T> parse_number(const std::string& text) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-/// A letter for each of a cell's first three parts: d for a day or month number, y for a year, m
-/// for a month's name, and ? for other digits. Empty if one of the parts is any other word.
-TENURE_INTERNAL_API std::string date_shape(std::string_view cell);
-/// Whether the cell is a date, such as 2024-01-31, 31/01/24 12:00 or 31 Jan 2024.
-TENURE_INTERNAL_API bool is_date(std::string_view cell);
-
 }  // namespace tenure::detail::table

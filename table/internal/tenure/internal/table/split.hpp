@@ -1,27 +1,30 @@
-// Which rows of a table train, and which are held out.
+// Which rows train, and which are held out.
 #pragma once
 
-#include <cstdint>
-
-#include <tenure/internal/api.hpp>
-#include <tenure/internal/table/cells.hpp>
+#include <tenure/internal/table/encoding.hpp>
 #include <tenure/internal/table/table.hpp>
 
 namespace tenure::detail::table {
 
-/// The rows whose target is not missing. Where the classes are words, "none" is a class. Throws
-/// `FileError` if there are no such rows.
-TENURE_INTERNAL_API RowSet rows_with_target(const Table& table, std::size_t target, bool classifies,
-                                            const MissingWords& missing);
-TENURE_INTERNAL_API void note_rows_without_target(const Table& table, std::size_t target,
-                                                  const RowSet& rows_with);
+/// The rows whose target is not missing. If it `is_text`, "none" is a class. Throws `FileError` if
+/// there are no such rows.
+RowSet rows_with_target(const Table& table, const Column& target, bool is_text,
+                        const MissingWords& missing);
+void note_rows_without_target(const Table& table, std::size_t target, const RowSet& rows_with);
+
+struct SplitOptions {
+  double share = 0;
+  std::uint64_t seed = 0;
+  /// Whether each class gives its share. A checkpoint of release 0.1.0 resumes without that.
+  bool is_stratified = true;
+};
 
 struct TENURE_INTERNAL_API Split {
-  /// Holds out a random `share` of the selected rows for validation.
-  Split(const RowSet& rows, double share, std::uint64_t seed);
-
-  /// Moves one validation row to training for each class that training would otherwise lack.
-  void keep_rare_classes(const Table& table, std::size_t target);
+  /// Holds out a random share of the selected rows, for which `classes` has the labels. Every class
+  /// keeps a training row.
+  Split(const RowSet& rows, std::span<const std::int64_t> classes, const SplitOptions& options);
+  /// The same by a table's target. It warns of classes that have no validation row.
+  Split(const Table& table, const Column& target, const RowSet& rows, const SplitOptions& options);
 
   RowSet training;
   RowSet validation;

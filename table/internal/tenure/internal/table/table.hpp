@@ -34,13 +34,16 @@ class TENURE_INTERNAL_API Table {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] std::int64_t rows() const { return std::ssize(lines_); }
   [[nodiscard]] std::size_t columns() const { return names_.size(); }
+  [[nodiscard]] std::int64_t line(std::int64_t row) const { return lines_.at(row); }
+  /// The lines of the records below the header that are no rows, such as totals, in order.
+  [[nodiscard]] const std::vector<std::int64_t>& skipped_lines() const { return skipped_lines_; }
   /// A row's location, such as "line 7", or "row 0" if the cells come from no file.
   [[nodiscard]] std::string line_of(std::int64_t row) const;
 
   [[nodiscard]] bool is_named(std::size_t column) const { return !names_.at(column).empty(); }
   /// A column's name in the header or, if it has none, a name such as "column 3".
   [[nodiscard]] std::string name_of(std::size_t column) const;
-  /// The column with this name, if there is one. Throws `FileError` if there are two.
+  /// The column with this name, or else one spelled alike. Throws `FileError` if there are two.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
   /// The first few column names, for messages.
   [[nodiscard]] std::string list_names() const;
@@ -98,9 +101,7 @@ class TENURE_INTERNAL_API Table {
   std::multimap<std::string, std::size_t> index_;
   std::vector<Block> blocks_;
   std::vector<std::int64_t> lines_;
+  std::vector<std::int64_t> skipped_lines_;
 };
-
-/// Whether a regular file begins as IDX or .npy does.
-TENURE_INTERNAL_API bool holds_array(const std::filesystem::path& path);
 
 }  // namespace tenure::detail::table

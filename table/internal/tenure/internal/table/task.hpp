@@ -35,6 +35,9 @@ TENURE_INTERNAL_API std::int64_t class_of(std::span<const float> outputs, LossKi
 /// not logits.
 TENURE_INTERNAL_API std::optional<double> probability_of(std::span<const float> outputs,
                                                          LossKind loss);
+/// The probability of each class. The loss must not be mse.
+TENURE_INTERNAL_API std::vector<double> probabilities_of(std::span<const float> outputs,
+                                                         LossKind loss);
 /// The value that an output stands for if it names no class: for bce, a probability.
 TENURE_INTERNAL_API double number_of(double output, LossKind loss);
 

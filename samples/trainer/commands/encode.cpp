@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "commands.hpp"
+#include "output/messages.hpp"
+#include "training/sources.hpp"
+
+namespace trainer {
+
+void encode(const EncodeFlags& flags) {
+  const Inference inference(flags.model, flags.source);
+  if (!inference.encoding || !inference.reads_table) {
+    throw UsageError("encode needs a table, and a model that was trained on one");
+  }
+  const Encoding& encoding = *inference.encoding;
+  const TableFlags& asked = flags.source.table;
+  const Table table = read_table(flags.source.data, asked, encoding, print_note, true);
+  require_flags_agree(table, asked, encoding);
+  const bool has_target = ColumnMap(table, encoding, asked).target.has_value();
+  Encoder encoder(table, encoding, asked,
+                  has_target ? Encoder::Use::training : Encoder::Use::prediction);
+  const RowSet rows = has_target ? encoder.labelled_rows() : RowSet(table.rows(), true);
+  const InputRows inputs = encoder.inputs(rows);
+  const tenure::Targets targets = has_target ? encoder.targets(rows) : tenure::Targets();
+  encoder.finish();
+
+  std::vector<std::string> names = encoding.input_names();
+  if (has_target) names.push_back(encoding.target.value().name);
+  std::ranges::transform(names, names.begin(), csv_cell);
+  fmt::print("{}\n", fmt::join(names, ","));
+  std::vector<float> numbers(names.size());
+  const auto* labels = std::get_if<tenure::Labels>(&targets);
+  for (std::int64_t row = 0; row < inputs.rows(); ++row) {
+    inputs.expand(row, std::span(numbers).first(encoding.width()));
+    if (has_target) {
+      numbers.back() = labels != nullptr ? static_cast<float>((*labels)[row])
+                                         : get<tenure::HostMatrix>(targets).values[row];
+    }
+    fmt::print("{}\n", fmt::join(numbers, ","));
+  }
+}
+
+}  // namespace trainer

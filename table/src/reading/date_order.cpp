@@ -1,0 +1,39 @@
+#include "date_order.hpp"
+
+#include <algorithm>
+
+#include "number_style.hpp"
+#include "text.hpp"
+
+namespace tenure::detail::table {
+
+std::optional<DateOrder> find_date_order(const Table& table, std::size_t column,
+                                         std::optional<DateOrder> trained) {
+  std::vector orders{DateOrder::dmy, DateOrder::mdy, DateOrder::ymd};
+  FirstCell ambiguous;
+  table.visit(column, [&](std::int64_t row, std::string_view cell) {
+    std::array<std::optional<double>, 3> days;
+    const auto in = [&](DateOrder order) -> auto& { return days.at(static_cast<int>(order)); };
+    for (const DateOrder order : {DateOrder::dmy, DateOrder::mdy, DateOrder::ymd}) {
+      in(order) = read_date(cell, order);
+    }
+    // A year of two digits comes first only in the manner of ISO 8601, as in 24-01-31.
+    const bool may_be_iso = DateParts(cell).shape == "ddd" && cell.find('-') == 2;
+    if (!may_be_iso && in(DateOrder::dmy) != in(DateOrder::ymd)) in(DateOrder::ymd).reset();
+    if (std::ranges::count(days, days[0]) == 3) return;
+    std::erase_if(orders, [&](DateOrder order) { return !in(order); });
+    if (orders.empty()) {
+      table.fail_at(row, column, "{} has another order of day and month than the dates above it",
+                    in_quotes(cell));
+    }
+    if (in(orders.front()) != in(orders.back())) ambiguous.set_if_first(row, cell);
+  });
+  if (orders.size() == 1) return orders.front();
+  if (!ambiguous) return trained;
+  if (std::ranges::count(orders, trained) > 0) return trained;
+  table.fail_at(ambiguous.row, column,
+                "no date shows the order of day and month in {}; pass --date-order dmy, mdy or ymd",
+                in_quotes(ambiguous.cell));
+}
+
+}  // namespace tenure::detail::table

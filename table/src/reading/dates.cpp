@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <numbers>
+
+#include <tenure/internal/table/dates.hpp>
+
+#include "text.hpp"
+
+namespace tenure::detail::table {
+
+DateParts::DateParts(std::string_view cell) {
+  constexpr std::array<std::string_view, 12> kMonths{
+      "january", "february", "march",     "april",   "may",      "june",
+      "july",    "august",   "september", "october", "november", "december"};
+  while (shape.size() < 3 && !cell.empty()) {
+    int& value = values.at(shape.size());
+    const std::size_t digits = std::ranges::find_if_not(cell, is_digit) - cell.begin();
+    const std::string_view part =
+        cell.substr(0, digits > 0 ? digits : cell.find_first_of(" -/.,0123456789"));
+    std::from_chars(part.data(), part.data() + digits, value);
+    if (digits == 0) {
+      const std::string word = part.size() < 3 || part.size() > 9 ? "?" : key_of(part);
+      const auto month =  // NOLINT(readability-qualified-auto): no pointer with MSVC
+          std::ranges::find_if(kMonths, [&](auto name) { return name.starts_with(word); });
+      if (month == kMonths.end()) {
+        shape.clear();
+        return;
+      }
+      value = static_cast<int>(month - kMonths.begin()) + 1;
+    }
+    shape += digits == 0 ? 'm' : digits <= 2 ? 'd' : digits == 4 ? 'y' : '?';
+    cell.remove_prefix(std::min(cell.find_first_not_of(" -/.,", part.size()), cell.size()));
+  }
+}
+
+bool is_date(std::string_view cell) {
+  return std::ranges::count(std::array{"ydd", "ddy", "ddd", "dmy", "dmd", "mdy", "ymd"},
+                            DateParts(cell).shape) > 0;
+}
+
+std::optional<double> read_date(std::string_view cell, DateOrder order) {
+  using namespace std::chrono;
+  const DateParts parts(cell);
+  auto [d, m, y] = parts.values;
+  if (parts.shape == "?" && cell.size() == 8) {  // 20240131
+    std::tie(y, m, d) = std::tuple(d / 10'000, d / 100 % 100, d % 100);
+  } else if (!is_date(cell)) {
+    return std::nullopt;
+  } else if (parts.shape[0] == 'y' || (order == DateOrder::ymd && parts.shape[2] == 'd')) {
+    std::swap(d, y);
+  } else if (parts.shape[0] == 'm' || (order == DateOrder::mdy && parts.shape[1] == 'd')) {
+    std::swap(d, m);
+  } else if (order == DateOrder::ymd && parts.shape[1] == 'd') {
+    return std::nullopt;
+  }
+  if (y < 100) y += y < 69 ? 2000 : 1900;
+  const year_month_day date{year(y), month(m), day(d)};
+  if (!date.ok()) return std::nullopt;
+  return static_cast<double>(sys_days(date).time_since_epoch().count());
+}
+
+std::array<double, kCalendarInputs.size()> calendar_inputs(double days) {
+  constexpr double kDaysInYear = 365.2425;
+  const double angle = 2 * std::numbers::pi * days / kDaysInYear;
+  std::array<double, kCalendarInputs.size()> inputs{std::sin(angle), std::cos(angle)};
+  const std::chrono::sys_days date{std::chrono::days(std::lround(days))};
+  inputs.at(1 + std::chrono::weekday(date).iso_encoding()) = 1;
+  return inputs;
+}
+
+}  // namespace tenure::detail::table
