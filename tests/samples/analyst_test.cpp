@@ -21,8 +21,8 @@ constexpr const char* kTrain = "train --data t.csv --target y --out m --hidden 1
 std::string date_at(int number, const char* pattern) {
   using namespace std::chrono;
   const year_month_day date(sys_days(2021y / 1 / 4) + days(number));
-  return fmt::format(fmt::runtime(pattern), int(date.year()), unsigned(date.month()),
-                     unsigned(date.day()));
+  return fmt::format(fmt::runtime(pattern), static_cast<int>(date.year()),
+                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
 }
 
 std::string sales(const char* pattern, int days = 730) {

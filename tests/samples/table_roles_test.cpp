@@ -175,7 +175,8 @@ BOOST_AUTO_TEST_CASE(a_code_page_is_named_by_a_flag) {
 BOOST_AUTO_TEST_CASE(damaged_utf8_is_an_error_that_names_the_line) {
   const std::string cut = reported("encodings/cut.csv");
   const auto line =
-      1 + std::count(cut.begin(), cut.begin() + std::ptrdiff_t(cut.find("\xC3\n")), '\n');
+      1 +
+      std::count(cut.begin(), cut.begin() + static_cast<std::ptrdiff_t>(cut.find("\xC3\n")), '\n');
   check_contains(train_on(cut, "--target y").err, fmt::format("line {} is not valid UTF-8", line));
 
   // The first byte that is not ASCII, and the fault, lie beyond the first read.

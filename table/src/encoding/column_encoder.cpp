@@ -68,6 +68,26 @@ float ColumnEncoder::target_value(std::int64_t row, std::string_view cell, bool 
   return as_float(row, scaling_[0].inverse(clips ? clipped(row, cell, value) : value));
 }
 
+std::optional<double> ColumnEncoder::number(std::int64_t row, std::string_view cell) {
+  const bool may_be_truth =
+      takes_truths_ && !read_number(cell) && !missing_.matches_in_numbers(cell);
+  const std::optional<bool> truth = may_be_truth ? truth_of(cell) : std::nullopt;
+  if (truth) respelled_.add(row, cell);
+  const auto value =
+      truth ? std::optional<double>(*truth) : value_at(table_, column_, missing_, row, cell);
+  if (value) {
+    if (!has_known_) has_known_ = true;
+  } else if (!column_.fill) {
+    table_.fail_at(row, column_.position,
+                   "the value is missing, and the model has none to fill in");
+  } else if (!missing_.matches_in_numbers(cell)) {
+    unknown_.add(row, cell);
+  } else if (!column_.flags_missing) {
+    filled_.add(row, cell);
+  }
+  return value;
+}
+
 void ColumnEncoder::write_inputs(std::int64_t row, std::string_view cell, float* inputs) {
   std::size_t count = 0;
   const auto put = [&](double value) {
@@ -80,21 +100,7 @@ void ColumnEncoder::write_inputs(std::int64_t row, std::string_view cell, float*
     return;
   }
 
-  const auto truth = takes_truths_ && !read_number(cell) && !missing_.matches_in_numbers(cell)
-                         ? truth_of(cell)
-                         : std::nullopt;
-  const auto value = truth ? double(*truth) : value_at(table_, column_, missing_, row, cell);
-  if (truth) respelled_.add(row, cell);
-  if (value && !has_known_) has_known_ = true;
-  if (!value && !column_.fill) {
-    table_.fail_at(row, column_.position,
-                   "the value is missing, and the model has none to fill in");
-  }
-  if (!value && !missing_.matches_in_numbers(cell)) {
-    unknown_.add(row, cell);
-  } else if (!value && !column_.flags_missing) {
-    filled_.add(row, cell);
-  }
+  const std::optional<double> value = number(row, cell);
   put(value ? clipped(row, cell, *value) : column_.fill.value());
   if (column_.flags_missing) put(value ? 0 : 1);
   if (column_.is_date) {

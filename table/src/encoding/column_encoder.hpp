@@ -38,6 +38,7 @@ class ColumnEncoder {
     FirstCell first;
   };
 
+  std::optional<double> number(std::int64_t row, std::string_view cell);
   double clipped(std::int64_t row, std::string_view cell, double value);
   [[nodiscard]] float as_float(std::int64_t row, double value) const;
 

@@ -50,6 +50,25 @@ void adapt_to(const Table& table, std::vector<Column>& columns, const TableFlags
   }
 }
 
+InputRows room_for(std::int64_t rows, std::span<const std::unique_ptr<ColumnEncoder>> inputs,
+                   bool may_pack) {
+  InputRows room{{rows}};
+  for (const auto& input : inputs) {
+    const std::int64_t width = input->column().width();
+    room.categories.insert(room.categories.end(), input->is_one_hot() ? 1 : width,
+                           input->is_one_hot() ? width : 0);
+  }
+  // Dense rows need no work at each step, so they are kept while they are small.
+  constexpr std::int64_t kSmallNumbers = 1 << 24;
+  room.stored.columns = std::ssize(room.categories);
+  const std::int64_t features = room.features();
+  if (!may_pack || features <= 4 * room.stored.columns || features * rows <= kSmallNumbers) {
+    room = {{rows, features}};
+  }
+  room.stored.values.resize(rows * room.stored.columns);
+  return room;
+}
+
 }  // namespace
 
 Encoder::Encoder(const Table& table, const Encoding& encoding, const TableFlags& flags, Use use)
@@ -101,28 +120,15 @@ InputRows Encoder::inputs(const RowSet& rows, bool may_pack) {
   for (std::size_t row = 0; row < rows.size(); ++row)
     before[row + 1] = before[row] + (rows[row] ? 1 : 0);
 
-  InputRows result{{before.back()}};
-  for (const auto& input : inputs_) {
-    const std::int64_t width = input->column().width();
-    result.categories.insert(result.categories.end(), input->is_one_hot() ? 1 : width,
-                             input->is_one_hot() ? width : 0);
-  }
-  // Dense rows need no work at each step, so they are kept while they are small.
-  constexpr std::int64_t kSmallNumbers = 1 << 24;
-  std::int64_t& width = result.stored.columns = std::ssize(result.categories);
-  const std::int64_t features = result.features();
-  if (!may_pack || features <= 4 * width || features * result.rows() <= kSmallNumbers) {
-    width = features;
-    result.categories.clear();
-  }
-  result.stored.values.resize(result.rows() * width);
-
+  InputRows result = room_for(before.back(), inputs_, may_pack);
+  const std::int64_t width = result.stored.columns;
   parallel_for(table_.blocks(), [&](std::size_t block) {
     float* first = result.stored.values.data();
     for (const auto& input : inputs_) {
       const bool packs = !result.is_dense() && input->is_one_hot();
       table_.visit_block(block, input->column().position, [&](auto row, std::string_view cell) {
-        if (rows[row] && packs) first[before[row] * width] = float(input->label(row, cell));
+        if (rows[row] && packs)
+          first[before[row] * width] = static_cast<float>(input->label(row, cell));
         if (rows[row] && !packs) input->write_inputs(row, cell, &first[before[row] * width]);
       });
       first += packs ? 1 : input->column().width();

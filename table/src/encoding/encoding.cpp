@@ -36,7 +36,8 @@ StoredJson stored_form(const Column& column) {
   if (column.words_are_missing) stored["words_are_missing"] = true;
   if (column.bounds) stored["bounds"] = *column.bounds;
   if (column.is_date) stored["date"] = true;
-  if (const auto order = column.date_order) stored["order"] = kDateOrderNames.at(int(*order));
+  if (const auto order = column.date_order)
+    stored["order"] = kDateOrderNames.at(static_cast<int>(*order));
   if (column.log_shift) stored["log_shift"] = *column.log_shift;
   return stored;
 }
@@ -62,7 +63,7 @@ Column column_from(const StoredJson& stored, std::size_t columns) {
   if (stored.contains("log_shift")) column.log_shift = stored.at("log_shift").get<double>();
   for (int order = 0; order < std::ssize(kDateOrderNames); ++order) {
     if (stored.value("order", "") == kDateOrderNames.at(order))
-      column.date_order = DateOrder(order);
+      column.date_order = static_cast<DateOrder>(order);
   }
   if (stored.contains("fill")) column.fill = stored.at("fill").get<double>();
   if (stored.contains("decimal"))

@@ -18,8 +18,7 @@ std::optional<DateOrder> find_date_order(const Table& table, std::size_t column,
       in(order) = read_date(cell, order);
     }
     // A year of two digits comes first only in the manner of ISO 8601, as in 24-01-31.
-    const bool may_be_iso = DateParts(cell).shape == "ddd" && cell.find('-') == 2;
-    if (!may_be_iso && in(DateOrder::dmy) != in(DateOrder::ymd)) in(DateOrder::ymd).reset();
+    if (DateParts(cell).shape == "ddd" && cell.find('-') != 2) in(DateOrder::ymd).reset();
     if (std::ranges::count(days, days[0]) == 3) return;
     std::erase_if(orders, [&](DateOrder order) { return !in(order); });
     if (orders.empty()) {

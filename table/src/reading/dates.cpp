@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <numbers>
 
 #include <tenure/internal/table/dates.hpp>
+#include <tenure/internal/table/numbers.hpp>
 
 #include "text.hpp"
 
@@ -19,7 +19,7 @@ DateParts::DateParts(std::string_view cell) {
     const std::size_t digits = std::ranges::find_if_not(cell, is_digit) - cell.begin();
     const std::string_view part =
         cell.substr(0, digits > 0 ? digits : cell.find_first_of(" -/.,0123456789"));
-    std::from_chars(part.data(), part.data() + digits, value);
+    value = parse_number<int>(std::string(part)).value_or(0);
     if (digits == 0) {
       const std::string word = part.size() < 3 || part.size() > 9 ? "?" : key_of(part);
       const auto month =  // NOLINT(readability-qualified-auto): no pointer with MSVC
@@ -44,17 +44,17 @@ std::optional<double> read_date(std::string_view cell, DateOrder order) {
   using namespace std::chrono;
   const DateParts parts(cell);
   auto [d, m, y] = parts.values;
+  const bool needs_order = parts.shape == "ddy" || parts.shape == "ddd";
   if (parts.shape == "?" && cell.size() == 8) {  // 20240131
     std::tie(y, m, d) = std::tuple(d / 10'000, d / 100 % 100, d % 100);
   } else if (!is_date(cell)) {
     return std::nullopt;
-  } else if (parts.shape[0] == 'y' || (order == DateOrder::ymd && parts.shape[2] == 'd')) {
+  } else if (parts.shape[0] == 'y' || (order == DateOrder::ymd && needs_order)) {
     std::swap(d, y);
-  } else if (parts.shape[0] == 'm' || (order == DateOrder::mdy && parts.shape[1] == 'd')) {
+  } else if (parts.shape[0] == 'm' || (order == DateOrder::mdy && needs_order)) {
     std::swap(d, m);
-  } else if (order == DateOrder::ymd && parts.shape[1] == 'd') {
-    return std::nullopt;
   }
+  if (d > 31) return std::nullopt;  // A `day` would wrap around.
   if (y < 100) y += y < 69 ? 2000 : 1900;
   const year_month_day date{year(y), month(m), day(d)};
   if (!date.ok()) return std::nullopt;

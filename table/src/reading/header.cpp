@@ -81,6 +81,20 @@ std::ptrdiff_t distinct_of(CellKind kind, const Record& record) {
   return std::ssize(found);
 }
 
+/// The role of a first record whose numbers could be names: 0, 1, 2, or years, or wavelengths.
+std::optional<Role> role_of_numbers(const Record& first, const Evidence& cells) {
+  constexpr std::size_t kBeyondChance = 10;
+  if (counts_up(first)) {
+    return cells.unlike > 0 || first.used_cells() >= kBeyondChance ? Role::header : Role::either;
+  }
+  if (std::min(cells.unlike, cells.values) > 1 &&
+      distinct_of(CellKind::year, first) == cells.values)
+    return Role::header;
+  const bool all_stand_out = cells.values > 2 && cells.unlike >= cells.values;
+  if (all_stand_out && distinct_of(CellKind::whole, first) == cells.values) return Role::either;
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_number(const std::string& cell) { return static_cast<bool>(read_number(cell)); }
@@ -106,16 +120,8 @@ Role role_of_first(std::span<const Record> records, const LayoutHints& hints) {
   if (names > 2 || (names > 0 && (cells.new_names > 0 || cells.above_numbers > 0 || stands_out))) {
     return Role::header;
   }
-  if (!hints.had_header) {
-    constexpr std::size_t kBeyondChance = 10;
-    const bool is_sure = cells.unlike > 0 || first.used_cells() >= kBeyondChance;
-    if (counts_up(first)) return is_sure ? Role::header : Role::either;
-    if (cells.unlike > 1 && cells.values > 1 && distinct_of(CellKind::year, first) == cells.values)
-      return Role::header;
-    if (cells.unlike > 2 && cells.unlike >= cells.values &&
-        distinct_of(CellKind::whole, first) == cells.values && cells.values > 2)
-      return Role::either;
-  }
+  if (const auto role = hints.had_header ? std::nullopt : role_of_numbers(first, cells))
+    return *role;
   if (cells.values == 0 && cells.above_numbers > 1) return Role::header;
   if (cells.values + cells.recurring > 0) {
     const bool is_mixed = cells.above_numbers > 0 || (stands_out && cells.new_among_few > 1);
@@ -160,8 +166,9 @@ std::ptrdiff_t count_titles(std::span<const Record> records, const LayoutHints& 
     header = top;
   }
   // Among lines of words above the numbers, the names decide. No line below a value is the header.
-  for (auto at = header; at + 1 < records.end() && std::ranges::none_of(at->cells, is_number);) {
-    if (names_in(*++at, hints) > names_in(*header, hints) &&
+  for (auto at = header + 1; at < records.end() && std::ranges::none_of(at[-1].cells, is_number);
+       ++at) {
+    if (names_in(*at, hints) > names_in(*header, hints) &&
         Evidence({at, records.end()}, hints).above_numbers > 0) {
       header = at;
     }

@@ -28,7 +28,8 @@ struct Candidate {
     RecordParser parser(separator);
     for (std::size_t index = skipped; index < lines.size(); ++index) {
       const std::size_t next = std::min(index + 1, lines.size() - 1);
-      const auto status = parser.feed(lines[index], std::int64_t(index + 1), lines[next]);
+      const auto status =
+          parser.feed(lines[index], static_cast<std::int64_t>(index + 1), lines[next]);
       Record& record = parser.record();
       if (status == RecordParser::Status::open && next > index) continue;
       // A malformed record is kept, so that reading the file reaches it and reports the error.
@@ -120,8 +121,8 @@ Layout find_layout(const std::filesystem::path& file, std::span<const std::strin
   }
   // Blank records before the first row are rows too.
   const bool starts_at_top = role == Role::data && best.titles == 0;
-  return {best.separator, starts_at_top ? std::int64_t(skipped + 1) : line, role == Role::header,
-          best.has_row_names, best.titles};
+  return {best.separator, starts_at_top ? static_cast<std::int64_t>(skipped + 1) : line,
+          role == Role::header, best.has_row_names, best.titles};
 }
 
 }  // namespace tenure::detail::table

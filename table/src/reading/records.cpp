@@ -18,8 +18,10 @@ std::string unquoted(std::string_view cell) {
   if (first == last || cell[first] != '"' || cell[last] != '"') return std::string(cell);
   std::string text;
   for (std::size_t at = first + 1; at < last; ++at) {
-    if (cell[at] == '"' && (++at == last || cell[at] != '"')) return std::string(cell);
     text += cell[at];
+    if (cell[at] != '"') continue;
+    ++at;
+    if (at == last || cell[at] != '"') return std::string(cell);
   }
   return text;
 }

@@ -126,7 +126,8 @@ class Table::Builder {
     if (table_.layout_.has_row_names) names.emplace(names.begin());
     min_cells_ = first.used_cells() + names.size() - first.cells.size();
     if (table_.layout_.has_header) {
-      header_.assign(first.cells.begin(), first.cells.begin() + std::ptrdiff_t(first.used_cells()));
+      header_.assign(first.cells.begin(),
+                     first.cells.begin() + static_cast<std::ptrdiff_t>(first.used_cells()));
     } else {
       std::ranges::fill(names, "");
     }
