@@ -177,6 +177,10 @@ BOOST_FIXTURE_TEST_CASE(dates_give_a_trend_a_season_and_a_weekday, Office) {
   for (const char* day : {"9 Jan 2021", "\"January 9, 2021\"", "20210109", "2021/1/9T10:00"}) {
     BOOST_TEST(predict_on(fmt::format("day\n{}\n", day)).out == expected);
   }
+  BOOST_TEST(predict_on("day\n2021-03\nApr 2021\n").out ==
+             predict_on("day\n2021-03-01\n2021-04-01\n").out);
+  check_contains(predict_on("day\n31/01 10:00\n").err, "is not a date");
+  check_contains(predict_on("day\n23/01/21\n").err, "pass --date-order");
   check_contains(predict_on("day\n2021-02-30\n").err, R"("2021-02-30" is not a date)");
 }
 
@@ -195,7 +199,7 @@ BOOST_FIXTURE_TEST_CASE(the_order_of_day_and_month_is_never_guessed, Office) {
   const std::string week = sales("{2}/{1}/{0}", 7);
   check_contains(
       train_on(week, flags).err,
-      R"(line 2, column "day": no date shows the order of day and month in "4/1/2021"; pass --date-order)");
+      R"(line 2, column "day": no date shows the order of day, month and year in "4/1/2021"; pass --date-order)");
   BOOST_CHECK(model_from(week, flags + " --date-order dmy").root ==
               model_from(sales("{}-{}-{}", 7), flags).root);
 }

@@ -45,8 +45,10 @@ BOOST_AUTO_TEST_CASE(a_model_with_its_scaling_outside_trains_on_and_comes_back) 
   BOOST_TEST(
       json_from("train --init out.entity --optimizer sgd --lr 0.01 --validation 0 --out tuned" +
                 numbers)["loss"] < before);
+  succeed("convert tuned direct.entity --like m --scaling outside");
   succeed("convert tuned welvet.entity --plain");
   succeed("convert welvet.entity back.entity --like m --scaling outside");
+  BOOST_TEST(answers("direct.entity") == answers("back.entity"));
   BOOST_TEST(json_from("eval back.entity --data clean.csv")["rmse"] <
              json_from("eval m --data clean.csv")["rmse"]);
 }

@@ -80,6 +80,9 @@ BOOST_AUTO_TEST_CASE(a_sparse_first_row_is_no_title) {
       40, [](int row) { return fmt::format("n{},{},{},{}", row % 4, row % 7, row % 5, row % 2); });
   check_read("n1,,,1\n" + rows, "--target last", "41 rows");
   check_read("Report,,,\nname,a,b,y\n" + rows, "--target last", "1 line above line 2 left out");
+  check_read("Site,North,Year,2024\nname,a,b,y\n" + rows, "--target y", "40 rows");
+  check_read("name,a,b,y\n" + rows + "Name,A,B,Y\n" + rows, "--target y", "80 rows");
+  check_read("# name,a,b,y\n" + rows, "--target name", "40 rows");
   check_read("person,counts,counts,result\nname,a,b,y\n" + rows, "--target y", "40 rows");
 }
 
@@ -111,6 +114,8 @@ BOOST_AUTO_TEST_CASE(tables_parted_by_spaces) {
   BOOST_CHECK(model_from("# Made by NumPy, on a Monday\n# a b y\n" + padded, "--target y").root ==
               expected.root);
   BOOST_TEST(answers_to("1 2\n3 4\n").size() == 3U);
+  check_read("a b y\n0,52 -1,3 0,07\n0,5 1,3 0,7\n0,2 1,4 0,1\n", "--target last",
+             "parted by spaces");
   check_read("n place\n1 \"in\"\n2 \"out, far\"\n3 \"out, near\"\n4 \"out, far\"\n", "--target 1",
              "4 rows of 2 columns, parted by spaces");
   check_read(lines(40,
@@ -135,6 +140,9 @@ BOOST_AUTO_TEST_CASE(the_row_names_of_r) {
     BOOST_CHECK(model_from(text, "--target y").root == expected.root);
   }
   check_read(replaced(text, "\"a\"", "\"Na\""), "--target y", "60 rows of 4 columns");
+  check_read("a\ty\n1\t0.5\tx\n2\t0.7\tz\n", "--target y", "column 1 is taken for row names");
+  check_contains(train_on("a\ty\n1.5\t5\tx\n2.5\t6\tz\n", "--target y").err,
+                 "lies beyond the header");
   check_contains(train_on("a,y\n1,5,x\n2,5,z\n", "--target y").err, "lies beyond the header");
 }
 
@@ -172,12 +180,20 @@ BOOST_AUTO_TEST_CASE(a_code_page_is_named_by_a_flag) {
   check_contains(unknown.err, R"("klingon" is not a character set)");
 }
 
+BOOST_AUTO_TEST_CASE(utf16_without_a_mark_may_begin_with_any_script) {
+  const std::u16string text = u"顧客番号識別子名称情報管理担当者,種類\n東京,猫\n大阪,犬\n東京,猫\n";
+  check_read(bytes_of(std::vector(text.begin(), text.end())), "--target 種類", R"("犬", "猫")");
+}
+
 BOOST_AUTO_TEST_CASE(damaged_utf8_is_an_error_that_names_the_line) {
   const std::string cut = reported("encodings/cut.csv");
   const auto line =
       1 +
       std::count(cut.begin(), cut.begin() + static_cast<std::ptrdiff_t>(cut.find("\xC3\n")), '\n');
   check_contains(train_on(cut, "--target y").err, fmt::format("line {} is not valid UTF-8", line));
+
+  check_contains(train_on("x,y\n1,café\n2,caf\xC3\n3,tea\n", "--target y").err,
+                 "line 3 is not valid UTF-8");
 
   // The first byte that is not ASCII, and the fault, lie beyond the first read.
   const std::string ascii =

@@ -1,4 +1,6 @@
 // Odd cells and rare classes neither spoil a model nor flatter its scores.
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include <tenure/io.hpp>
@@ -61,10 +63,27 @@ BOOST_AUTO_TEST_CASE(a_long_tail_or_a_rare_value_is_no_outlier) {
         "x,y\n" + lines(400, [&](int row) { return fmt::format("{},{}", value(row), row % 2); });
     return train_on(text, "--target y --validation 0").err.find("outlier") != std::string::npos;
   };
-  BOOST_TEST(!has_outlier([](int row) { return 1e6 / ((row + 1.0) * (row + 1.0)); }));
+  BOOST_TEST(!has_outlier([](int row) { return 1e6 / (row + 1.0); }));
   BOOST_TEST(!has_outlier([](int row) { return row == 7 ? 5000 : 0; }));
   BOOST_TEST(!has_outlier([](int row) { return row % 40 == 0 ? 25 * row : 0; }));
   BOOST_TEST(has_outlier([](int row) { return row == 7 ? 9e9 : row % 40 == 0 ? 25 * row : 0; }));
+  BOOST_TEST(has_outlier([](int row) { return row < 2 ? 99999 - row : row % 40 == 0 ? 1 : 0; }));
+  BOOST_TEST(has_outlier([](int row) { return row < 4 ? 90 * std::pow(9, row) : row % 10; }));
+  BOOST_TEST(has_outlier([](int row) { return row % 15 == 0 ? 999999 : row % 10; }));
+  BOOST_TEST(!has_outlier([](int row) { return std::pow(100, row % 4); }));
+}
+
+BOOST_AUTO_TEST_CASE(a_small_group_of_large_targets_is_learnt) {
+  const auto plans = [](int price) {
+    return "plan,y\n" + lines(900, [=](int row) {
+             return row % 30 == 0 ? fmt::format("large,{}", price)
+                                  : fmt::format("small,{}", 10 + (row % 90));
+           });
+  };
+  learn(plans(5000));
+  BOOST_TEST(scores_on(plans(5000))["r2"] > 0.99);
+  check_contains(train_on(plans(999999), "--target y").err,
+                 R"("y" runs from 11 to 999999, beside which)");
 }
 
 BOOST_AUTO_TEST_CASE(noise_in_the_last_digits_is_no_signal) {
@@ -75,8 +94,14 @@ BOOST_AUTO_TEST_CASE(noise_in_the_last_digits_is_no_signal) {
         });
     check_contains(train_on(text, "--target y").err, R"(as constant: "x")");
     std::ignore = model_from(text, "--target y --numeric x");
-    BOOST_TEST(first_factor() == 1);
+    BOOST_TEST(first_factor() > 1e6);
   }
+  const std::string notes =
+      train_on("x,z,y\n0,1700000000.5,a\n5.55e-17,1700000100.5,b\n-1.1e-16,1700000000.5,a\n",
+               "--target y")
+          .err;
+  check_contains(notes, R"(as constant: "x")");
+  check_contains(notes, R"(standardised: "z")");
 }
 
 BOOST_AUTO_TEST_CASE(labels_that_differ_by_case_can_stay_apart) {
@@ -107,6 +132,7 @@ BOOST_AUTO_TEST_CASE(spellings_of_yes_and_no_match) {
   BOOST_TEST(classes_for("member,x\nYes,3\nN,3\n") == expected);
   check_contains(predict_on("member,x\n1,3\n").err, R"("1" counts as "True")");
 
+  check_contains(train_on("x,y\n1,T\n2,F\n3,N\n", "--target y").err, R"(into "F", "N", "T")");
   check_contains(learn(replaced(members, "True", "yes")), R"((2; "yes" counts as "True"))");
   learn("member,x,y\n" + lines(60, [](int row) {
           return fmt::format("{},{},{}", row % 2, row % 5, row % 2 == 0 ? "go" : "stay");
@@ -190,6 +216,8 @@ BOOST_AUTO_TEST_CASE(na_is_a_label_among_words_and_missing_among_numbers) {
   BOOST_TEST(scores_on(countries)["rows"] == 90);
   BOOST_TEST(json_from("inspect m")["input_names"].back() == "z is missing");
   check_contains(train_on(countries, "--target z").err, R"("NA" counts as missing)");
+  check_contains(train_on("x,y\n1,1\n2,2\n3,NA\n", "--target y --not-missing NA").err,
+                 R"(into "1", "2", "NA")");
 }
 
 DEVICE_TEST(categories_kept_as_indices_train_as_their_one_hot_rows_do) {

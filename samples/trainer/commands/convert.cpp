@@ -36,6 +36,10 @@ void print_scalings(const Encoding& encoding) {
     print("output", encoding.target.value().name, *map);
 }
 
+bool begins_with_scaling(const Model& model) {
+  return std::holds_alternative<Scaling>(model.root.children.front());
+}
+
 Checkpoint load_whole(const ConvertFlags& flags) {
   return is_checkpoint(flags.in) ? load_checkpoint(flags.in) : Checkpoint{load_model(flags.in)};
 }
@@ -51,7 +55,10 @@ Checkpoint load_like(const ConvertFlags& flags, const std::filesystem::path& lik
   Checkpoint whole;
   if (has_architecture(flags.in)) {
     whole = load_whole(flags);
-    if (whole.model.metadata.contains(Encoding::kKey)) return whole;
+    // --scaling says that any columns of its own are those that `encode` printed.
+    const bool is_bare = flags.scaling && !begins_with_scaling(whole.model);
+    if (whole.model.metadata.contains(Encoding::kKey) && !is_bare) return whole;
+    whole.model.metadata.erase(Encoding::kKey);
   } else {
     whole.model = load_safetensors(flags.in, !flags.scaling ? like
                                              : is_outside   ? inner
@@ -63,7 +70,7 @@ Checkpoint load_like(const ConvertFlags& flags, const std::filesystem::path& lik
          model.inputs(), model.outputs(), like_file.string(), like.inputs(), like.outputs());
   }
   model.metadata.insert(like.metadata.begin(), like.metadata.end());
-  if (inner == like || std::holds_alternative<Scaling>(model.root.children.front())) return whole;
+  if (inner == like || begins_with_scaling(model)) return whole;
   if (!flags.scaling) {
     throw UsageError(fmt::format(
         "{} does not say whether it takes standardised inputs; pass --scaling outside if it was "

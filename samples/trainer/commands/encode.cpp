@@ -15,7 +15,12 @@ void encode(const EncodeFlags& flags) {
   const TableFlags& asked = flags.source.table;
   const Table table = read_table(flags.source.data, asked, encoding, print_note, true);
   require_flags_agree(table, asked, encoding);
-  const bool has_target = ColumnMap(table, encoding, asked).target.has_value();
+  bool has_target = false;
+  if (const auto target = ColumnMap(table, encoding, asked).target) {
+    table.visit(*target, [&](std::int64_t /*row*/, std::string_view cell) {
+      has_target = has_target || !cell.empty();
+    });
+  }
   Encoder encoder(table, encoding, asked,
                   has_target ? Encoder::Use::training : Encoder::Use::prediction);
   const RowSet rows = has_target ? encoder.labelled_rows() : RowSet(table.rows(), true);

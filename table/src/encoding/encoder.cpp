@@ -78,8 +78,12 @@ Encoder::Encoder(const Table& table, const Encoding& encoding, const TableFlags&
       missing_(encoding.missing.with(flags.missing)) {
   const ColumnMap positions(table, encoding, flags);
   std::vector<Column> columns = encoding.inputs;
-  for (std::size_t index = 0; index < columns.size(); ++index)
-    columns[index].position = positions.inputs[index];
+  for (std::size_t index = 0; index < columns.size(); ++index) {
+    const std::string name = table.name_of(columns[index].position = positions.inputs[index]);
+    if (!encoding.has_header || !table.layout().has_header || name == columns[index].name) continue;
+    table.note("{}: the column {} counts as {}", text_of(table.file()), in_quotes(name),
+               in_quotes(columns[index].name));
+  }
   if (use != Use::prediction) {
     Column& target = columns.emplace_back(encoding.target.value());
     if (!positions.target) {

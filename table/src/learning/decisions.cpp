@@ -88,6 +88,14 @@ void report_decisions(const Table& table, std::span<const Decision> decisions, s
     table.note("  a missing number counts as the mean, with an input that says so");
   }
   table.note("  --task, --numeric, --categorical, --dates and --ignore overrule these choices");
+  for (const Decision& own : decisions) {
+    if (!own.is_used() || !own.moments || !own.moments->is_flattened) continue;
+    table.note(
+        "warning: {} runs from {:g} to {:g}, beside which most of its values look alike; try {}",
+        in_quotes(own.column.name), own.moments->min, own.moments->max,
+        own.column.position == target ? "--missing or --log-target"
+                                      : "--missing, or its logarithm");
+  }
 }
 
 }  // namespace tenure::detail::table

@@ -104,13 +104,19 @@ class Learner {
       throw FlagError("the flags ask for both a classification and a regression");
     }
     Decision& decision = decisions_[target_];
-    const bool has_words = begin_decision(target_, RowSet(table_.rows(), true)).words > 0;
+    const ColumnProfile& all = begin_decision(target_, RowSet(table_.rows(), true));
+    const auto is_kept_word = [&](const Label& label) {
+      return std::ranges::count(missing_.removed, label.key) > 0;
+    };
+    // --not-missing makes a class of NA beside a few numbers, but leaves it missing among many.
+    const bool are_labels =
+        is_exact || (all.labels.size() <= 12 && std::ranges::any_of(all.labels, is_kept_word));
     const RowSet rows = rows_with_target(table_, decision.column,
-                                         !is_quantity && (has_words || is_exact), missing_);
+                                         !is_quantity && (are_labels || all.words > 0), missing_);
     note_rows_without_target(table_, target_, rows);
     const ColumnProfile& profile = begin_decision(target_, rows);
     decision.kind = ColumnKind::number;
-    if (!is_quantity && (is_exact || flags_.classifies || holds_classes(table_, profile))) {
+    if (!is_quantity && (are_labels || flags_.classifies || holds_classes(table_, profile))) {
       require_classes(profile);
       decision.kind = ColumnKind::category;
       decision.column.labels = ordered_labels(profile, kMaxCategories);
@@ -188,10 +194,14 @@ class Learner {
           flags_.date_order ? flags_.date_order : find_date_order(table_, column.position, {});
     }
     if (column.position == target_ && flags_.log_target) {
-      column.log_shift = Moments(table_, column, split_, missing_, true).least_positive.value_or(1);
+      column.log_shift =
+          Moments(table_, column, split_, missing_, Outliers::kept).least_positive.value_or(1);
     }
-    const Moments& moments =
-        decision.moments.emplace(table_, column, split_, missing_, flags_.keeps_outliers);
+    const Outliers outliers = flags_.keeps_outliers        ? Outliers::kept
+                              : column.position == target_ ? Outliers::few_cells
+                                                           : Outliers::few_values;
+    Moments& moments = decision.moments.emplace(table_, column, split_, missing_, outliers);
+    if (asked_for(column.position)) moments.is_constant = moments.min == moments.max;
     column.bounds = moments.bounds;
     return moments;
   }

@@ -8,81 +8,46 @@
 namespace tenure::detail::table {
 namespace {
 
-bool has_no_fraction(double value) { return value == std::trunc(value); }
-
-/// Whether the values are one number, rounded in a double's last digits or in a float's last one.
-bool differ_by_rounding(std::span<const double> values) {
-  const auto [least, most] = std::ranges::minmax(values);
+/// Whether two values differ only in a double's last digits, or in a small float's last one.
+bool differ_by_rounding(double least, double most) {
   const double size = std::max(-least, most);
-  if (most - least > 4e-7 * size || std::ranges::all_of(values, has_no_fraction))
-    return least == most;
-  return most - least <= 1e-14 * size || std::set(values.begin(), values.end()).size() <= 5;
+  const double near_zero = least <= 0 && most >= 0 ? 1e-15 : 0;
+  return most - least <= std::max({1e-14 * size, std::min(4e-7 * size, 1e-4), near_zero});
 }
 
-/// Returns the central nine tenths of three or more values, and sorts those on either side.
-std::span<double> core_of(std::vector<double>& values) {
-  const std::ptrdiff_t tail = std::max<std::ptrdiff_t>(std::ssize(values) / 20, 1);
-  const std::span core(values.begin() + tail, values.end() - tail);
-  std::ranges::nth_element(values, values.begin() + tail);
-  std::nth_element(values.begin() + tail, values.end() - tail, values.end());
-  std::sort(values.begin(), values.begin() + tail);
-  std::sort(values.end() - tail, values.end());
-  return core;
-}
-
-struct UsualRange {
-  double least;
-  double most;
-
-  [[nodiscard]] bool is_far_from(double value) const {
-    return std::max(least - value, value - most) > 10 * (most - least);
-  }
-  /// Widens the range to the value, unless that is far.
-  bool take(double value) {
-    if (is_far_from(value)) return false;
-    *this = {std::min(least, value), std::max(most, value)};
-    return true;
-  }
-};
-
-/// The range of the core, widened by each value that is not far from it.
-std::optional<UsualRange> usual_range(std::vector<double> values) {
-  if (values.size() < 10) return std::nullopt;
-  std::span<double> core = core_of(values);
-  const double inner = core[0];
-  const bool is_sparse = differ_by_rounding(core);
-  if (is_sparse) {  // Nearly all rows have one value, so each distinct value counts once.
-    std::ranges::sort(values);
-    values.erase(std::ranges::unique(values).begin(), values.end());
-    if (values.size() < 3) return std::nullopt;
-    core = core_of(values);
-  }
-  UsualRange range{std::min(std::ranges::min(core), inner),
-                   std::max(std::ranges::max(core), inner)};
-  if (is_sparse && differ_by_rounding(std::array{range.least, range.most})) return std::nullopt;
-  std::size_t below = core.data() - values.data();
-  for (std::size_t above = below + core.size();;) {
-    if (above < values.size() && range.take(values[above])) {
-      ++above;
-    } else if (below > 0 && range.take(values[below - 1])) {
-      --below;
-    } else {
-      return range;
+/// Sets the few farthest of the sorted values aside. If one lies ten times the others' range from
+/// those, returns that range with a margin, which keeps outliers apart in case they are a signal.
+std::optional<std::pair<double, double>> bounds_for(std::span<const double> all,
+                                                    bool counts_repeats) {
+  std::optional<std::pair<double, double>> bounds;
+  const double median = all[all.size() / 2];
+  std::span<const double> rest = all;
+  for (std::size_t left = std::max<std::size_t>(all.size() / 500, 3); left > 0; --left) {
+    const bool is_last = rest.back() - median > median - rest.front();
+    const double farthest = is_last ? rest.back() : rest.front();
+    const std::size_t cells = counts_repeats ? 1 : std::ranges::equal_range(rest, farthest).size();
+    rest = rest.subspan(is_last ? 0 : cells, rest.size() - cells);
+    if (10 * rest.size() < 9 * all.size() || differ_by_rounding(rest.front(), rest.back())) break;
+    const double width = rest.back() - rest.front();
+    if (std::max(rest.front() - all.front(), all.back() - rest.back()) > 10 * width) {
+      bounds = {rest.front() - width, rest.back() + width};
     }
   }
+  return bounds;
 }
 
 }  // namespace
 
 Moments::Moments(const Table& table, const Column& column, const Split& split,
-                 const MissingWords& missing, bool keeps_outliers) {
+                 const MissingWords& missing, Outliers outliers) {
   std::vector<double> values;
-  std::vector<double> extremes;
+  std::vector<double> all;
   table.visit(column.position, [&](std::int64_t row, std::string_view cell) {
     if (!split.training[row] && !split.validation[row]) return;
     const std::optional<double> value = value_at(table, column, missing, row, cell);
-    if (value) (split.training[row] ? values : extremes).push_back(*value);
+    if (value) all.push_back(*value);
     if (!split.training[row]) return;
+    if (value) values.push_back(*value);
     missing_count += value ? 0 : 1;
     if (value > 0 && (!least_positive || value < least_positive)) least_positive = value;
   });
@@ -90,16 +55,13 @@ Moments::Moments(const Table& table, const Column& column, const Split& split,
   if (count == 0) return;
   min = std::ranges::min(values);
   max = std::ranges::max(values);
-  is_whole = std::ranges::all_of(values, has_no_fraction);
+  is_whole = std::ranges::all_of(values, [](double x) { return x == std::trunc(x); });
   is_ascending = std::ranges::is_sorted(values);
-  is_constant = differ_by_rounding(values);
+  is_constant = differ_by_rounding(min, max);
 
-  extremes.insert(extremes.end(), {min, max});
-  const auto usual = keeps_outliers ? std::nullopt : usual_range(values);
-  if (usual && std::ranges::any_of(extremes, [&](double x) { return usual->is_far_from(x); })) {
-    // The margin keeps outliers apart from the usual values, in case they carry a signal.
-    const double margin = usual->most - usual->least;
-    bounds = {usual->least - margin, usual->most + margin};
+  std::ranges::sort(all);
+  if (outliers != Outliers::kept) bounds = bounds_for(all, outliers == Outliers::few_cells);
+  if (bounds) {
     for (double& value : values) value = std::clamp(value, bounds->first, bounds->second);
   }
 
@@ -114,6 +76,9 @@ Moments::Moments(const Table& table, const Column& column, const Split& split,
   const long double shift = sum / count;
   mean = static_cast<double>(values[0] + shift);
   deviation = static_cast<double>(std::sqrt(std::abs((squares / count) - (shift * shift))));
+  const double low = all[all.size() / 10];
+  const double high = all[all.size() - 1 - (all.size() / 10)];
+  is_flattened = !differ_by_rounding(low, high) && deviation > 30 * (high - low);
 }
 
 }  // namespace tenure::detail::table

@@ -4,11 +4,15 @@
 
 namespace tenure::detail::table {
 
+/// What may be clipped. A far value that many rows share is a code in an input, but in a target it
+/// is a group to be predicted.
+enum class Outliers : std::uint8_t { kept, few_cells, few_values };
+
 /// The statistics of a column of numbers in the training rows.
 struct Moments {
   /// Throws `FileError` at a cell that is not a number.
   Moments(const Table& table, const Column& column, const Split& split, const MissingWords& missing,
-          bool keeps_outliers);
+          Outliers outliers);
 
   std::int64_t count = 0;
   std::int64_t missing_count = 0;
@@ -24,6 +28,8 @@ struct Moments {
   /// These two are of the clipped values.
   double mean = 0;
   double deviation = 0;
+  /// Whether far values that were not clipped leave most rows all but equal.
+  bool is_flattened = false;
 };
 
 }  // namespace tenure::detail::table

@@ -14,12 +14,13 @@ std::vector<Label> labels_of(const Spellings& spellings, bool is_exact) {
   std::ranges::sort(sorted, [](const auto& a, const auto& b) {
     return std::tie(b.second, a.first) < std::tie(a.second, b.first);
   });
-  const auto says = [](std::optional<bool> truth) {
-    return [truth](const auto& entry) { return truth_of(entry.first) == truth; };
+  const auto has = [&](const auto& read, const auto& value) {
+    return std::ranges::any_of(sorted, [&](const auto& own) { return read(own.first) == value; });
   };
-  const bool is_yes_or_no = std::ranges::none_of(sorted, says({})) &&
-                            std::ranges::any_of(sorted, says(true)) &&
-                            std::ranges::any_of(sorted, says(false));
+  // A letter without its opposite is a code, as N is beside T and F.
+  const bool is_yes_or_no = !has(truth_of, std::nullopt) && has(truth_of, true) &&
+                            has(truth_of, false) && has(label_key, "y") == has(label_key, "n") &&
+                            has(label_key, "t") == has(label_key, "f");
   std::map<std::string, Label> by_key;
   for (const auto& [spelling, count] : sorted) {
     const std::string key = label_key(spelling);

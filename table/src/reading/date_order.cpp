@@ -17,8 +17,6 @@ std::optional<DateOrder> find_date_order(const Table& table, std::size_t column,
     for (const DateOrder order : {DateOrder::dmy, DateOrder::mdy, DateOrder::ymd}) {
       in(order) = read_date(cell, order);
     }
-    // A year of two digits comes first only in the manner of ISO 8601, as in 24-01-31.
-    if (DateParts(cell).shape == "ddd" && cell.find('-') != 2) in(DateOrder::ymd).reset();
     if (std::ranges::count(days, days[0]) == 3) return;
     std::erase_if(orders, [&](DateOrder order) { return !in(order); });
     if (orders.empty()) {
@@ -30,9 +28,10 @@ std::optional<DateOrder> find_date_order(const Table& table, std::size_t column,
   if (orders.size() == 1) return orders.front();
   if (!ambiguous) return trained;
   if (std::ranges::count(orders, trained) > 0) return trained;
-  table.fail_at(ambiguous.row, column,
-                "no date shows the order of day and month in {}; pass --date-order dmy, mdy or ymd",
-                in_quotes(ambiguous.cell));
+  table.fail_at(
+      ambiguous.row, column,
+      "no date shows the order of day, month and year in {}; pass --date-order dmy, mdy or ymd",
+      in_quotes(ambiguous.cell));
 }
 
 }  // namespace tenure::detail::table

@@ -19,6 +19,7 @@ DateParts::DateParts(std::string_view cell) {
     const std::size_t digits = std::ranges::find_if_not(cell, is_digit) - cell.begin();
     const std::string_view part =
         cell.substr(0, digits > 0 ? digits : cell.find_first_of(" -/.,0123456789"));
+    if (cell.substr(part.size()).starts_with(':')) return;  // The hour of a time.
     value = parse_number<int>(std::string(part)).value_or(0);
     if (digits == 0) {
       const std::string word = part.size() < 3 || part.size() > 9 ? "?" : key_of(part);
@@ -47,6 +48,8 @@ std::optional<double> read_date(std::string_view cell, DateOrder order) {
   const bool needs_order = parts.shape == "ddy" || parts.shape == "ddd";
   if (parts.shape == "?" && cell.size() == 8) {  // 20240131
     std::tie(y, m, d) = std::tuple(d / 10'000, d / 100 % 100, d % 100);
+  } else if (parts.shape == "yd" || parts.shape == "my") {  // A month stands for its first day.
+    std::tie(y, m, d) = std::tuple(std::max(d, m), std::min(d, m), 1);
   } else if (!is_date(cell)) {
     return std::nullopt;
   } else if (parts.shape[0] == 'y' || (order == DateOrder::ymd && needs_order)) {
@@ -55,7 +58,7 @@ std::optional<double> read_date(std::string_view cell, DateOrder order) {
     std::swap(d, m);
   }
   if (d > 31) return std::nullopt;  // A `day` would wrap around.
-  if (y < 100) y += y < 69 ? 2000 : 1900;
+  if (parts.shape.find_first_of("y?") == std::string::npos) y += y < 69 ? 2000 : 1900;
   const year_month_day date{year(y), month(m), day(d)};
   if (!date.ok()) return std::nullopt;
   return static_cast<double>(sys_days(date).time_since_epoch().count());

@@ -165,13 +165,13 @@ std::ptrdiff_t count_titles(std::span<const Record> records, const LayoutHints& 
                        role_of_first({header, records.end()}, hints) != Role::header)) {
     header = top;
   }
-  // Among lines of words above the numbers, the names decide. No line below a value is the header.
-  for (auto at = header + 1; at < records.end() && std::ranges::none_of(at[-1].cells, is_number);
-       ++at) {
-    if (names_in(*at, hints) > names_in(*header, hints) &&
-        Evidence({at, records.end()}, hints).above_numbers > 0) {
-      header = at;
-    }
+  // Titles may look like rows. The header below them has names that do not recur, above numbers.
+  constexpr std::ptrdiff_t kMostFullTitles = 10;
+  const auto last = header + std::min(records.end() - header - 1, kMostFullTitles);
+  for (auto at = header + 1; at <= last; ++at) {
+    if (names_in(*at, hints) <= names_in(*header, hints)) continue;
+    const Evidence cells({at, records.end()}, hints);
+    if (cells.above_numbers > 0 && cells.new_names > 0) header = at;
   }
   return header - records.begin();
 }

@@ -59,8 +59,10 @@ struct Candidate {
     const auto rows = std::span(records).subspan(1);
     std::set<std::string_view> seen;
     const auto is_named = [&](const Record& row) {
+      const bool is_bare_name = is_word(row.cells[0]) || parse_number<unsigned>(row.cells[0]) > 0U;
       return row.cells.size() == names + 1 && seen.insert(row.cells[0]).second &&
-             ((separator != ',' && names > 1) || lines[row.line - 1].starts_with('"'));
+             (lines[row.line - 1].starts_with('"') ||
+              (separator != ',' && names > 1 && is_bare_name));
     };
     return !rows.empty() && std::ranges::none_of(records[0].cells, is_number) &&
            std::ranges::all_of(rows, is_named) && !rows[0].cells.back().empty() &&
@@ -99,8 +101,9 @@ Layout find_layout(const std::filesystem::path& file, std::span<const std::strin
   for (const char separator : known ? "" : kSeparators.substr(1)) {
     Candidate other(separator, first_lines, skipped, hints);
     // Text has spaces in it, so they separate only where nothing else yields a table of numbers.
-    const bool is_plainer = best.numbers == 0 && other.misfits + other.titles == 0 &&
-                            (other.numbers > 2 || best.misfits + best.titles > 0);
+    const bool is_plainer =
+        other.misfits + other.titles == 0 &&
+        other.numbers > (best.misfits + best.titles > 0 ? best.numbers : (2 * best.numbers) + 2);
     const bool is_better = separator != ' ' ? other.score(hints) > best.score(hints)
                                             : !hints.may_be_one_column && other.width > 1 &&
                                                   (best.width == 1 || is_plainer);

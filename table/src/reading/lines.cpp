@@ -87,7 +87,17 @@ void LineReader::append_text(const std::string& bytes) {
       return;
     }
     // The line end keeps a file's last byte from passing for the start of a character.
-    const auto form = unicode_form_of(bytes.size() < kReadBytes ? bytes + '\n' : bytes);
+    auto form = unicode_form_of(bytes.size() < kReadBytes ? bytes + '\n' : bytes);
+    // ICU judges UTF-16 by 30 bytes, and gives up on UTF-8 in which one character in ten is
+    // damaged.
+    const std::size_t zero = bytes.find('\0');
+    const std::size_t wide =
+        std::ranges::find_if(bytes, [](signed char byte) { return byte < 0; }) - bytes.begin();
+    if (!form) {
+      form = unicode_form_of(zero != std::string::npos
+                                 ? bytes.substr(zero / 2 * 2)
+                                 : bytes.substr(0, bytes.find_first_of("\r\n", wide)) + '\n');
+    }
     convert_from(form.value_or("Windows-1252"));
     if (!form && on_note_) {
       on_note_(fmt::format(

@@ -27,6 +27,11 @@ std::vector<std::string> read_first_lines(LineReader& reader, const LayoutHints&
   return lines;
 }
 
+/// NumPy writes "# " before the first name of a header.
+std::string name_key(std::string_view name) {
+  return key_of(name.substr(name.starts_with("# ") ? 2 : 0));
+}
+
 const char* separator_name(char separator) {
   return separator == ','   ? "commas"
          : separator == ';' ? "semicolons"
@@ -112,7 +117,8 @@ class Table::Builder {
       hints_.keeps_blank_rows ? append({line, {}}) : table_.skipped_lines_.push_back(line);
     }
     if (record.used_cells() == 0) return;
-    if (std::ranges::equal(std::span(record.cells).first(record.used_cells()), header_)) {
+    if (std::ranges::equal(std::span(record.cells).first(record.used_cells()), header_, {}, key_of,
+                           key_of)) {
       ++repeated_headers_;
       table_.skipped_lines_.push_back(record.line);
     } else {
@@ -132,7 +138,7 @@ class Table::Builder {
       std::ranges::fill(names, "");
     }
     for (std::size_t column = 0; column < table_.columns(); ++column) {
-      table_.index_.emplace(key_of(table_.name_of(column)), column);
+      table_.index_.emplace(name_key(table_.name_of(column)), column);
     }
   }
 
@@ -218,6 +224,9 @@ Table::Table(std::filesystem::path file, const LayoutHints& hints, NoteHandler o
          counted(layout_.titles, "line"), layout_.first_line);
   }
 
+  if (layout_.has_row_names)
+    note("{}: the header is a cell short, so column 1 is taken for row names", text_of(file_));
+
   Builder builder(*this, hints);
   std::int64_t number = layout_.first_line;
   for (std::string line = first_lines.at(number - 1);; ++number) {
@@ -269,7 +278,7 @@ std::string Table::location_of(std::int64_t row, std::size_t column) const {
 }
 
 std::optional<std::size_t> Table::find(std::string_view name) const {
-  const auto [first, last] = index_.equal_range(key_of(name));
+  const auto [first, last] = index_.equal_range(name_key(name));
   if (first == last) return std::nullopt;
   if (std::next(first) == last) return first->second;
   const auto is_exact = [&](const auto& entry) { return name_of(entry.second) == name; };
