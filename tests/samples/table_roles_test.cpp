@@ -140,7 +140,7 @@ BOOST_AUTO_TEST_CASE(the_row_names_of_r) {
     BOOST_CHECK(model_from(text, "--target y").root == expected.root);
   }
   check_read(replaced(text, "\"a\"", "\"Na\""), "--target y", "60 rows of 4 columns");
-  check_read("a\ty\n1\t0.5\tx\n2\t0.7\tz\n", "--target y", "column 1 is taken for row names");
+  check_read("a\ty\n0\t0.5\tx\n2\t0.7\tz\n", "--target y", "column 1 is taken for row names");
   check_contains(train_on("a\ty\n1.5\t5\tx\n2.5\t6\tz\n", "--target y").err,
                  "lies beyond the header");
   check_contains(train_on("a,y\n1,5,x\n2,5,z\n", "--target y").err, "lies beyond the header");

@@ -59,7 +59,7 @@ struct Candidate {
     const auto rows = std::span(records).subspan(1);
     std::set<std::string_view> seen;
     const auto is_named = [&](const Record& row) {
-      const bool is_bare_name = is_word(row.cells[0]) || parse_number<unsigned>(row.cells[0]) > 0U;
+      const bool is_bare_name = is_word(row.cells[0]) || parse_number<unsigned>(row.cells[0]);
       return row.cells.size() == names + 1 && seen.insert(row.cells[0]).second &&
              (lines[row.line - 1].starts_with('"') ||
               (separator != ',' && names > 1 && is_bare_name));
