@@ -79,6 +79,15 @@ struct Candidate {
                       width == 1 && separator == ',');
   }
 
+  [[nodiscard]] bool beats(const Candidate& best, const LayoutHints& hints) const {
+    if (separator != ' ') return score(hints) > best.score(hints);
+    // Text has spaces in it, so they separate only where nothing else yields a table of numbers.
+    const auto numbers_to_beat =
+        best.misfits + best.titles > 0 ? best.numbers : (2 * best.numbers) + 2;
+    const bool is_plainer = misfits + titles == 0 && numbers > numbers_to_beat;
+    return !hints.may_be_one_column && width > 1 && (best.width == 1 || is_plainer);
+  }
+
   char separator;
   std::vector<Record> records;
   bool has_row_names = false;
@@ -100,14 +109,7 @@ Layout find_layout(const std::filesystem::path& file, std::span<const std::strin
   Candidate best(known.value_or(kSeparators[0]), first_lines, skipped, hints);
   for (const char separator : known ? "" : kSeparators.substr(1)) {
     Candidate other(separator, first_lines, skipped, hints);
-    // Text has spaces in it, so they separate only where nothing else yields a table of numbers.
-    const bool is_plainer =
-        other.misfits + other.titles == 0 &&
-        other.numbers > (best.misfits + best.titles > 0 ? best.numbers : (2 * best.numbers) + 2);
-    const bool is_better = separator != ' ' ? other.score(hints) > best.score(hints)
-                                            : !hints.may_be_one_column && other.width > 1 &&
-                                                  (best.width == 1 || is_plainer);
-    if (is_better) best = std::move(other);
+    if (other.beats(best, hints)) best = std::move(other);
   }
 
   const std::optional<std::int64_t> asked = hints.flags.header_line;
