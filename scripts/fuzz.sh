@@ -24,6 +24,8 @@ printf '\x0D\x03\0\0\0\x01\0\0\0\x01\0\0\0\x02\x3F\x80\0\0\x40\0\0\0' >$seeds/id
 cat <(printf '\0\0') $seeds/idx/labels | gzip --no-name >$seeds/idx/labels.gz
 printf 'id,x,"a ""b""",churn\n1,1.5,Köln,yes\n2,"1,234.5",KÖLN,no\n3,NA,,no\n4,(€2),b,Yes\n' >$seeds/table/commas
 printf 'sep=;\r\nTitle\r\n\r\n1,5;2 %%;31.01.2024;7\r\n1.234;3%%;1 Jan 24;8,5\r\n2;0;;9\r\nTotal;;;' >$seeds/table/semicolons
+printf 'when area count\n31/01/2024 "5 to 9" 0\n1/2/2024 7 3\n2024-03 8 9.5\n' >$seeds/table/spaces
+cp tests/fixtures/tables/{r-row-names,tsv-literal-quotes,blank-row-shifts-answers}/* $seeds/table
 tr , '\t' <$seeds/table/commas | iconv -f UTF-8 -t UTF-16 >$seeds/table/wide
 iconv -f UTF-8 -t WINDOWS-1252 $seeds/table/commas | gzip --no-name >$seeds/table/packed
 build/bin/tenure train --data $seeds/npy/counting_f2.npy --labels $seeds/npy/counting_f2.npy \

@@ -8,7 +8,10 @@
 // NOLINTNEXTLINE(performance-unnecessary-value-param): other fuzzers change theirs.
 void tenure::fuzz::test(std::string bytes) {
   using namespace detail::table;
-  const TableFlags flags{.target = bytes.find("churn") == std::string::npos ? "last" : "churn"};
+  const auto has = [&](const char* word) { return bytes.find(word) != std::string::npos; };
+  TableFlags flags{.target = has("churn") ? "churn" : "last", .log_target = has("count")};
+  if (has("when")) flags.dates = {"when"};
+  if (has("area")) flags.numeric = {"area"};
   const Table table =
       read_table(file_with(bytes), flags, std::nullopt, [](const std::string& /*note*/) {});
   const auto [encoding, split] = learn_encoding(table, flags, {0.1});
@@ -30,6 +33,8 @@ void tenure::fuzz::test(std::string bytes) {
   } catch (const FileError& error) {
     throw std::logic_error(error.what());
   }
+  const Table records = read_table(file_with(bytes), {}, encoding, {}, true);
+  check_matrix(encode_for_prediction(records, encoding, {}, false).stored);
   for (const std::string& label : classes) {
     require(csv_cell(label).find_first_of("=@") != 0, "no answer is a formula");
   }

@@ -249,15 +249,23 @@ BOOST_FIXTURE_TEST_CASE(what_counts_as_a_missing_class, Desk) {
 }
 
 BOOST_FIXTURE_TEST_CASE(answers_stay_text_in_a_spreadsheet, Desk) {
-  const std::vector<std::pair<std::string, std::string>> forms{
-      {"=1+1", "'=1+1"},    {"+A1", "'+A1"},
-      {"-x", "'-x"},        {"@SUM(A1)", "'@SUM(A1)"},
-      {"＝A1", "'＝A1"},    {"007", "'007"},
-      {"1-5", "'1-5"},      {"2E3", "'2E3"},
-      {"SEPT2", "'SEPT2"},  {"3 PM", "'3 PM"},
-      {"(2)", "'(2)"},      {"Market 2", "Market 2"},
-      {"18-25", "18-25"},   {"-1", "-1"},
-      {"a;=b", "\"a;=b\""}, {R"("a, ""b""")", R"("a, ""b""")"}};
+  const std::vector<std::pair<std::string, std::string>> forms{{"=1+1", "'=1+1"},
+                                                               {"+A1", "'+A1"},
+                                                               {"-x", "'-x"},
+                                                               {"@SUM(A1)", "'@SUM(A1)"},
+                                                               {"＝A1", "'＝A1"},
+                                                               {"007", "'007"},
+                                                               {"1-5", "'1-5"},
+                                                               {"2E3", "'2E3"},
+                                                               {"SEPT2", "'SEPT2"},
+                                                               {"3 PM", "'3 PM"},
+                                                               {"(2)", "'(2)"},
+                                                               {"Market 2", "Market 2"},
+                                                               {"18-25", "18-25"},
+                                                               {"31/01 10:30", "'31/01 10:30"},
+                                                               {"-1", "-1"},
+                                                               {"a;=b", "\"a;=b\""},
+                                                               {R"("a, ""b""")", R"("a, ""b""")"}};
   Names written;
   for (const auto& form : forms) written.push_back(form.first);
   write("t.csv", replaced(labelled(written), "x,y", "x,=y"));

@@ -23,13 +23,13 @@ bool is_short_date(std::string_view text) {
   return first && second && std::min(*first, *second) - 1 < 12;
 }
 
-/// Whether the text is a time of day, such as 10:30 or 3 pm.
+/// Whether the text is a time of day, such as 10:30, 3 pm or 31/01 10:30.
 bool is_time(std::string_view key) {
   const bool has_half = key.ends_with("am") || key.ends_with("pm");
   key.remove_suffix(has_half ? 2 : 0);
   return !key.empty() && is_digit(key.front()) &&
          (has_half || key.find(':') != std::string_view::npos) &&
-         key.find_first_not_of("0123456789: ") == std::string_view::npos;
+         key.find_first_not_of("0123456789: /-.") == std::string_view::npos;
 }
 
 bool would_not_stay_text(std::string_view text) {
