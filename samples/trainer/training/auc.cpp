@@ -43,9 +43,10 @@ std::vector<std::optional<double>> areas_under_roc(std::span<const float> output
     const std::vector<double> scores = scores_of(row);
     for (std::int64_t label = 0; label < std::ssize(scores); ++label) {
       if (label == labels[row]) continue;
-      const auto ties = std::ranges::equal_range(own[label], scores[label]);
-      wins[label] += static_cast<double>(own[label].end() - ties.end()) +
-                     (static_cast<double>(ties.size()) / 2);
+      const auto below = std::ranges::lower_bound(own[label], scores[label]);
+      const auto above = std::ranges::upper_bound(own[label], scores[label]);
+      wins[label] +=
+          static_cast<double>(own[label].end() - above) + (static_cast<double>(above - below) / 2);
     }
   }
   for (std::size_t label = 0; label < classes; ++label) {

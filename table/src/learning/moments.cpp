@@ -25,7 +25,9 @@ std::optional<std::pair<double, double>> bounds_for(std::span<const double> all,
   for (std::size_t left = std::max<std::size_t>(all.size() / 500, 3); left > 0; --left) {
     const bool is_last = rest.back() - median > median - rest.front();
     const double farthest = is_last ? rest.back() : rest.front();
-    const std::size_t cells = counts_repeats ? 1 : std::ranges::equal_range(rest, farthest).size();
+    const auto repeats =
+        std::ranges::upper_bound(rest, farthest) - std::ranges::lower_bound(rest, farthest);
+    const std::size_t cells = counts_repeats ? 1 : repeats;
     rest = rest.subspan(is_last ? 0 : cells, rest.size() - cells);
     if (10 * rest.size() < 9 * all.size() || differ_by_rounding(rest.front(), rest.back())) break;
     const double width = rest.back() - rest.front();
