@@ -105,7 +105,8 @@ class StepCase:
     trains: bool = True
     # "dropout" follows each hidden layer; "residual" wraps each one that keeps its width.
     extra: str = ""
-    # "split" has the caller's own loss and the input gradient; "shuffled" a random batch.
+    # "split" has the caller's own loss and the input gradient; "shuffled" a random batch;
+    # "changing" a new batch size at each step, and no peer.
     form: str = ""
     learning_rate: float = 1e-3
     warm_up_steps: int = 50
@@ -134,6 +135,14 @@ NARROW_64 = StepCase(
     impls=WITH_GENERAL,
 )
 NARROW_128 = replace(NARROW_64, widths=(32, 128, 128, 128, 16))
+SMALL_ON_CPU = StepCase(
+    device="cpu",
+    precision="fp32",
+    widths=(784, 256, 128, 10),
+    batch=128,
+    steps_per_repeat=50,
+    torch_modes=("eager",),
+)
 
 STEP_CASES = {
     "step.small": StepCase(
@@ -166,6 +175,7 @@ STEP_CASES = {
     "step.dropout": replace(NARROW_64, extra="dropout"),
     "step.residual": replace(NARROW_64, extra="residual"),
     "step.shuffled": replace(NARROW_64, form="shuffled"),
+    "step.changing": replace(NARROW_64, form="changing", impls=("tenure", "general")),
     "split.narrow64": replace(NARROW_64, form="split"),
     "infer.narrow64": replace(NARROW_64, trains=False),
     "infer.narrow128": replace(NARROW_128, trains=False),
@@ -179,14 +189,8 @@ STEP_CASES = {
         # At the usual rate most units die, and zeros multiply faster than real numbers.
         learning_rate=1e-5,
     ),
-    "step.cpu": StepCase(
-        device="cpu",
-        precision="fp32",
-        widths=(784, 256, 128, 10),
-        batch=128,
-        steps_per_repeat=50,
-        torch_modes=("eager",),
-    ),
+    "step.cpu": SMALL_ON_CPU,
+    "step.cpu.changing": replace(SMALL_ON_CPU, form="changing", impls=("tenure",)),
 }
 
 CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase] = {

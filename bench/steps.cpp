@@ -82,12 +82,17 @@ Json time_step(const Json& spec, Session& session, const Dataset& batch) {
   std::optional<SplitStep> split;
   if (spec.at("form") == "split") split.emplace(session, batch);
   EpochOptions epoch{.batch_size = batch.rows(), .shuffle = spec.at("form") == "shuffled"};
+  // More sizes than a session keeps plans for, so that each is new to it.
+  const std::int64_t sizes = spec.at("form") == "changing" ? 20 : 1;
   const auto take_steps = [&](int count) {
     for (int step = 0; step < count; ++step, ++epoch.epoch) {
       if (split) {
         split->take();
       } else if (epoch.shuffle) {
         session.step(batch.batch(0, epoch));
+      } else if (sizes > 1) {
+        const std::int64_t rows = batch.rows() - (epoch.epoch % sizes);
+        session.step(batch.inputs().slice(0, 0, rows), batch.targets().slice(0, 0, rows));
       } else {
         session.step(batch.inputs(), batch.targets());
       }
@@ -111,7 +116,8 @@ Json time_step(const Json& spec, Session& session, const Dataset& batch) {
   });
   return {{"us", time / steps},
           {"mode", name_of(session.step_path(batch.rows()))},
-          {"first_step_ms", delay.count()}};
+          {"first_step_ms", delay.count()},
+          {"peak_bytes", session.pool().stats().peak_bytes}};
 }
 
 Model model_for(const Json& spec) {

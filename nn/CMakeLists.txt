@@ -14,9 +14,9 @@ tenure_add_module(nn USES loss
     src/optimizers/optimizer.cpp src/optimizers/updater.cpp
     src/ranks/agreement.cpp
     src/runtime/device_model.cpp src/runtime/device_weights.cpp src/runtime/general_plan.cpp
-    src/runtime/plan.cpp src/runtime/program.cpp src/runtime/session.cpp
-    src/runtime/session_state.cpp src/runtime/session_training.cpp src/runtime/staging.cpp
-    src/runtime/weights_layout.cpp
+    src/runtime/plan.cpp src/runtime/plan_cache.cpp src/runtime/program.cpp src/runtime/session.cpp
+    src/runtime/session_state.cpp src/runtime/session_training.cpp src/runtime/shared_buffers.cpp
+    src/runtime/staging.cpp src/runtime/weights_layout.cpp
     src/small/small_plan.cpp
   CUDA_SOURCES
     src/compiler/compiled_kernel_cuda.cpp src/compiler/nvrtc_cuda.cpp src/narrow/reduction_cuda.cu

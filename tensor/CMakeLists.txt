@@ -6,7 +6,7 @@ tenure_add_module(tensor USES memory
   SOURCES
     src/blas_buffers.cpp
     src/dtype.cpp src/gemm_cpu.cpp src/index_check.cpp src/matmul.cpp src/operands.cpp
-    src/operations.cpp src/shape.cpp src/view.cpp
+    src/operations.cpp src/shape.cpp src/subnormals.cpp src/view.cpp
   CUDA_SOURCES src/gemm_cuda.cpp src/kernels_cuda.cu)
 target_link_libraries(tenure_tensor
   PRIVATE OpenMP::OpenMP_CXX tenure::OpenBLAS)

@@ -28,6 +28,7 @@ void call_blas(const Gemm& gemm) {
             static_cast<Real>(gemm.beta), static_cast<Real*>(gemm.c), size(gemm.c_pitch));
   };
   const std::unique_lock buffer = take_blas_buffer();
+  const SubnormalScope scope(gemm.subnormals);
   if constexpr (std::is_same_v<Real, float>) {
     call(cblas_sgemm);
   } else {
@@ -66,20 +67,21 @@ Gemm tile_of(Gemm gemm, Grid size, std::int64_t row, std::int64_t column) {
 
 /// OpenBLAS's threads synchronize within a GEMM, which takes most of a small one's time. So each
 /// thread here computes a tile of C on its own. Inside this parallel region, the OpenMP build of
-/// OpenBLAS starts no further threads.
+/// OpenBLAS starts no further threads. A large GEMM is left to OpenBLAS, unless it flushes
+/// subnormals, which OpenBLAS's threads would not do.
 template <class Real>
 void multiply(const Gemm& gemm) {
   constexpr double kMinFmasPerThread = 1 << 16;
   constexpr double kFmasOfLargeGemm = 1 << 28;
   const double fmas = static_cast<double>(gemm.m * gemm.n) * static_cast<double>(gemm.k);
-  if (fmas < 2 * kMinFmasPerThread || fmas >= kFmasOfLargeGemm ||
-      openblas_get_parallel() != OPENBLAS_OPENMP) {
+  const bool is_large = fmas >= kFmasOfLargeGemm && gemm.subnormals == Subnormals::kept;
+  if (fmas < 2 * kMinFmasPerThread || is_large || openblas_get_parallel() != OPENBLAS_OPENMP) {
     call_blas<Real>(gemm);
     return;
   }
 
-  const Grid size = best_tile(gemm, std::min({omp_get_max_threads(), kMaxBlasCalls,
-                                              static_cast<int>(fmas / kMinFmasPerThread)}));
+  const auto threads = static_cast<int>(std::min<double>(fmas / kMinFmasPerThread, kMaxBlasCalls));
+  const Grid size = best_tile(gemm, std::min(omp_get_max_threads(), threads));
   const std::int64_t across = divide_up(gemm.n, size.columns);
   const std::int64_t tiles = divide_up(gemm.m, size.rows) * across;
 #pragma omp parallel for schedule(static) if (tiles > 1)

@@ -22,8 +22,10 @@ void write_apart_from(const TensorIn& in, const TensorOut& out, const ExecutionC
 
 }  // namespace
 
-NarrowPlan::NarrowPlan(DeviceModel& device_model, const PlanKey& key)
-    : Plan(device_model, key), program_(device_model.context.without_graphs()) {
+NarrowPlan::NarrowPlan(DeviceModel& device_model, const PlanKey& key,
+                       std::shared_ptr<PlanFamily> family)
+    : Plan(device_model, key, std::move(family)),
+      program_(device_model.context.without_graphs(), forward_memory()) {
   if (key.purpose == Purpose::step) {
     add_step();
     return;
@@ -125,7 +127,7 @@ NarrowPlan::Backward& NarrowPlan::backward_for(bool reaches_inputs, bool accumul
   const std::pair kind{reaches_inputs, accumulates};
   if (const auto known = backwards_.find(kind); known != backwards_.end()) return known->second;
 
-  Program program(program_.context());
+  Program program(program_.context(), backward_memory());
   program.reads_memory_of(program_);
   const NarrowPass pass{{.job = NarrowJob::backward,
                          .input_type = staged_.inputs.type,

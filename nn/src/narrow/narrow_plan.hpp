@@ -13,7 +13,7 @@ namespace tenure::detail {
 class NarrowPlan final : public Plan {
  public:
   /// Not for evaluation, nor for a step whose objective cannot be fused.
-  NarrowPlan(DeviceModel& device_model, const PlanKey& key);
+  NarrowPlan(DeviceModel& device_model, const PlanKey& key, std::shared_ptr<PlanFamily> family);
 
   void run(const BatchRows& rows) override;
   void forward(const BatchRows& rows, const TensorOut& outputs) override;

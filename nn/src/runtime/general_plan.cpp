@@ -8,8 +8,9 @@
 
 namespace tenure::detail {
 
-GeneralPlan::GeneralPlan(DeviceModel& device_model, const PlanKey& key, Path layers)
-    : Plan(device_model, key), program_(device_model.context) {
+GeneralPlan::GeneralPlan(DeviceModel& device_model, const PlanKey& key,
+                         std::shared_ptr<PlanFamily> family, Path layers)
+    : Plan(device_model, key, std::move(family)), program_(device_model.context, forward_memory()) {
   add_forward(layers);
   if (key.purpose == Purpose::evaluate) add_evaluation();
   if (key.purpose == Purpose::step) add_training();
@@ -73,7 +74,7 @@ GeneralPlan::Backward& GeneralPlan::backward_for(bool reaches_inputs, bool accum
   const std::pair kind{reaches_inputs, accumulates};
   if (const auto known = backwards_.find(kind); known != backwards_.end()) return known->second;
 
-  Program program(device_model().context);
+  Program program(device_model().context, backward_memory());
   program.reads_memory_of(program_);
   if (trains()) device_model().updater.value().begin_split_backward(program, accumulates);
   const Matrix gradient = program.allocate_matrix(trace_.outputs.matrix.grid());

@@ -14,7 +14,8 @@ class GeneralPlan final : public Plan {
  public:
   /// With `Path::narrow`, one kernel each way stands in for the layers. That is for evaluation, and
   /// for an objective that no kernel can inline.
-  GeneralPlan(DeviceModel& device_model, const PlanKey& key, Path layers);
+  GeneralPlan(DeviceModel& device_model, const PlanKey& key, std::shared_ptr<PlanFamily> family,
+              Path layers);
 
   [[nodiscard]] Shape output_shape() const override { return outputs().shape(); }
   void run(const BatchRows& rows) override;

@@ -1,6 +1,5 @@
 #include "plan.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 
 #include "general_plan.hpp"
@@ -12,19 +11,20 @@ namespace {
 
 [[noreturn]] void wrong_purpose() { throw std::logic_error("Session: a plan has another purpose"); }
 
-std::shared_ptr<Plan> make_plan(DeviceModel& device_model, const PlanKey& key) {
+}  // namespace
+
+std::shared_ptr<Plan> make_plan(DeviceModel& device_model, const PlanKey& key,
+                                const std::shared_ptr<PlanFamily>& family) {
   const bool is_step = key.purpose == Purpose::step;
   const Path path = choose_path(device_model, key.shard.rows, is_step, key.has_weights);
-  if (path == Path::small_batch) return std::make_shared<SmallPlan>(device_model, key);
+  if (path == Path::small_batch) return std::make_shared<SmallPlan>(device_model, key, family);
   const bool needs_loss_launches =
       key.purpose == Purpose::evaluate ||
       (is_step && !fused_loss(device_model.objective, key.shard.rows, device_model.outputs));
   if (path == Path::narrow && !needs_loss_launches)
-    return std::make_shared<NarrowPlan>(device_model, key);
-  return std::make_shared<GeneralPlan>(device_model, key, path);
+    return std::make_shared<NarrowPlan>(device_model, key, family);
+  return std::make_shared<GeneralPlan>(device_model, key, family, path);
 }
-
-}  // namespace
 
 Path choose_path(const DeviceModel& device_model, std::int64_t rows, bool is_step,
                  bool has_weights) {
@@ -45,24 +45,6 @@ void Plan::backward(const TensorIn& /*gradient*/, const BackwardOptions& /*optio
 void Plan::input_gradient(const BatchRows& /*rows*/, const TensorIn& /*gradient*/,
                           const TensorOut& /*result*/) {
   wrong_purpose();
-}
-
-const std::shared_ptr<Plan>& PlanCache::find_or_make(DeviceModel& device_model,
-                                                     const PlanKey& key) {
-  const auto is_free = [](const std::shared_ptr<Plan>& plan) { return plan.use_count() == 1; };
-  const auto known = std::ranges::find_if(plans_, [&](const std::shared_ptr<Plan>& plan) {
-    return plan->key() == key && is_free(plan);
-  });
-  if (known != plans_.end()) {
-    plans_.splice(plans_.begin(), plans_, known);
-    return plans_.front();
-  }
-  // Plans that are held do not count, so a step of many passes finds them all again.
-  std::size_t free_plans = 0;
-  plans_.remove_if([&](const std::shared_ptr<Plan>& plan) {
-    return is_free(plan) && ++free_plans >= kCapacity;
-  });
-  return plans_.emplace_front(make_plan(device_model, key));
 }
 
 }  // namespace tenure::detail

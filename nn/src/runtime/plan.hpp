@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
+#include <functional>
 #include <memory>
 
 #include <tenure/nn/session.hpp>
 
 #include "device_model.hpp"
 #include "ranks/shard.hpp"
+#include "shared_buffers.hpp"
 
 namespace tenure::detail {
 
@@ -53,6 +54,17 @@ struct BatchScore {
 [[nodiscard]] Path choose_path(const DeviceModel& device_model, std::int64_t rows, bool is_step,
                                bool has_weights = false);
 
+/// Plans that use the same memory, and so must run one at a time.
+struct PlanFamily {
+  std::shared_ptr<SharedBuffers> forward = std::make_shared<SharedBuffers>();
+  /// For backward passes that are programs of their own.
+  std::shared_ptr<SharedBuffers> backward = std::make_shared<SharedBuffers>();
+  std::function<bool()> make_room;
+  std::weak_ptr<Plan> last_used;
+  /// Whether a caller's graph uses the memory, which then stays with `last_used`.
+  bool is_captured = false;
+};
+
 /// The buffers and launches for one purpose and batch shape. Its calls queue work, on checked
 /// arguments, and each is for the purposes that it names.
 class Plan {
@@ -62,6 +74,7 @@ class Plan {
   virtual ~Plan() = default;
 
   [[nodiscard]] const PlanKey& key() const noexcept { return key_; }
+  [[nodiscard]] const std::shared_ptr<PlanFamily>& family() const noexcept { return family_; }
   [[nodiscard]] virtual Shape output_shape() const {
     return {key_.shard.rows, device_model_.outputs};
   }
@@ -79,8 +92,15 @@ class Plan {
                               const TensorOut& result);
 
  protected:
-  Plan(DeviceModel& device_model, const PlanKey& key) : device_model_(device_model), key_(key) {}
+  Plan(DeviceModel& device_model, const PlanKey& key, std::shared_ptr<PlanFamily> family)
+      : device_model_(device_model), key_(key), family_(std::move(family)) {}
 
+  [[nodiscard]] ProgramMemory forward_memory() const {
+    return {family_->forward, key_.shard.rows, family_->make_room};
+  }
+  [[nodiscard]] ProgramMemory backward_memory() const {
+    return {family_->backward, key_.shard.rows, family_->make_room};
+  }
   [[nodiscard]] DeviceModel& device_model() const noexcept { return device_model_; }
   [[nodiscard]] const Stream& stream() const noexcept { return device_model_.context.stream; }
   [[nodiscard]] bool trains() const noexcept {
@@ -90,20 +110,10 @@ class Plan {
  private:
   DeviceModel& device_model_;
   PlanKey key_;
+  std::shared_ptr<PlanFamily> family_;
 };
 
-/// The plans that were used last.
-class PlanCache {
- public:
-  static constexpr std::size_t kCapacity = 8;
-
-  /// Never gives a plan that a `ForwardPass` still holds.
-  const std::shared_ptr<Plan>& find_or_make(DeviceModel& device_model, const PlanKey& key);
-  /// For a split step's plan that a caller's graph uses, which may write to it at any later time.
-  void retire(const std::shared_ptr<Plan>& plan) { plans_.remove(plan); }
-
- private:
-  std::list<std::shared_ptr<Plan>> plans_;  // The latest first.
-};
+std::shared_ptr<Plan> make_plan(DeviceModel& device_model, const PlanKey& key,
+                                const std::shared_ptr<PlanFamily>& family);
 
 }  // namespace tenure::detail

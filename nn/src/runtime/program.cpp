@@ -49,13 +49,13 @@ bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
   gemm.c = c.data;
   gemm.c_pitch = c.pitch;
   gemm.may_use_scratch = true;
+  gemm.subnormals = Subnormals::flushed;
   auto plan = plan_gemm(gemm, context_.stream.device());
   if (!plan) return false;
 
-  PoolPtr<std::byte>& scratch = scratch_[static_cast<std::size_t>(stream_id)];
-  if (scratch.size() < plan->scratch_bytes()) {
-    scratch = {context_.pool, plan->scratch_bytes(), context_.stream};
-  }
+  const auto index = static_cast<std::size_t>(stream_id);
+  if (scratch_[index].size() < plan->scratch_bytes())
+    scratch_[index] = memory_.scratch(index, plan->scratch_bytes(), context_.pool, context_.stream);
   parts_.back().entries.push_back({stream_id, {}, std::move(plan)});
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -13,6 +14,7 @@
 #include <tenure/tensor/tensor.hpp>
 
 #include "matrix.hpp"
+#include "shared_buffers.hpp"
 
 namespace tenure::detail {
 
@@ -43,7 +45,8 @@ class Program {
  public:
   using Launch = std::function<void(const Stream&)>;
 
-  explicit Program(ExecutionContext context) : context_(std::move(context)), parts_(1) {}
+  explicit Program(ExecutionContext context, ProgramMemory memory = {})
+      : context_(std::move(context)), memory_(std::move(memory)), parts_(1) {}
 
   [[nodiscard]] const ExecutionContext& context() const noexcept { return context_; }
   /// The type of a GEMM's operands.
@@ -51,10 +54,12 @@ class Program {
     return context_.precision == Precision::bf16 ? DType::bfloat16 : DType::float32;
   }
 
-  /// Uninitialised memory that lives as long as the program.
+  /// Memory that lives as long as the program. Other programs may overwrite it between runs.
   template <Element T>
   TensorView<T> allocate(const Shape& shape) {
-    const TensorView<T> view = Tensor<T>(context_.pool, shape, context_.stream).view();
+    // Too many bytes to count are too many for the pool, which then says so.
+    const auto bytes = std::min<std::size_t>(shape.elements(), SIZE_MAX / sizeof(T)) * sizeof(T);
+    const TensorView<T> view(memory_.take(bytes, context_.pool, context_.stream).as<T>(), shape);
     uses(region_of(view), Access::write);
     return view;
   }
@@ -77,7 +82,7 @@ class Program {
   void add(StreamId stream_id, Launch launch);
   template <class Kernel>
   void add_kernel(const Kernel& kernel, StreamId stream_id = StreamId::main) {
-    add(stream_id, [kernel](const Stream& stream) { launch(kernel, stream); });
+    add(stream_id, [kernel](const Stream& stream) { launch(kernel, stream, Subnormals::flushed); });
   }
   /// Adds `c = a b`, where `gemm` gives the operands, their shared length and the epilogue.
   /// False, with nothing added, if the back end cannot fuse that epilogue.
@@ -119,11 +124,12 @@ class Program {
   void queue(const Part& part) const;
 
   ExecutionContext context_;
+  ProgramMemory memory_;
   std::vector<Part> parts_;
   std::vector<std::pair<Region, Access>> regions_;
   std::map<const void*, TensorOut> matrices_;
   /// A cuBLASLt workspace for each stream.
-  std::array<PoolPtr<std::byte>, 2> scratch_;
+  std::array<Bytes, 2> scratch_;
 };
 
 }  // namespace tenure::detail

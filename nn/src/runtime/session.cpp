@@ -93,10 +93,10 @@ void Session::input_gradient(const TensorIn& inputs, const TensorIn& output_grad
   const std::int64_t part = is_whole ? rows : self.inference_rows;
   for (std::int64_t first = 0; first < rows; first += part) {
     const std::int64_t count = std::min(part, rows - first);
-    Plan& plan = *self.plan_for(Purpose::input_gradient, Shard::whole(count), inputs);
-    plan.input_gradient({inputs, {first, count, rows}},
-                        count == rows ? output_gradient : output_gradient.slice(0, first, count),
-                        result.slice(0, first, count));
+    const auto plan = self.plan_for(Purpose::input_gradient, Shard::whole(count), inputs);
+    plan->input_gradient({inputs, {first, count, rows}},
+                         count == rows ? output_gradient : output_gradient.slice(0, first, count),
+                         result.slice(0, first, count));
   }
 }
 
@@ -128,11 +128,10 @@ Evaluation Session::evaluate(const Dataset& data) {
   if (can_split) parts.is_one_batch_ = false;
   for (std::int64_t index = 0; index < parts.batch_count(in_order); ++index) {
     const Batch batch = parts.batch(index, in_order);
-    Plan& plan = *self.plans.find_or_make(
-        self.device_model,
+    const auto plan = self.plans.find_or_make(
         self.check_batch(kOperation, Purpose::evaluate, data, Shard::whole(batch.rows())));
-    self.run(plan, batch);
-    plan.add_score_to(score);
+    self.run(*plan, batch);
+    plan->add_score_to(score);
   }
   self.check_sums();
   self.device_model.check_indices();

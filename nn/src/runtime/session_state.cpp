@@ -59,9 +59,9 @@ void Session::State::note_new_weights() noexcept {
   weights_stamp = stamps.fetch_add(1, std::memory_order_relaxed);
 }
 
-const std::shared_ptr<Plan>& Session::State::plan_for(Purpose purpose, const Shard& shard,
-                                                      const TensorIn& inputs) {
-  return plans.find_or_make(device_model, {purpose, shard, inputs.shape()[1], inputs.dtype()});
+std::shared_ptr<Plan> Session::State::plan_for(Purpose purpose, const Shard& shard,
+                                               const TensorIn& inputs) {
+  return plans.find_or_make({purpose, shard, inputs.shape()[1], inputs.dtype()});
 }
 
 void Session::State::check_device(const char* operation, const char* name,

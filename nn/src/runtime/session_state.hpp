@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "data/prefetcher.hpp"
-#include "plan.hpp"
+#include "plan_cache.hpp"
 
 namespace tenure {
 
@@ -26,8 +26,8 @@ struct TENURE_HIDDEN Session::State {
   /// Ends every `ForwardPass` made so far.
   void note_new_weights() noexcept;
   /// The plan for inputs with no targets.
-  const std::shared_ptr<detail::Plan>& plan_for(detail::Purpose purpose, const detail::Shard& shard,
-                                                const TensorIn& inputs);
+  std::shared_ptr<detail::Plan> plan_for(detail::Purpose purpose, const detail::Shard& shard,
+                                         const TensorIn& inputs);
 
   /// The shape of the outputs. Throws if the model cannot take the inputs.
   [[nodiscard]] Shape check_inputs(const char* operation, const TensorIn& inputs) const;
@@ -45,7 +45,7 @@ struct TENURE_HIDDEN Session::State {
   std::optional<std::int64_t> fixed_batch_size;
   /// The general path takes so many rows at a time, which bounds its memory.
   std::int64_t inference_rows;
-  detail::PlanCache plans;
+  detail::PlanCache plans{device_model};
   /// For `Session::update`.
   std::optional<detail::Program> update;
   std::optional<detail::Prefetcher> prefetcher;

@@ -27,7 +27,7 @@ void Session::step(const Batch& batch) {
   self.updater(kOperation);
   const PlanKey key =
       self.check_batch(kOperation, Purpose::step, batch.data_, self.shard_of(kOperation, batch));
-  self.run(*self.plans.find_or_make(self.device_model, key), batch);
+  self.run(*self.plans.find_or_make(key), batch);
   if (!stream().capturing()) self.position = batch.next_;
   self.note_new_weights();
 }

@@ -72,10 +72,11 @@ std::optional<FusedJob> small_job(const DeviceModel& device_model, std::int64_t 
   return suits_small_step(*job) ? job : std::nullopt;
 }
 
-SmallPlan::SmallPlan(DeviceModel& device_model, const PlanKey& key)
-    : Plan(device_model, key),
+SmallPlan::SmallPlan(DeviceModel& device_model, const PlanKey& key,
+                     std::shared_ptr<PlanFamily> family)
+    : Plan(device_model, key, std::move(family)),
       job_(small_job(device_model, key.shard.rows).value()),
-      program_(device_model.context.without_graphs()) {
+      program_(device_model.context.without_graphs(), forward_memory()) {
   job_.mean_loss = program_.allocate<float>({1}).get();
   Updater& updater = device_model.updater.value();
   job_.updates = updater.needs_only_loss(program_) && updater.has_packed_rules();

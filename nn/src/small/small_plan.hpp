@@ -14,7 +14,7 @@ namespace tenure::detail {
 /// A step on the small path. Its launches are so few that a graph would gain nothing.
 class SmallPlan final : public Plan {
  public:
-  SmallPlan(DeviceModel& device_model, const PlanKey& key);
+  SmallPlan(DeviceModel& device_model, const PlanKey& key, std::shared_ptr<PlanFamily> family);
 
   void run(const BatchRows& rows) override;
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include <tenure/internal/api.hpp>
+#include <tenure/internal/subnormals.hpp>
 #include <tenure/tensor/matmul.hpp>
 
 namespace tenure::detail {
@@ -49,6 +50,8 @@ struct Gemm {
   Epilogue epilogue = Epilogue::none;
   void* vector = nullptr;
   bool may_use_scratch = false;
+  /// For the CPU alone.
+  Subnormals subnormals = Subnormals::kept;
 
   [[nodiscard]] DType c_type() const { return keeps_floats ? DType::float32 : type; }
 };

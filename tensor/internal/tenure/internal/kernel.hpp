@@ -10,6 +10,7 @@
 
 #include <tenure/internal/round_up.hpp>
 #include <tenure/internal/strided_rows.hpp>
+#include <tenure/internal/subnormals.hpp>
 #include <tenure/memory/stream.hpp>
 
 namespace tenure::detail {
@@ -32,19 +33,27 @@ void launch_on_cuda(const Kernel& kernel, const Stream& stream);
 inline constexpr std::int64_t kCellsWorthThreads = 1 << 14;
 
 struct CpuLoop {
+  Subnormals subnormals;
+
   template <class Cells>
   void operator()(Grid grid, const Cells& cells) const {
     constexpr std::int64_t kTile = 4096;
     const std::int64_t tiles_per_row = divide_up(grid.columns, kTile);
 #ifdef _OPENMP  // CUDA files see this loop too, and never run it.
     const bool is_large = grid.rows * grid.columns * grid.cell_size >= kCellsWorthThreads;
-#pragma omp parallel for schedule(static) if (is_large)
+#pragma omp parallel if (is_large)
 #endif
-    for (std::int64_t tile = 0; tile < grid.rows * tiles_per_row; ++tile) {
-      const std::int64_t first = tile % tiles_per_row * kTile;
-      const std::int64_t last = std::min(first + kTile, grid.columns);
-      const auto cell = cells(tile / tiles_per_row);
-      for (std::int64_t column = first; column < last; ++column) cell(column);
+    {
+      const SubnormalScope scope(subnormals);
+#ifdef _OPENMP
+#pragma omp for schedule(static) nowait
+#endif
+      for (std::int64_t tile = 0; tile < grid.rows * tiles_per_row; ++tile) {
+        const std::int64_t first = tile % tiles_per_row * kTile;
+        const std::int64_t last = std::min(first + kTile, grid.columns);
+        const auto cell = cells(tile / tiles_per_row);
+        for (std::int64_t column = first; column < last; ++column) cell(column);
+      }
     }
   }
 };
@@ -58,11 +67,12 @@ void dispatch(const Stream& stream, const OnCuda& queue_on_cuda, const OnCpu& ru
   stream.enqueue(run_on_cpu);
 }
 
+/// `subnormals` is for the CPU alone.
 template <class Kernel>
-void launch(const Kernel& kernel, const Stream& stream) {
+void launch(const Kernel& kernel, const Stream& stream, Subnormals subnormals = Subnormals::kept) {
   dispatch(
       stream, [&](const auto& gpu) { launch_on_cuda(kernel, gpu); },
-      [kernel] { kernel.run(CpuLoop{}); });
+      [kernel, subnormals] { kernel.run(CpuLoop{subnormals}); });
 }
 
 }  // namespace tenure::detail
