@@ -68,7 +68,7 @@ else()
   target_sources(tenure_trainer PRIVATE trainer/training/ranks_no_mpi.cpp)
 endif()
 target_link_libraries(tenure_trainer
-  PRIVATE tenure::tenure tenure::table tenure_io_internal tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
+  PRIVATE tenure::tenure tenure::table tenure_table_internal CLI11::CLI11 fmt::fmt-header-only
           nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
 if(TENURE_INSTALL)
   set_target_properties(tenure_trainer PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

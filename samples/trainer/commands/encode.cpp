@@ -33,9 +33,10 @@ void encode(const EncodeFlags& flags) {
   std::ranges::transform(names, names.begin(), csv_cell);
   fmt::print("{}\n", fmt::join(names, ","));
   std::vector<float> numbers(names.size());
+  const auto row_inputs = std::span(numbers).first(encoding.width());
   const auto* labels = std::get_if<tenure::Labels>(&targets);
   for (std::int64_t row = 0; row < inputs.rows(); ++row) {
-    inputs.expand(row, std::span(numbers).first(encoding.width()));
+    inputs.expand(row, row_inputs);
     if (has_target) {
       numbers.back() = labels != nullptr ? static_cast<float>((*labels)[row])
                                          : get<tenure::HostMatrix>(targets).values[row];

@@ -17,7 +17,7 @@ void eval(const EvalFlags& flags, tenure::Device device) {
          .loss = loss,
          .data = inference.set,
          .rows = examples.rows(),
-         .scores = score(model, examples, loss, device),
+         .scores = score(model, examples, loss, device, flags.metrics || flags.json),
          .classes = class_names(model, inference.encoding),
          .shows_metrics = flags.metrics},
         flags.json);

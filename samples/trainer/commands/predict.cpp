@@ -108,7 +108,8 @@ std::vector<Cells> kept_columns(const std::optional<Table>& table, const Predict
 
 void print_line(const Cells& cells) {
   // A line with nothing in it would be no record.
-  fmt::print("{}{}\n", fmt::join(cells, ","), cells == Cells{""} ? "\"\"" : "");
+  const bool is_empty = cells.size() == 1 && cells[0].empty();
+  fmt::print("{}{}\n", fmt::join(cells, ","), is_empty ? "\"\"" : "");
 }
 
 }  // namespace

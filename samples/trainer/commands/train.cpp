@@ -97,7 +97,7 @@ void train(const TrainFlags& flags, Device device, const Ranks& ranks) {
   saver.require_finite(end);
   const auto [name, evaluated] =
       named("test", data.test, named("validation", data.validation, {"training", &data.training}));
-  const Scores scores = score(end.model, *evaluated, loss, device);
+  const Scores scores = score(end.model, *evaluated, loss, device, flags.metrics || flags.json);
   if (!std::isfinite(scores.evaluation.loss)) saver.fail_diverged("the final loss is not finite");
   saver.save(end);
   draw();

@@ -58,7 +58,7 @@ Labels classes_in(std::span<const float> outputs, std::int64_t width, LossKind l
 }
 
 void score_classes(Scores& scores, std::span<const float> outputs, const Labels& truths,
-                   LossKind loss) {
+                   LossKind loss, bool per_class) {
   const std::int64_t rows = std::ssize(truths);
   const std::int64_t width = std::ssize(outputs) / rows;
   const Labels answers = classes_in(outputs, width, loss);
@@ -79,7 +79,7 @@ void score_classes(Scores& scores, std::span<const float> outputs, const Labels&
   }
   scores.commonest_class = std::ranges::max_element(present) - present.begin();
   scores.baseline_accuracy = ratio(present[scores.commonest_class], rows);
-  if (classes > 1000) return;
+  if (!per_class || classes > 1000) return;
 
   double sum = 0;
   double count = 0;
@@ -123,7 +123,8 @@ std::vector<std::string> class_names(const Model& model, const std::optional<Enc
   return numbers;
 }
 
-Scores score(const Model& model, const Examples& examples, LossKind loss, Device device) {
+Scores score(const Model& model, const Examples& examples, LossKind loss, Device device,
+             bool per_class) {
   Session session(model, device, {.objective = objective_of(loss)});
   Scores scores{session.evaluate(examples.dataset_for(session, Weighting::even))};
   scores.evaluation.loss = examples.in_target_units(scores.evaluation.loss);
@@ -134,9 +135,10 @@ Scores score(const Model& model, const Examples& examples, LossKind loss, Device
   if (!classifies) {
     score_regression(scores, outputs, examples);
   } else if (const auto* shares = std::get_if<HostMatrix>(&examples.targets())) {
-    score_classes(scores, outputs, classes_in(shares->values, model.outputs(), loss), loss);
+    score_classes(scores, outputs, classes_in(shares->values, model.outputs(), loss), loss,
+                  per_class);
   } else {
-    score_classes(scores, outputs, get<Labels>(examples.targets()), loss);
+    score_classes(scores, outputs, get<Labels>(examples.targets()), loss, per_class);
   }
   return scores;
 }

@@ -50,7 +50,8 @@ struct Scores {
 };
 
 /// Evaluates in new fp32 sessions, so that train and eval give the same figures for one model.
+/// The scores `per_class` rank every row for every class, so they are left out unless asked for.
 Scores score(const tenure::Model& model, const Examples& examples, LossKind loss,
-             tenure::Device device);
+             tenure::Device device, bool per_class);
 
 }  // namespace trainer

@@ -36,22 +36,24 @@ bool holds_array(const fs::path& path) {
          detail::begins_as_array(start);
 }
 
+Examples examples_of(const Table& table, const Encoding& encoding, Encoder& encoder,
+                     const RowSet& rows) {
+  return {table.file(), encoder.inputs(rows), encoder.targets(rows), encoding};
+}
+
 Examples evaluation_rows(const Table& table, const Encoding& encoding, const TableFlags& flags) {
   Encoder encoder(table, encoding, flags, Encoder::Use::evaluation);
-  const RowSet rows = encoder.labelled_rows();
-  Examples examples{table.file(), encoder.inputs(rows), encoder.targets(rows), encoding};
+  Examples examples = examples_of(table, encoding, encoder, encoder.labelled_rows());
   encoder.finish();
   return examples;
 }
 
 TrainingData encoded(const Table& table, const Encoding& encoding, Encoder& encoder,
                      const Split& split) {
-  const auto examples_of = [&](const RowSet& rows) {
-    return Examples{table.file(), encoder.inputs(rows), encoder.targets(rows), encoding};
-  };
-  TrainingData data{.training = examples_of(split.training), .encoding = encoding};
+  TrainingData data{.training = examples_of(table, encoding, encoder, split.training),
+                    .encoding = encoding};
   if (std::ranges::count(split.validation, true) > 0)
-    data.validation = examples_of(split.validation);
+    data.validation = examples_of(table, encoding, encoder, split.validation);
   encoder.finish();
   return data;
 }

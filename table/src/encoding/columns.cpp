@@ -89,8 +89,7 @@ std::size_t column_for(const Table& table, const std::string& name, const char* 
   if (!table.layout().has_header) {
     fail(table.file(),
          "{} {}: no column has that name, as there is no header, so give a column's number, from 1 "
-         "to {}; or pass --header {} "
-         "if that line is one",
+         "to {}; or pass --header {} if that line is one",
          flag, in_quotes(name), count, table.line(0));
   }
   fail(table.file(), "{} {}: no column has that name; line {} has {}", flag, in_quotes(name),

@@ -33,11 +33,7 @@ void adapt_to(const Table& table, std::vector<Column>& columns, const TableFlags
     NumberStyle& style = styles[index] = {column.position};
     if (table.layout().separator == trained_separator) style.trained_mark = column.mark;
     if (numeric.contains(column.position)) column.words_are_missing = true;
-    if (column.is_date) {
-      column.date_order = flags.date_order
-                              ? flags.date_order
-                              : find_date_order(table, column.position, column.date_order);
-    }
+    if (column.is_date) column.date_order = find_date_order(table, column, flags.date_order);
     if (!column.is_number() || column.is_date) return;
     table.visit(style.column, [&](std::int64_t row, std::string_view cell) {
       if (!missing.matches_in_numbers(cell)) style.add(row, cell, read_number(cell));

@@ -189,10 +189,7 @@ class Learner {
 
   const Moments& measure(Decision& decision) const {
     Column& column = decision.column;
-    if (column.is_date) {
-      column.date_order =
-          flags_.date_order ? flags_.date_order : find_date_order(table_, column.position, {});
-    }
+    if (column.is_date) column.date_order = find_date_order(table_, column, flags_.date_order);
     if (column.position == target_ && flags_.log_target) {
       column.log_shift =
           Moments(table_, column, split_, missing_, Outliers::kept).least_positive.value_or(1);

@@ -36,9 +36,8 @@ DateParts::DateParts(std::string_view cell) {
   }
 }
 
-bool is_date(std::string_view cell) {
-  return std::ranges::count(std::array{"ydd", "ddy", "ddd", "dmy", "dmd", "mdy", "ymd"},
-                            DateParts(cell).shape) > 0;
+bool DateParts::is_date() const {
+  return std::ranges::count(std::array{"ydd", "ddy", "ddd", "dmy", "dmd", "mdy", "ymd"}, shape) > 0;
 }
 
 std::optional<double> read_date(std::string_view cell, DateOrder order) {
@@ -50,7 +49,7 @@ std::optional<double> read_date(std::string_view cell, DateOrder order) {
     std::tie(y, m, d) = std::tuple(d / 10'000, d / 100 % 100, d % 100);
   } else if (parts.shape == "yd" || parts.shape == "my") {  // A month stands for its first day.
     std::tie(y, m, d) = std::tuple(std::max(d, m), std::min(d, m), 1);
-  } else if (!is_date(cell)) {
+  } else if (!parts.is_date()) {
     return std::nullopt;
   } else if (parts.shape[0] == 'y' || (order == DateOrder::ymd && needs_order)) {
     std::swap(d, y);

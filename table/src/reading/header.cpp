@@ -32,20 +32,24 @@ bool has_label(const Record& record, const LayoutHints& hints) {
 struct Evidence {
   Evidence(std::span<const Record> records, const LayoutHints& hints) {
     const std::vector<std::string>& first = records[0].cells;
+    std::vector<const Record*> others;
+    for (const Record& row : records) {
+      if (row.cells != first) others.push_back(&row);
+    }
     for (std::size_t column = 0; column < first.size(); ++column) {
       std::multiset<CellKind> kinds;
       std::set<std::string_view> distinct;
-      for (const Record& row : records.subspan(1)) {
-        if (column >= row.cells.size() || row.cells == first) continue;
-        kinds.insert(kind_of_cell(row.cells[column]));
-        distinct.insert(row.cells[column]);
+      for (const Record* row : others) {
+        if (column >= row->cells.size()) continue;
+        kinds.insert(kind_of_cell(row->cells[column]));
+        distinct.insert(row->cells[column]);
       }
       const CellKind kind = kind_of_cell(first[column]);
       const bool is_new = kind == CellKind::word && !distinct.contains(first[column]);
       const std::size_t numbers = std::distance(kinds.lower_bound(CellKind::year), kinds.end());
       const auto count = [](int& total, bool holds) { total += holds ? 1 : 0; };
       count(values, kind > CellKind::word);
-      count(recurring, !is_new && !first[column].empty() && distinct.contains(first[column]));
+      count(recurring, !first[column].empty() && distinct.contains(first[column]));
       count(new_among_few, is_new && 4 * distinct.size() <= kinds.size());
       count(new_names, is_new && hints.names.contains(key_of(first[column])));
       count(above_numbers, is_new && numbers > kinds.count(CellKind::word));

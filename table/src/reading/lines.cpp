@@ -48,6 +48,15 @@ std::optional<std::string> unicode_form_of(std::string_view bytes) {
   return std::nullopt;
 }
 
+/// The bytes from the first zero on, or else up to the end of the first line that is not ASCII. ICU
+/// judges UTF-16 by 30 bytes, and gives up on UTF-8 in which one character in ten is damaged.
+std::string telling_part_of(const std::string& bytes) {
+  const std::size_t zero = bytes.find('\0');
+  if (zero != std::string::npos) return bytes.substr(zero / 2 * 2);
+  const auto wide = std::ranges::find_if(bytes, [](signed char byte) { return byte < 0; });
+  return bytes.substr(0, bytes.find_first_of("\r\n", wide - bytes.begin())) + '\n';
+}
+
 }  // namespace
 
 LineReader::LineReader(const std::filesystem::path& path, const std::optional<std::string>& charset,
@@ -88,16 +97,7 @@ void LineReader::append_text(const std::string& bytes) {
     }
     // The line end keeps a file's last byte from passing for the start of a character.
     auto form = unicode_form_of(bytes.size() < kReadBytes ? bytes + '\n' : bytes);
-    // ICU judges UTF-16 by 30 bytes, and gives up on UTF-8 in which one character in ten is
-    // damaged.
-    const std::size_t zero = bytes.find('\0');
-    const std::size_t wide =
-        std::ranges::find_if(bytes, [](signed char byte) { return byte < 0; }) - bytes.begin();
-    if (!form) {
-      form = unicode_form_of(zero != std::string::npos
-                                 ? bytes.substr(zero / 2 * 2)
-                                 : bytes.substr(0, bytes.find_first_of("\r\n", wide)) + '\n');
-    }
+    if (!form) form = unicode_form_of(telling_part_of(bytes));
     convert_from(form.value_or("Windows-1252"));
     if (!form && on_note_) {
       on_note_(fmt::format(

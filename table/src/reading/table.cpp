@@ -117,7 +117,7 @@ class Table::Builder {
       hints_.keeps_blank_rows ? append({line, {}}) : table_.skipped_lines_.push_back(line);
     }
     if (record.used_cells() == 0) return;
-    if (std::ranges::equal(std::span(record.cells).first(record.used_cells()), header_, {}, key_of,
+    if (std::ranges::equal(std::span(record.cells).first(record.used_cells()), header_keys_, {},
                            key_of)) {
       ++repeated_headers_;
       table_.skipped_lines_.push_back(record.line);
@@ -132,8 +132,9 @@ class Table::Builder {
     if (table_.layout_.has_row_names) names.emplace(names.begin());
     min_cells_ = first.used_cells() + names.size() - first.cells.size();
     if (table_.layout_.has_header) {
-      header_.assign(first.cells.begin(),
-                     first.cells.begin() + static_cast<std::ptrdiff_t>(first.used_cells()));
+      header_keys_.resize(first.used_cells());
+      std::ranges::transform(std::span(first.cells).first(first.used_cells()), header_keys_.begin(),
+                             key_of);
     } else {
       std::ranges::fill(names, "");
     }
@@ -204,7 +205,7 @@ class Table::Builder {
   Table& table_;
   const LayoutHints& hints_;
   RecordParser parser_;
-  std::vector<std::string> header_;
+  std::vector<std::string> header_keys_;
   std::vector<std::int64_t> empty_lines_;
   std::vector<std::int64_t> blank_lines_;
   std::size_t min_cells_ = 0;

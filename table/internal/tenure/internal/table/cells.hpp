@@ -25,8 +25,7 @@ struct TENURE_INTERNAL_API MissingWords {
 
   /// Whether the cell stands for a missing value in a column of text.
   [[nodiscard]] bool matches_in_text(std::string_view cell) const;
-  /// The same in a column of numbers, where "none", "-" and the like count too, and none is a
-  /// label.
+  /// The same in a column of numbers, where "none" and "-" count too, and `removed` does not apply.
   [[nodiscard]] bool matches_in_numbers(std::string_view cell) const;
 
   friend bool operator==(const MissingWords&, const MissingWords&) = default;

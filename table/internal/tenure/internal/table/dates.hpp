@@ -16,13 +16,15 @@ inline constexpr std::array<std::string_view, 3> kDateOrderNames{"dmy", "mdy", "
 struct DateParts {
   explicit DateParts(std::string_view cell);
 
+  [[nodiscard]] bool is_date() const;
+
   /// A letter for each: d for a day or month number, y for a year, m for a month's name, and ? for
   /// other digits. Empty if one of the parts is any other word.
   std::string shape;
   std::array<int, 3> values{};
 };
 
-bool is_date(std::string_view cell);
+inline bool is_date(std::string_view cell) { return DateParts(cell).is_date(); }
 /// The days since 1970, or nullopt if the cell is no date in that order. A time of day is ignored.
 std::optional<double> read_date(std::string_view cell, DateOrder order);
 
