@@ -83,7 +83,7 @@ DEVICE_TEST(many_batch_sizes_take_the_memory_of_the_largest) {
 
 DEVICE_TEST(what_another_batch_size_left_changes_no_bit) {
   constexpr std::int64_t kMost = 700;
-  std::mt19937 engine(5);
+  std::mt19937 engine(5);  // NOLINT(bugprone-random-generator-seed)
   AnyRows shared(*this, rich_model(), kMost);
   AnyRows spoilt(*this, rich_model(), kMost);
   fill(spoilt.inputs, std::nanf(""), stream);
@@ -151,7 +151,7 @@ DEVICE_TEST(graphs_of_two_batch_sizes_have_memory_apart) {
   const Graph large = Graph::capture(stream, [&] { own.infer(1000); });
   BOOST_CHECK_EQUAL(own.pool.stats().live_bytes - before, for_one);
   const Graph small = Graph::capture(stream, [&] { own.infer(999); });
-  BOOST_CHECK_GT(own.pool.stats().live_bytes - before, for_one + (900 * 256 * sizeof(float)));
+  BOOST_CHECK_GT(own.pool.stats().live_bytes - before, for_one + (sizeof(float) * 900 * 256));
 }
 
 DEVICE_TEST(a_full_pool_takes_back_the_memory_of_other_work) {

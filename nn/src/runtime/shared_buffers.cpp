@@ -31,10 +31,7 @@ Bytes ProgramMemory::scratch(std::size_t index, std::size_t bytes, const MemoryP
 
 Bytes ProgramMemory::allocate(std::size_t bytes, const MemoryPool& pool,
                               const Stream& stream) const {
-  const auto attempt = [&] {
-    PoolPtr<std::byte> owner(pool, bytes, stream);
-    return Bytes(owner);
-  };
+  const auto attempt = [&] { return PoolPtr<std::byte>(pool, bytes, stream).slice(0, bytes); };
   try {
     return attempt();
   } catch (const OutOfMemory&) {
