@@ -23,7 +23,7 @@ if(TARGET tenure::nn)
 endif()
 
 # With these beside the programs, the build's bench/ and lib/ work wherever they are copied.
-foreach(file run sweep tables big_tables chart cases.py programs.py
+foreach(file run step_sweep sweep tables big_tables chart cases.py programs.py
              torch_allocator.py torch_graph.py torch_losses.py torch_steps.py
              cuda_stream.hpp pool_cases.hpp rmm_pool.cpp timing.hpp)
   configure_file(${file} ${file} COPYONLY)

@@ -100,25 +100,46 @@ class StepCase:
     steps_per_repeat: int
     torch_modes: tuple[str, ...]
     loss: str = "cross_entropy"
-    activation: str = "relu"
+    activation: str = "ReLU"
     bias: bool = True
     trains: bool = True
-    # "dropout" follows each hidden layer; "residual" wraps each one that keeps its width.
+    # "dropout" follows each hidden layer, and "batch_norm" or "layer_norm" precedes its activation;
+    # "residual" wraps each one that keeps its width.
     extra: str = ""
-    # "split" has the caller's own loss and the input gradient; "shuffled" a random batch;
-    # "changing" a new batch size at each step, and no peer.
+    # "split" has the caller's own loss and the input gradient; "shuffled" takes random batches.
     form: str = ""
+    # Of a shuffled data set that is larger than a batch.
+    data_rows: int = 0
+    # Whether each step has a new batch size.
+    changing: bool = False
     learning_rate: float = 1e-3
     warm_up_steps: int = 50
     repeats: int = 15
     impls: tuple[str, ...] = ("tenure", "torch")
 
     def time(self, name: str, impl: str) -> Timing:
-        if impl != "torch":
-            spec = {**asdict(self), "fused": impl != "general"}
-            return timings_from(program("steps"), json.dumps(spec))[0]
-        package_folder("torch", "torch")
-        return fastest(timings_from(sys.executable, HERE / "torch_steps.py", name))
+        if impl == "torch":
+            return fastest(time_in_torch([self])[0])
+        return time_in_tenure([self], fused=impl == "tenure", graphs=impl == "replayed")[0]
+
+
+def time_in_tenure(cases: list[StepCase], fused: bool = True, graphs: bool = False) -> list[Timing]:
+    specs = [json.dumps({**asdict(case), "fused": fused, "graphs": graphs}) for case in cases]
+    return timings_from(program("steps"), *specs)
+
+
+TORCH_TIMINGS: dict[StepCase, list[Timing]] = {}
+
+
+def time_in_torch(cases: list[StepCase]) -> list[list[Timing]]:
+    """Each case's modes. Those asked for together are compiled side by side, and none twice."""
+    package_folder("torch", "torch")
+    if new := [case for case in dict.fromkeys(cases) if case not in TORCH_TIMINGS]:
+        specs = [json.dumps(asdict(case)) for case in new]
+        for timing in timings_from(sys.executable, HERE / "torch_steps.py", *specs):
+            modes = TORCH_TIMINGS.setdefault(new[timing["index"]], [])
+            modes.append({"us": timing["us"], "mode": timing["mode"]})
+    return [TORCH_TIMINGS[case] for case in cases]
 
 
 TORCH_MODES = ("eager", "compile", "graph", "compile+graph")
@@ -144,16 +165,35 @@ SMALL_ON_CPU = StepCase(
     torch_modes=("eager",),
 )
 
+SMALL = replace(
+    SMALL_ON_CPU,
+    device="cuda",
+    precision="tf32",
+    steps_per_repeat=200,
+    torch_modes=TORCH_MODES,
+    impls=WITH_GENERAL,
+)
+WIDE = StepCase(
+    device="cuda",
+    precision="bf16",
+    widths=(4096, 4096, 4096, 4096, 1024),
+    batch=8192,
+    steps_per_repeat=10,
+    torch_modes=TORCH_MODES,
+    # At the usual rate most units die, and zeros multiply faster than real numbers.
+    learning_rate=1e-5,
+)
+# These are set beside Tenure's own steady cases, and have no peer.
+ALONE = ("tenure", "general")
+FEW_ROWS = replace(NARROW_64, batch=4096, steps_per_repeat=200, impls=ALONE)
+
 STEP_CASES = {
-    "step.small": StepCase(
-        device="cuda",
-        precision="tf32",
-        widths=(784, 256, 128, 10),
-        batch=128,
-        steps_per_repeat=200,
-        torch_modes=TORCH_MODES,
-        impls=WITH_GENERAL,
-    ),
+    "step.small": replace(SMALL, impls=("tenure", "general", "replayed", "torch")),
+    "step.small.changing": replace(SMALL, changing=True, impls=ALONE),
+    **{
+        f"step.small.shuffled{rows}": replace(SMALL, form="shuffled", data_rows=rows, impls=ALONE)
+        for rows in (513, 1100, 65_536)
+    },
     "step.narrow64": NARROW_64,
     "step.narrow128": NARROW_128,
     "step.uneven": replace(
@@ -161,7 +201,7 @@ STEP_CASES = {
         widths=(27, 100, 75, 50, 7),
         batch=250_001,
         loss="cross_entropy",
-        activation="gelu",
+        activation="GELU",
         bias=True,
     ),
     "step.narrow16": replace(NARROW_64, widths=(32, 16, 16, 16, 16)),
@@ -171,26 +211,25 @@ STEP_CASES = {
     "step.deep128": replace(NARROW_64, widths=(32, *[128] * 5, 16)),
     "step.inputs33": replace(NARROW_64, widths=(33, 128, 128, 128, 16)),
     "step.bias": replace(NARROW_64, bias=True),
-    "step.gelu": replace(NARROW_64, activation="gelu"),
+    "step.gelu": replace(NARROW_64, activation="GELU"),
     "step.dropout": replace(NARROW_64, extra="dropout"),
     "step.residual": replace(NARROW_64, extra="residual"),
     "step.shuffled": replace(NARROW_64, form="shuffled"),
-    "step.changing": replace(NARROW_64, form="changing", impls=("tenure", "general")),
+    "step.batch_norm": replace(NARROW_64, extra="batch_norm", impls=("tenure", "torch")),
+    "step.layer_norm": replace(NARROW_64, extra="layer_norm"),
+    "step.fp32": replace(NARROW_64, precision="fp32", impls=("tenure", "torch")),
+    "step.changing": replace(NARROW_64, changing=True, impls=ALONE),
+    "step.rows4096": FEW_ROWS,
+    "step.rows4096.changing": replace(FEW_ROWS, changing=True),
+    "split.rows4096": replace(FEW_ROWS, form="split"),
+    "split.rows4096.changing": replace(FEW_ROWS, form="split", changing=True),
     "split.narrow64": replace(NARROW_64, form="split"),
     "infer.narrow64": replace(NARROW_64, trains=False),
     "infer.narrow128": replace(NARROW_128, trains=False),
-    "step.wide": StepCase(
-        device="cuda",
-        precision="bf16",
-        widths=(4096, 4096, 4096, 4096, 1024),
-        batch=8192,
-        steps_per_repeat=10,
-        torch_modes=TORCH_MODES,
-        # At the usual rate most units die, and zeros multiply faster than real numbers.
-        learning_rate=1e-5,
-    ),
+    "step.wide": WIDE,
+    "step.odd": replace(WIDE, widths=(4095, 4095, 4095, 4095, 1024)),
     "step.cpu": SMALL_ON_CPU,
-    "step.cpu.changing": replace(SMALL_ON_CPU, form="changing", impls=("tenure",)),
+    "step.cpu.changing": replace(SMALL_ON_CPU, changing=True, impls=("tenure",)),
 }
 
 CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase] = {

@@ -22,13 +22,14 @@ namespace {
 using namespace tenure;
 using Json = nlohmann::json;
 
-Dataset random_batch(const Session& session, const Model& model, std::int64_t rows,
-                     bool has_labels) {
+Dataset random_data(const Session& session, const Model& model, std::int64_t rows,
+                    bool has_labels) {
   Tensor<float> inputs(session.pool(), {rows, model.inputs()}, session.stream());
   fill_random(inputs, Uniform{}, session.stream());
   Tensor<float> draws(session.pool(), has_labels ? Shape{rows} : Shape{rows, model.outputs()},
                       session.stream());
-  const double high = has_labels ? static_cast<double>(model.outputs()) : 1;
+  // With half of the classes unused, there is something to learn from any number of rows.
+  const double high = has_labels ? static_cast<double>(model.outputs()) / 2 : 1;
   fill_random(draws, Uniform{.high = high, .seed = 1}, session.stream());
   if (!has_labels) return {inputs, draws};
   Tensor<std::int64_t> labels(session.pool(), {rows}, session.stream());
@@ -52,49 +53,49 @@ double time_inference(const Json& spec, Session& session, const TensorIn& inputs
 /// A step with the caller's own loss, and the input gradient.
 class SplitStep {
  public:
-  SplitStep(Session& session, const Dataset& batch)
+  SplitStep(Session& session, const Dataset& data)
       : session_(session),
-        batch_(batch),
-        outputs_(session.pool(), batch.targets().shape(), session.stream()),
-        input_gradient_(session.pool(), batch.inputs().shape(), session.stream()),
+        outputs_(session.pool(), data.targets().shape(), session.stream()),
+        input_gradient_(session.pool(), data.inputs().shape(), session.stream()),
         loss_(session.pool(), Shape{1}, session.stream()),
         workspace_(session.pool(), session.stream()) {}
 
-  void take() {
-    const ForwardPass pass = session_.training_forward(batch_.inputs(), outputs_);
-    mse_with_gradient(outputs_, batch_.targets(), outputs_, workspace_, session_.stream(), {},
-                      {loss_});
-    session_.backward(pass, outputs_, {.input_gradient = input_gradient_});
+  void take(const TensorIn& inputs, const TensorIn& targets) {
+    const std::int64_t rows = inputs.shape()[0];
+    const auto outputs = outputs_.view().slice(0, 0, rows);
+    const ForwardPass pass = session_.training_forward(inputs, outputs);
+    mse_with_gradient(outputs, targets, outputs, workspace_, session_.stream(), {}, {loss_});
+    session_.backward(pass, outputs, {.input_gradient = input_gradient_.view().slice(0, 0, rows)});
     session_.update();
   }
   [[nodiscard]] float last_loss() const { return loss_.read_to_vec().front(); }
 
  private:
   Session& session_;
-  const Dataset& batch_;
   Tensor<float> outputs_;
   Tensor<float> input_gradient_;
   Tensor<float> loss_;
   LossWorkspace workspace_;
 };
 
-Json time_step(const Json& spec, Session& session, const Dataset& batch) {
+Json time_step(const Json& spec, Session& session, const Dataset& data) {
   std::optional<SplitStep> split;
-  if (spec.at("form") == "split") split.emplace(session, batch);
-  EpochOptions epoch{.batch_size = batch.rows(), .shuffle = spec.at("form") == "shuffled"};
+  if (spec.at("form") == "split") split.emplace(session, data);
+  const bool shuffles = spec.at("form") == "shuffled";
+  const std::int64_t most_rows = spec.at("batch");
+  const std::int64_t batches = data.rows() / most_rows;
   // More sizes than a session keeps plans for, so that each is new to it.
-  const std::int64_t sizes = spec.at("form") == "changing" ? 20 : 1;
+  const std::int64_t sizes = spec.at("changing") ? 20 : 1;
+  std::int64_t taken = 0;
   const auto take_steps = [&](int count) {
-    for (int step = 0; step < count; ++step, ++epoch.epoch) {
-      if (split) {
-        split->take();
-      } else if (epoch.shuffle) {
-        session.step(batch.batch(0, epoch));
-      } else if (sizes > 1) {
-        const std::int64_t rows = batch.rows() - (epoch.epoch % sizes);
-        session.step(batch.inputs().slice(0, 0, rows), batch.targets().slice(0, 0, rows));
+    for (int step = 0; step < count; ++step, ++taken) {
+      const std::int64_t rows = most_rows - (taken % sizes);
+      if (shuffles) {
+        session.step(data.batch(taken % batches, {.batch_size = rows, .epoch = taken / batches}));
+      } else if (split) {
+        split->take(data.inputs().slice(0, 0, rows), data.targets().slice(0, 0, rows));
       } else {
-        session.step(batch.inputs(), batch.targets());
+        session.step(data.inputs().slice(0, 0, rows), data.targets().slice(0, 0, rows));
       }
     }
     Progress progress = session.progress();  // Waits for the device.
@@ -115,24 +116,28 @@ Json time_step(const Json& spec, Session& session, const Dataset& batch) {
     if (take_steps(steps).skipped_steps > 0) throw std::runtime_error("a step was skipped");
   });
   return {{"us", time / steps},
-          {"mode", name_of(session.step_path(batch.rows()))},
+          {"mode", name_of(session.step_path(most_rows))},
           {"first_step_ms", delay.count()},
           {"peak_bytes", session.pool().stats().peak_bytes}};
 }
 
 Model model_for(const Json& spec) {
-  const Model plain =
-      make_mlp(spec.at("widths"),
-               {.activation = spec.at("activation") == "gelu" ? Activation::gelu : Activation::relu,
-                .bias = spec.at("bias")});
-  Model model;
-  std::vector<Layer>& layers = model.root.children;
-  for (const PlacedLayer& placed : plain.layers()) {
-    const bool is_hidden = placed.layer != &plain.root.children.back();
-    const bool wraps =
-        spec.at("extra") == "residual" && is_hidden && placed.inputs == placed.outputs;
-    layers.push_back(wraps ? residual({*placed.layer}) : *placed.layer);
-    if (spec.at("extra") == "dropout" && is_hidden) layers.emplace_back(Dropout{0.1F});
+  const auto* activation = std::ranges::find(kActivations, spec.at("activation").get<std::string>(),
+                                             [](Activation own) { return name_of(own); });
+  bench::require(activation != kActivations.end());
+  const std::string extra = spec.at("extra");
+  Model model = make_mlp(spec.at("widths"), {.activation = *activation,
+                                             .bias = spec.at("bias"),
+                                             .batch_norm = extra.ends_with("_norm"),
+                                             .dropout = extra == "dropout" ? 0.1F : 0});
+  for (Layer& layer : std::span(model.root.children).first(model.root.children.size() - 1)) {
+    const auto* dense = std::get_if<Dense>(&layer);
+    const auto* norm = std::get_if<BatchNorm>(&layer);
+    if (extra == "residual" && dense->weights.shape()[0] == dense->weights.shape()[1]) {
+      layer = residual({layer});
+    } else if (extra == "layer_norm" && norm != nullptr) {
+      layer = LayerNorm(norm->scale.shape()[0]).then(*activation);
+    }
   }
   return model;
 }
@@ -146,11 +151,13 @@ Json time_case(const Json& spec) {
                   {.objective = classifies ? Objective(CrossEntropy{}) : Mse{},
                    .optimizer = Adam{spec.at("learning_rate")},
                    .precision = precisions.at(spec.at("precision")),
+                   .use_graphs = spec.at("graphs"),
                    .use_fused_paths = spec.at("fused")});
   const std::int64_t rows = spec.at("batch");
-  const Dataset batch = random_batch(session, model, rows, classifies);
-  if (spec.at("trains")) return time_step(spec, session, batch);
-  return {{"us", time_inference(spec, session, batch.inputs())},
+  const Dataset data =
+      random_data(session, model, std::max<std::int64_t>(rows, spec.at("data_rows")), classifies);
+  if (spec.at("trains")) return time_step(spec, session, data);
+  return {{"us", time_inference(spec, session, data.inputs())},
           {"mode", name_of(session.forward_path(rows))}};
 }
 

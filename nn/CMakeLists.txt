@@ -12,15 +12,18 @@ tenure_add_module(nn USES loss
     src/narrow/source.cpp src/narrow/writer.cpp
     src/objectives/objective.cpp
     src/optimizers/optimizer.cpp src/optimizers/updater.cpp
+    src/products/products.cpp
     src/ranks/agreement.cpp
     src/runtime/device_model.cpp src/runtime/device_weights.cpp src/runtime/general_plan.cpp
-    src/runtime/plan.cpp src/runtime/plan_cache.cpp src/runtime/program.cpp src/runtime/session.cpp
+    src/runtime/path_choice.cpp src/runtime/plan.cpp src/runtime/plan_cache.cpp
+    src/runtime/program.cpp src/runtime/session.cpp
     src/runtime/session_state.cpp src/runtime/session_training.cpp src/runtime/shared_buffers.cpp
     src/runtime/staging.cpp src/runtime/weights_layout.cpp
     src/small/small_plan.cpp
   CUDA_SOURCES
-    src/compiler/compiled_kernel_cuda.cpp src/compiler/nvrtc_cuda.cpp src/narrow/reduction_cuda.cu
-    src/runtime/fused_gpu_cuda.cpp src/runtime/kernels_cuda.cu src/small/small_cuda.cu)
+    src/compiler/compiled_kernel_cuda.cpp src/compiler/nvrtc_cuda.cpp src/products/thin_cuda.cu
+    src/runtime/fused_gpu_cuda.cpp src/runtime/kernels_cuda.cu src/runtime/partial_sums_cuda.cu
+    src/small/small_cuda.cu)
 target_link_libraries(tenure_nn PRIVATE OpenMP::OpenMP_CXX)
 if(NOT TENURE_HAS_CUDA)
   return()
@@ -48,10 +51,12 @@ endmacro()
 file(GLOB device_code CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src
      src/layers/*.cuh src/narrow/device/*.cuh src/objectives/*.hpp)
 tenure_embed(nn/src ${device_code} compiler/standard.cuh data/labels.hpp data/shuffle.hpp
-             layers/activations.hpp narrow/arguments.hpp narrow/places.hpp runtime/visit_enum.hpp)
+             layers/activations.hpp layers/dropout_draws.hpp narrow/arguments.hpp narrow/places.hpp
+             runtime/visit_enum.hpp)
 tenure_embed(nn/include tenure/nn/activation.hpp tenure/nn/detail/row_range.hpp)
 tenure_embed(loss/internal tenure/internal/loss_formulas.hpp tenure/internal/real.hpp)
-tenure_embed(tensor/internal tenure/internal/bad_index.hpp tenure/internal/random.hpp)
+tenure_embed(tensor/internal tenure/internal/bad_index.hpp tenure/internal/kernel_order.cuh
+             tenure/internal/random.hpp)
 tenure_embed(tensor/include tenure/tensor/detail/bad_index.hpp tenure/tensor/detail/host_device.hpp)
 tenure_embed(memory/include tenure/api.hpp)
 list(JOIN headers , headers)

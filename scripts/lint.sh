@@ -23,7 +23,7 @@ if files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 grep --line-number '#include 
 fi
 ruff check --quiet
 ruff format --check --quiet
-files '*.py' bench/{big_tables,chart,run,sweep,tables} ':!tests' | xargs -0 mypy --scripts-are-modules
+files '*.py' bench/{big_tables,chart,run,step_sweep,sweep,tables} ':!tests' | xargs -0 mypy --scripts-are-modules
 
 tidy() { xargs -0 --max-procs="$(nproc)" -I{} clang-tidy --quiet {} "$@"; }
 # A command for each file, which a unity build does not have.

@@ -125,10 +125,10 @@ if(TARGET tenure::nn)
     SOURCES batch_norm_test.cpp checkpoint_test.cpp custom_test.cu dataset_test.cpp dropout_test.cpp
             embedding_test.cpp fingerprint_test.cpp fold_test.cpp fused_test.cpp inputs_test.cpp
             layer_reference.cpp layers_test.cpp model_test.cpp narrow_test.cpp optimizers_test.cpp
-            plan_memory_test.cpp ranks_test.cpp reference.cpp session_test.cpp split_step_test.cpp
-            streaming_test.cpp subnormals_test.cpp training_test.cpp weights_test.cpp
+            plan_memory_test.cpp products_test.cpp ranks_test.cpp reference.cpp session_test.cpp
+            split_step_test.cpp streaming_test.cpp subnormals_test.cpp training_test.cpp weights_test.cpp
     STATIC_SOURCES disk_cache_test.cpp
-    CUDA_SOURCES plain_cuda_test.cpp ../support/ptx_version.cu
+    CUDA_SOURCES plain_cuda_test.cpp ../support/busy_kernel.cu ../support/ptx_version.cu
     LIBRARIES tenure::nn)
   if(TENURE_HAS_CUDA AND NOT BUILD_SHARED_LIBS)
     target_sources(tenure_nn_test PRIVATE nn/paths_test.cpp)

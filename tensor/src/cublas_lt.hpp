@@ -14,6 +14,7 @@ struct CublasLt {
   TENURE_LIBRARY_FUNCTION(status_name, cublasLtGetStatusName);
   TENURE_LIBRARY_FUNCTION(heuristic, cublasLtMatmulAlgoGetHeuristic);
   TENURE_LIBRARY_FUNCTION(algorithm_attribute, cublasLtMatmulAlgoConfigGetAttribute);
+  TENURE_LIBRARY_FUNCTION(check_algorithm, cublasLtMatmulAlgoCheck);
   TENURE_LIBRARY_FUNCTION(matmul, cublasLtMatmul);
   TENURE_LIBRARY_FUNCTION(set_operation, cublasLtMatmulDescSetAttribute);
   TENURE_LIBRARY_FUNCTION(set_preference, cublasLtMatmulPreferenceSetAttribute);

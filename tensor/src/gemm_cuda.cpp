@@ -1,14 +1,17 @@
 // GEMMs on cuBLASLt. It is column-major, and reads a row-major matrix as its transpose, so C = A B
 // is computed as C' = B' A': our B is its "A", and our A is its "B".
 #include <array>
+#include <bit>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include <tenure/internal/cuda_call.hpp>
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/gemm.hpp>
+#include <tenure/internal/round_up.hpp>
 
 #include "cublas_lt.hpp"
 
@@ -99,6 +102,25 @@ class CudaGemmPlan final : public GemmPlan {
     return choice.has_value();
   }
 
+  /// Takes the algorithm of a GEMM with a few more rows in its batch. False if that will not do.
+  bool borrow_algorithm() {
+    if (gemm_.batch_side == BatchSide::none) return false;
+    Gemm like = gemm_;
+    std::int64_t& rows = gemm_.batch_side == BatchSide::m ? like.m : like.k;
+    rows = round_up<std::int64_t>(
+        rows, std::max<std::int64_t>(std::bit_floor<std::uint64_t>(rows) / 8, 8));
+    const auto algorithm = remembered_algorithm(like, device_);
+    if (!algorithm ||
+        cublas_lt().check_algorithm(handle_, &operation_, &b_, &a_, &c_, &c_, &algorithm->algo,
+                                    &choice_) != CUBLAS_STATUS_SUCCESS) {
+      return false;
+    }
+    choice_.algo = algorithm->algo;
+    // The same for each batch, so that they can share it.
+    choice_.workspaceSize = std::max(choice_.workspaceSize, algorithm->workspaceSize);
+    return choice_.state == CUBLAS_STATUS_SUCCESS;
+  }
+
   [[nodiscard]] std::size_t scratch_bytes() const noexcept override {
     return choice_.workspaceSize;
   }
@@ -118,6 +140,28 @@ class CudaGemmPlan final : public GemmPlan {
   }
 
  private:
+  using Choice = std::optional<cublasLtMatmulHeuristicResult_t>;
+
+  static Choice remembered_algorithm(const Gemm& gemm, Device device) {
+    const auto alignment = [&](const void* data, std::int64_t pitch) {
+      return alignment_of(data, pitch, gemm.type);
+    };
+    const std::tuple key(device.index(), gemm.type, gemm.keeps_floats, gemm.precision, gemm.m,
+                         gemm.n, gemm.k, gemm.a.pitch, gemm.a.transposed, gemm.b.pitch,
+                         gemm.b.transposed, gemm.c_pitch, gemm.epilogue, gemm.may_use_scratch,
+                         alignment(gemm.a.data, 0), alignment(gemm.b.data, 0),
+                         alignment(gemm.c, 0));
+    constexpr std::size_t kMostRemembered = 4096;
+    static std::mutex mutex;
+    static auto* const choices = new std::map<std::remove_const_t<decltype(key)>, Choice>;
+    const std::scoped_lock lock(mutex);
+    if (const auto known = choices->find(key); known != choices->end()) return known->second;
+    if (choices->size() == kMostRemembered) choices->clear();
+    CudaGemmPlan plan(gemm, device);
+    const Choice choice = plan.choose_algorithm() ? Choice(plan.choice_) : std::nullopt;
+    return choices->emplace(key, choice).first->second;
+  }
+
   void describe_operation() {
     const bool is_double = gemm_.type == DType::float64;
     const Precision precision =
@@ -143,8 +187,7 @@ class CudaGemmPlan final : public GemmPlan {
                                   matrix.pitch));
   }
 
-  std::optional<cublasLtMatmulHeuristicResult_t> first_usable_algorithm(
-      std::uint64_t scratch_limit) {
+  Choice first_usable_algorithm(std::uint64_t scratch_limit) {
     cublasLtMatmulPreferenceOpaque_t preference{};
     check(cublas_lt().init_preference(&preference, sizeof(preference)));
     const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
@@ -197,7 +240,7 @@ bool has_bf16_units(Device gpu) { return capability_of(gpu) >= 80; }
 std::unique_ptr<GemmPlan> plan_gemm_on_cuda(const Gemm& gemm, Device device) {
   const CurrentDevice current(device);
   auto plan = std::make_unique<CudaGemmPlan>(gemm, device);
-  if (plan->choose_algorithm()) return plan;
+  if (plan->borrow_algorithm() || plan->choose_algorithm()) return plan;
   if (gemm.epilogue != Epilogue::none) return nullptr;
   if (gemm.type == DType::bfloat16 && !has_bf16_units(device)) {
     throw DeviceError(text("matmul: bfloat16 needs sm_80 or later, and ", device.name(), " is sm_",

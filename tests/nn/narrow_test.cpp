@@ -103,6 +103,15 @@ GPU_TEST(random_split_steps_agree_with_the_general_path_and_float64) {
       BOOST_CHECK_LT(relative_error(values, general.numbers.at(name)), slack(name));
     }
     if (!fused.draw.has_dropout) check_with_float64(fused, slack);
+
+    for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+      const SplitRun unfused(*this, seed, precision, false);
+      for (const auto& [name, values] : unfused.numbers) {
+        BOOST_TEST_INFO(name << " on the GPU's general path, in " << name_of(precision));
+        BOOST_CHECK_LT(relative_error(values, exact.numbers.at(name)),
+                       precision == Precision::fp32 ? 1e-4 : slack(name));
+      }
+    }
   }
 }
 

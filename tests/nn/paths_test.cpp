@@ -10,7 +10,7 @@ static_assert(tenure::Path::small_batch != tenure::Path::general && sizeof(small
 
 #include "compiler/nvrtc.hpp"
 #include "random_case.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/path_choice.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -14,9 +14,11 @@ namespace {
 
 /// A session of a model with 6 inputs and 3 outputs, which works on the first rows of its data.
 struct AnyRows {
-  AnyRows(const OnDevice& on, const Model& model, std::int64_t most, const PoolOptions& limits = {})
+  AnyRows(const OnDevice& on, const Model& model, std::int64_t most, const PoolOptions& limits = {},
+          bool use_graphs = false)
       : pool(on.device, limits),
-        session(model, pool, on.stream, {.objective = Mse{}, .optimizer = Adam{0.01}}),
+        session(model, pool, on.stream,
+                {.objective = Mse{}, .optimizer = Adam{0.01}, .use_graphs = use_graphs}),
         inputs(upload(on, {most, 6}, random_floats(most * 6, 1))),
         targets(upload(on, {most, 3}, random_floats(most * 3, 2))),
         outputs(on.pool, {most, 3}, on.stream),
@@ -81,10 +83,10 @@ DEVICE_TEST(many_batch_sizes_take_the_memory_of_the_largest) {
   }
 }
 
-DEVICE_TEST(what_another_batch_size_left_changes_no_bit) {
+DEVICE_TEST(neither_graphs_nor_what_another_batch_size_left_change_a_bit) {
   constexpr std::int64_t kMost = 700;
   std::mt19937 engine(5);  // NOLINT(bugprone-random-generator-seed)
-  AnyRows shared(*this, rich_model(), kMost);
+  AnyRows shared(*this, rich_model(), kMost, {}, true);
   AnyRows spoilt(*this, rich_model(), kMost);
   fill(spoilt.inputs, std::nanf(""), stream);
   for (int trial = 0; trial < 40; ++trial) {

@@ -1,13 +1,12 @@
-#include "lesser_card.hpp"
-
+// Makes the GPU pass for a lesser one, by standing in front of CUDA through the linker's --wrap.
+// With TENURE_TEST_CARD set to t4, a100 or rtx3090, the library is told of that card's capability,
+// multiprocessors and shared memory, and is refused what the card would refuse.
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdlib>
 #include <span>
 #include <stdexcept>
 #include <string_view>
-#include <utility>
 
 #include <cuda_runtime_api.h>
 
@@ -45,19 +44,7 @@ int attribute_on(const Card& card, cudaDeviceAttr which, int real) {
   return which == cudaDevAttrClusterLaunch ? 0 : real;
 }
 
-std::atomic<bool> refuses_cooperation = false;
-std::atomic<int> refused_launches = 0;
-
 }  // namespace
-
-NoCooperativeLaunches::NoCooperativeLaunches() {
-  refused_launches = 0;
-  refuses_cooperation = true;
-}
-
-NoCooperativeLaunches::~NoCooperativeLaunches() { refuses_cooperation = false; }
-
-int NoCooperativeLaunches::refusals() { return refused_launches; }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage,readability-identifier-naming)
 extern "C" {
@@ -89,12 +76,6 @@ cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const v
   for (const cudaLaunchAttribute& asked : std::span(config->attrs, config->numAttrs)) {
     if (asked.id == cudaLaunchAttributeClusterDimension && card != nullptr) {
       return cudaErrorInvalidClusterSize;
-    }
-    if (asked.id != cudaLaunchAttributeCooperative) continue;
-    if (refuses_cooperation ||
-        (card != nullptr && std::cmp_greater(config->gridDim.x, card->multiprocessors))) {
-      ++refused_launches;
-      return cudaErrorCooperativeLaunchTooLarge;
     }
   }
   return __real_cudaLaunchKernelExC(config, kernel, arguments);

@@ -4,6 +4,7 @@
 
 #include <tenure/internal/cuda_call.hpp>
 #include <tenure/internal/cuda_driver.hpp>
+#include <tenure/internal/early_launch.hpp>
 
 #include "compiled_kernel.hpp"
 #include "disk_cache.hpp"
@@ -22,7 +23,7 @@ struct LibraryCalls {
   TENURE_DRIVER_FUNCTION(set_attribute, cuKernelSetAttribute);
   TENURE_DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
   // The runtime of CUDA 12.4 cannot launch such a kernel.
-  TENURE_DRIVER_FUNCTION(launch, cuLaunchKernel);
+  TENURE_DRIVER_FUNCTION(launch, cuLaunchKernelEx);
 };
 
 const LibraryCalls& library_calls() {
@@ -99,8 +100,19 @@ CompiledKernel load_kernel(const KernelSource& source, const char* name, Device 
 void CompiledKernel::launch(int blocks, int threads, void* argument, const Stream& stream) const {
   const DeviceScope current(stream.device());
   require_context(stream.device());
-  check_driver(library_calls().launch(static_cast<CUfunction>(handle), blocks, 1, 1, threads, 1, 1,
-                                      shared_bytes, stream.native(), &argument, nullptr),
+  CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                          .value = {.programmaticStreamSerializationAllowed = 1}};
+  const CUlaunchConfig config{static_cast<unsigned>(blocks),
+                              1,
+                              1,
+                              static_cast<unsigned>(threads),
+                              1,
+                              1,
+                              static_cast<unsigned>(shared_bytes),
+                              stream.native(),
+                              &early,
+                              may_launch_early(stream) ? 1U : 0U};
+  check_driver(library_calls().launch(&config, static_cast<CUfunction>(handle), &argument, nullptr),
                "launch a kernel");
 }
 

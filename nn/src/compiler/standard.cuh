@@ -11,7 +11,7 @@ using uint32_t = unsigned;
 using uint64_t = unsigned long long;
 using uintptr_t = uint64_t;
 
-using ::ceil, ::copysign, ::exp, ::fabs, ::fma, ::fmax, ::isfinite, ::log1p, ::rint, ::tanh;
+using ::ceil, ::copysign, ::exp, ::fabs, ::fma, ::fmax, ::fmin, ::isfinite, ::log1p, ::rint, ::tanh;
 
 namespace numbers {
 inline constexpr double pi = 3.141592653589793;

@@ -86,23 +86,24 @@ struct StageCells : StageOperands {
     return kHasWeights && row_weights.data != nullptr ? row_weights[source_row] : 1;
   }
 
-  [[nodiscard]] TENURE_HOST_DEVICE Chunk load(std::int64_t source_row, std::int64_t first) const {
-    const Row<const Input> from = row_of<const Input>(source.inputs, source_row);
-    if constexpr (std::is_same_v<Input, float>) {
-      if (first + Chunk::kSize <= inputs.columns && has_aligned_rows(source.inputs, Chunk::kSize)) {
+  template <class T>
+  TENURE_HOST_DEVICE static Chunk load(const StridedRows& matrix, std::int64_t columns,
+                                       std::int64_t source_row, std::int64_t index) {
+    const std::int64_t first = index * Chunk::kSize;
+    const Row<const T> from = row_of<const T>(matrix, source_row);
+    if constexpr (std::is_same_v<T, float>) {
+      if (first + Chunk::kSize <= columns && has_aligned_rows(matrix, Chunk::kSize))
         return *reinterpret_cast<const Chunk*>(&from[first]);
-      }
     }
     Chunk chunk;
-    for (int i = 0; i < Chunk::kSize; ++i) {
-      chunk.at[i] = first + i < inputs.columns ? static_cast<float>(from[first + i]) : 0;
-    }
+    for (int i = 0; i < Chunk::kSize; ++i)
+      chunk.at[i] = first + i < columns ? static_cast<float>(from[first + i]) : 0;
     return chunk;
   }
 
   TENURE_HOST_DEVICE void stage_chunk(std::int64_t row, std::int64_t source_row,
                                       std::int64_t index) const {
-    Chunk chunk = load(source_row, index * Chunk::kSize);
+    Chunk chunk = load<Input>(source.inputs, inputs.columns, source_row, index);
     constexpr float kBecomesInfinite = 0x1.FFp127F;  // In bfloat16.
     const float limit =
         inputs.type == DType::bfloat16 ? kBecomesInfinite : std::numeric_limits<float>::infinity();
@@ -121,13 +122,14 @@ struct StageCells : StageOperands {
   }
 
   TENURE_HOST_DEVICE void stage_target(std::int64_t row, std::int64_t source_row,
-                                       std::int64_t column) const {
+                                       std::int64_t index) const {
     const float weight = weight_of(source_row);
     const bool is_masked = weight == 0;
     float class_weight = 1;
     if (source.labels.data == nullptr) {
-      targets.rows.floats(row)[column] =
-          is_masked ? 0 : row_of<const float>(source.targets, source_row)[column];
+      targets.rows.row(row).set_chunk(
+          index, is_masked ? Chunk{}
+                           : load<float>(source.targets, targets.rows.columns, source_row, index));
     } else {
       const std::int64_t given = is_masked ? 0 : source.labels[source_row];
       const std::int64_t label = source.checked(given, source_row);
@@ -136,10 +138,13 @@ struct StageCells : StageOperands {
       if (targets.labels != nullptr) {
         targets.labels[row] = given;
       } else {
-        targets.rows.floats(row)[column] = one_hot(label, column, targets.rows.columns);
+        Chunk chunk;
+        for (int i = 0; i < Chunk::kSize; ++i)
+          chunk.at[i] = one_hot(label, (index * Chunk::kSize) + i, targets.rows.columns);
+        targets.rows.row(row).set_chunk(index, chunk);
       }
     }
-    if (!kHasWeights || column > 0) return;
+    if (!kHasWeights || index > 0) return;
     const float checked = weight >= 0 ? weight : std::numeric_limits<float>::quiet_NaN();
     targets.weights.floats(row)[0] = checked;
     targets.weights.floats(row)[1] = checked * class_weight;
@@ -165,7 +170,8 @@ struct StageKernel {
   template <class Input>
   void run_for(const auto& loop) const {
     const StagedTargets& targets = operands.targets;
-    const std::int64_t target_columns = targets.labels != nullptr ? 1 : targets.rows.columns;
+    const std::int64_t target_columns =
+        targets.labels != nullptr ? 1 : targets.rows.chunks().columns;
     const Grid grid{std::max(operands.inputs.rows, targets.count),
                     operands.inputs.chunks().columns + target_columns, Chunk::kSize};
     if (targets.weights) {

@@ -6,6 +6,36 @@
 
 namespace tenure::detail {
 
+/// For outputs that will be rounded to bfloat16. The GPU's own tanh is good to 11 bits, and takes
+/// half the instructions of an exponential and a reciprocal.
+template <Activation kActivation>
+TENURE_DEVICE Activated activate_roughly(float z, float frequency) {
+  const auto tanh = [](float x) {
+    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+  };
+  const auto sigmoid_of_twice = [&](float x) { return (0.5F * tanh(x)) + 0.5F; };
+  if constexpr (kActivation == Activation::tanh) {
+    const float value = tanh(z);
+    return {value, 1 - (value * value)};
+  } else if constexpr (kActivation == Activation::sigmoid) {
+    const float value = sigmoid_of_twice(z / 2);
+    return {value, value - (value * value)};
+  } else if constexpr (kActivation == Activation::silu) {
+    const float gate = sigmoid_of_twice(z / 2);
+    return {z * gate, gate + ((z * gate) * (1 - gate))};
+  } else if constexpr (kActivation == Activation::gelu) {
+    using Gelu = Formula<Activation::gelu>;
+    const float square = std::fmin(z * z, 1e4F);  // Or the derivative would be 0 times infinity.
+    const float gate = sigmoid_of_twice(z * ((Gelu::kLinear / 2) + (Gelu::kCubic / 2 * square)));
+    const float value = z * gate;
+    return {value,
+            gate + ((value - (value * gate)) * (Gelu::kLinear + (3 * Gelu::kCubic * square)))};
+  } else {
+    return activate<Formula<kActivation>>(z, frequency);
+  }
+}
+
 /// `kAt` is where the stack has room for the `Derivatives`, a tile.
 template <Activation kActivation, class Derivatives, bool kHasBackward, int kAt>
 class TileActivation {
@@ -17,8 +47,12 @@ class TileActivation {
 
   template <class Tile>
   TENURE_DEVICE void set(Tile& outputs, int pair, float2 sums) {
-    const Activated x = activate<Formula<kActivation>>(sums.x, frequency_);
-    const Activated y = activate<Formula<kActivation>>(sums.y, frequency_);
+    const auto activated = [this](float z) {
+      return kIsBf16<Tile> ? activate_roughly<kActivation>(z, frequency_)
+                           : activate<Formula<kActivation>>(z, frequency_);
+    };
+    const Activated x = activated(sums.x);
+    const Activated y = activated(sums.y);
     outputs.set(pair, without_padding<kWidth>(pair, {x.value, y.value}));
     derivatives_.set(pair, without_padding<kWidth>(pair, {x.derivative, y.derivative}));
   }

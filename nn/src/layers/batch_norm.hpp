@@ -12,7 +12,7 @@
 
 namespace tenure::detail {
 
-/// Batch norm's part in an `ActivateKernel`, with the batch's statistics or the running ones.
+/// Batch norm's vectors, with the batch's statistics or the running ones.
 struct BatchNormAffine {
   float* means;
   float* variances;
@@ -20,17 +20,27 @@ struct BatchNormAffine {
   const float* scales;
   const float* biases;
 
-  [[nodiscard]] TENURE_HOST_DEVICE float inverse_deviation(std::int64_t column) const {
-    return 1 / std::sqrt(variances[column] + epsilon);
+  [[nodiscard]] TENURE_HOST_DEVICE Chunk inverse_deviations(std::int64_t index) const {
+    return map_chunks([this](float variance) { return inverse_root(variance + epsilon); },
+                      chunk_of(variances, index));
   }
-  [[nodiscard]] TENURE_HOST_DEVICE float standardised(float x, std::int64_t column) const {
-    return (x - means[column]) * inverse_deviation(column);
+  [[nodiscard]] TENURE_HOST_DEVICE Chunk standardised(const Chunk& inputs,
+                                                      std::int64_t index) const {
+    return map_chunks([](float x, float mean, float inverse) { return (x - mean) * inverse; },
+                      inputs, chunk_of(means, index), inverse_deviations(index));
   }
-  [[nodiscard]] TENURE_HOST_DEVICE BatchNormAffine for_row(std::int64_t /*row*/) const {
-    return *this;
-  }
-  TENURE_HOST_DEVICE float operator()(float x, std::int64_t column) const {
-    return (standardised(x, column) * scales[column]) + biases[column];
+};
+
+struct BatchNormSource {
+  Matrix inputs;
+  BatchNormAffine norm;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, x = inputs.row(row)](std::int64_t index) {
+      return map_chunks([](float z, float scale, float bias) { return (z * scale) + bias; },
+                        norm.standardised(x.chunk(index), index), chunk_of(norm.scales, index),
+                        chunk_of(norm.biases, index));
+    };
   }
 };
 
@@ -132,7 +142,8 @@ struct BatchNormGradientJob {
   }
 
   TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
-    const double product = sums.second * normalise.inverse_deviation(column);
+    const double product =
+        sums.second * inverse_root(normalise.variances[column] + normalise.epsilon);
     bias.take(column, sums.first);
     scale.take(column, product);
     if (reduced.data != nullptr) reduced.set(column, {sums.first, product});
@@ -161,29 +172,31 @@ struct ReducedCorrectionsKernel {
 };
 
 /// The gradient of the inputs, once the job has run.
-struct BatchNormBackwardKernel {
-  BatchNormGradientJob job;
-  Matrix to;
+struct BatchNormBackwardSource {
+  Matrix inputs;
+  Matrix gradient;
+  BatchNormAffine norm;
+  Matrix corrections;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    return [norm = job.normalise, x = job.inputs.row(row), dz = job.gradient.row(row),
-            by_mean = job.corrections.floats(0), by_variance = job.corrections.floats(1),
-            dx = to.row(row)](std::int64_t column) {
-      const float correction =
-          by_mean[column] + (by_variance[column] * norm.standardised(x[column], column));
-      dx.set(column,
-             (dz[column] - correction) * norm.scales[column] * norm.inverse_deviation(column));
+    return [this, x = inputs.row(row), of_outputs = gradient.row(row)](std::int64_t index) {
+      return map_chunks(
+          [](float dz, float z, float by_mean, float by_variance, float scale, float inverse) {
+            return (dz - (by_mean + (by_variance * z))) * scale * inverse;
+          },
+          of_outputs.chunk(index), norm.standardised(x.chunk(index), index),
+          chunk_of(corrections.floats(0), index), chunk_of(corrections.floats(1), index),
+          chunk_of(norm.scales, index), norm.inverse_deviations(index));
     };
   }
-  void run(const auto& loop) const { loop(to.grid(), *this); }
 };
 
-TENURE_KERNEL(ActivateKernel<BatchNormAffine>);
+TENURE_KERNEL(ChainKernel<BatchNormSource>);
 TENURE_KERNEL(ColumnSumsKernel<StatisticsJob>);
 TENURE_KERNEL(ReducedStatisticsKernel);
 TENURE_KERNEL(ColumnSumsKernel<BatchNormGradientJob>);
 TENURE_KERNEL(ReducedCorrectionsKernel);
-TENURE_KERNEL(BatchNormBackwardKernel);
+TENURE_KERNEL(ChainKernel<BatchNormBackwardSource>);
 
 template <>
 struct LayerDefinition<BatchNorm> : LeafLayer {
@@ -241,18 +254,16 @@ struct LayerDefinition<BatchNorm> : LeafLayer {
     }
 
     const Matrix outputs = program.allocate_matrix(inputs.grid(), call.output_type);
-    const Matrix kept = recorder.has_backward && needs_preactivations(norm.activation)
-                            ? program.allocate_matrix(inputs.grid())
-                            : Matrix{};
-    program.add_kernel(
-        ActivateKernel<BatchNormAffine>{norm.activation, {normalise, inputs, kept, outputs}});
+    program.add_source(BatchNormSource{inputs, normalise}, outputs);
+    const Matrix kept = add_activation(recorder, {.activation = norm.activation, .result = outputs},
+                                       outputs, preactivation_type(program, norm.activation));
 
     const auto backward = [=, given = call.inputs, activation = norm.activation](
                               const BackwardPass& pass, const Matrix& of_outputs) {
       const BatchNormGradientJob job{
           .inputs = inputs,
-          .gradient = add_activation_backward(pass.program, activation, kept ? kept : outputs,
-                                              of_outputs, of_outputs.type),
+          .gradient =
+              add_activation_backward(pass.program, activation, kept, of_outputs, of_outputs.type),
           .normalise = normalise,
           .scale = {scale.gradient.floats(), pass.accumulates},
           .bias = {bias.gradient.floats(), pass.accumulates},
@@ -265,7 +276,8 @@ struct LayerDefinition<BatchNorm> : LeafLayer {
       }
       if (!pass.needs_gradient_of(given)) return Matrix{};
       const Matrix earlier = pass.program.allocate_matrix(inputs.grid(), inputs.type);
-      pass.program.add_kernel(BatchNormBackwardKernel{job, earlier});
+      pass.program.add_source(
+          BatchNormBackwardSource{inputs, job.gradient, normalise, job.corrections}, earlier);
       return earlier;
     };
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};

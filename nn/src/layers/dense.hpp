@@ -1,28 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 
 #include "definition.hpp"
-#include "runtime/add_column_sums.hpp"
-#include "runtime/sum_jobs.hpp"
+#include "products/products.hpp"
 
 namespace tenure::detail {
 
-/// A dense layer's part in an `ActivateKernel`.
-struct DenseBias {
-  /// Null if there is none.
-  const float* bias;
-  float frequency;
-
-  [[nodiscard]] TENURE_HOST_DEVICE DenseBias for_row(std::int64_t /*row*/) const { return *this; }
-  TENURE_HOST_DEVICE float operator()(float x, std::int64_t column) const {
-    return frequency * (bias == nullptr ? x : x + bias[column]);
-  }
-};
-TENURE_KERNEL(ActivateKernel<DenseBias>);
-
-/// Each GEMM asks for a fused epilogue first, and falls back to a kernel.
 class DenseLaunches {
  public:
   /// Adds the forward pass.
@@ -32,96 +16,66 @@ class DenseLaunches {
         weights_(recorder.parameter(call, kWeight)),
         bias_(dense.bias ? recorder.parameter(call, kBias) : DeviceParameter{}),
         given_(call.inputs),
-        inputs_(add_conversion(recorder.program, given_.matrix, recorder.program.operand_type())) {
-    const Grid grid{inputs_.rows, weights_.values.rows};
+        products_(recorder.program,
+                  add_conversion(recorder.program, given_.matrix, recorder.program.operand_type()),
+                  weights_.as(recorder.program.operand_type())) {
+    const Grid grid{given_.matrix.rows, weights_.values.rows};
     outputs.matrix = recorder.program.allocate_matrix(grid, call.output_type);
     outputs.follows_trained = given_.follows_trained || weights_.gradient || bias_.gradient;
-    preactivations_ = outputs.matrix;
-    add_forward(recorder);
+    preactivations_ = add_forward(recorder);
   }
 
   /// Adds the backward pass.
   Matrix operator()(const BackwardPass& pass, const Matrix& of_outputs) const {
     Program& program = pass.program;
     const Matrix gradient = add_activation_backward(program, activation_, preactivations_,
-                                                    of_outputs, inputs_.type, frequency_);
+                                                    of_outputs, program.operand_type(), frequency_);
     // Only the chain of input gradients is serial. Where that ends, the main stream is free.
     const bool goes_on = pass.needs_gradient_of(given_);
-    add_parameter_gradients(pass, gradient, goes_on ? StreamId::side : StreamId::main);
+    products_.add_gradients(program, gradient,
+                            {weights_.gradient, bias_.gradient, pass.accumulates,
+                             goes_on ? StreamId::side : StreamId::main});
     if (!goes_on) return {};
 
-    const Matrix earlier = program.allocate_matrix(inputs_.grid(), given_.matrix.type);
-    const Gemm gemm{
-        .k = gradient.columns, .a = gradient.operand(), .b = weights_.as(inputs_.type).operand()};
-    program.add_gemm(earlier, gemm);
+    const Matrix earlier = program.allocate_matrix(given_.matrix.grid(), given_.matrix.type);
+    products_.add_backward(program, gradient, earlier);
     return earlier;
   }
 
   Value outputs;
 
  private:
-  static Gemm with_epilogue(Gemm gemm, Epilogue epilogue, void* vector) {
-    gemm.epilogue = epilogue;
-    gemm.vector = vector;
-    return gemm;
-  }
-
-  void add_forward(Recorder& recorder) {
+  /// Returns the preactivations.
+  Matrix add_forward(Recorder& recorder) const {
     Program& program = recorder.program;
-    const Gemm gemm{
-        .k = inputs_.columns, .a = inputs_.operand(), .b = weights_.as(inputs_.type).transposed()};
-    void* bias = bias_.as(preactivations_.type).data;
-    const bool is_linear = activation_ == Activation::linear;
-
-    if (activation_ == Activation::relu && recorder.may_hide_nan) {
-      const Epilogue epilogue = bias != nullptr ? Epilogue::bias_relu : Epilogue::relu;
-      if (program.add_gemm(preactivations_, with_epilogue(gemm, epilogue, bias))) return;
-    }
-    if (is_linear && bias != nullptr &&
-        program.add_gemm(preactivations_, with_epilogue(gemm, Epilogue::bias, bias))) {
-      return;
+    const Matrix& result = outputs.matrix;
+    const DType kept_type = preactivation_type(program, activation_);
+    Chain::Activate stage{activation_, bias_.values.floats(), frequency_, {}, result};
+    if (products_.is_thin()) {
+      products_.add_forward(program, result);
+      return add_activation(recorder, stage, result, kept_type);
     }
 
-    // The GEMM's result is not rounded before the bias is added, which may cancel most of it.
-    const bool is_apart = (recorder.has_backward && needs_preactivations(activation_)) ||
-                          (bias != nullptr && preactivations_.type != DType::float32);
-    if (is_apart) preactivations_ = program.allocate_matrix(preactivations_.grid());
-    program.add_gemm(preactivations_, gemm);
-    if (is_linear && bias == nullptr) return;
-    const Matrix kept = is_apart && recorder.has_backward ? preactivations_ : Matrix{};
-    program.add_kernel(ActivateKernel<DenseBias>{
-        activation_, {{bias_.values.floats(), frequency_}, preactivations_, kept, outputs.matrix}});
-  }
-
-  void add_parameter_gradients(const BackwardPass& pass, const Matrix& gradient,
-                               StreamId stream_id) const {
-    Program& program = pass.program;
-    if (weights_.gradient) {
-      Gemm gemm{.k = gradient.rows, .a = gradient.transposed(), .b = inputs_.operand()};
-      const Matrix& to = weights_.gradient;
-      // cuBLASLt uses split-K only if both sides are multiples of 8, and is then slow with the
-      // bias gradient as an epilogue.
-      constexpr std::int64_t kLongK = 1024;
-      const bool is_long = gradient.rows > std::max(kLongK, 4 * to.rows);
-      if (is_long && (to.rows | to.columns) % Chunk::kSize != 0) {
-        const Matrix padded = program.allocate_matrix({pitch_for(to.rows), to.pitch});
-        program.add_gemm(padded, gemm, stream_id);
-        program.add_kernel(BlendKernel{padded, to, pass.accumulates}, stream_id);
-      } else {
-        if (bias_.gradient && !pass.accumulates && !is_long &&
-            program.add_gemm(to, with_epilogue(gemm, Epilogue::sum_a, bias_.gradient.data),
-                             stream_id)) {
-          return;
-        }
-        gemm.beta = pass.accumulates ? 1 : 0;
-        program.add_gemm(to, gemm, stream_id);
-      }
+    const auto fuses = [&](const Matrix& sums, Epilogue epilogue) {
+      return products_.add_forward(program, sums, epilogue, bias_.as(sums.type).data);
+    };
+    const bool is_relu = activation_ == Activation::relu;
+    if (is_relu && recorder.may_hide_nan &&
+        fuses(result, bias_.values ? Epilogue::bias_relu : Epilogue::relu)) {
+      return result;
     }
-    if (bias_.gradient) {
-      add_column_sums(program, gradient.grid(),
-                      BiasGradientJob{gradient, {bias_.gradient.floats(), pass.accumulates}},
-                      stream_id);
+    const bool is_simple = is_relu || activation_ == Activation::linear;
+    const DType type = is_simple || result.type == kept_type ? result.type : DType::float32;
+    const bool is_apart = type != result.type || (recorder.has_backward && !is_simple);
+    Matrix sums = is_apart ? program.allocate_matrix(result.grid(), type) : result;
+    if (bias_.values && fuses(sums, Epilogue::bias)) {
+      stage.bias = nullptr;
+    } else {
+      // The product is not rounded before the bias is added, which may cancel most of it.
+      if (bias_.values && type != DType::float32) sums = program.allocate_matrix(result.grid());
+      products_.add_forward(program, sums);
     }
+    return add_activation(recorder, stage, sums, kept_type);
   }
 
   Activation activation_;
@@ -129,9 +83,7 @@ class DenseLaunches {
   DeviceParameter weights_;
   DeviceParameter bias_;
   Value given_;
-  /// The same, in the type of a GEMM's operands.
-  Matrix inputs_;
-  /// These are the outputs themselves, if the derivative can be told from those.
+  DenseProducts products_;
   Matrix preactivations_;
 };
 

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <cmath>
-
-#include <tenure/internal/random.hpp>
-
+#include "layers/dropout_draws.hpp"
 #include "narrow/device/kept.cuh"
 
 namespace tenure::detail {
 
-/// Dropout in a narrow kernel, with the draws of `DropoutKernel`.
+/// Dropout in a narrow kernel.
 template <int kWidth>
 class TileDropout {
  public:
@@ -18,18 +15,16 @@ class TileDropout {
       : gain_(1 / (1 - probability)) {
     const auto& arguments = block.arguments;
     const std::uint64_t key = *arguments.random_key;
-    // `random_unit<float>` is the top 24 bits.
-    const auto least = static_cast<std::uint32_t>(std::ceil(probability * 0x1p24F));
+    const std::uint32_t least = least_kept_draw(probability);
     each_pair<Bf16Tile<kWidth>>([&](int pair) {
       const std::int64_t first = (earlier * arguments.all_rows) +
                                  ((arguments.first_row + block.row(half_of(pair))) * kWidth) +
                                  column_of(0);
-      const auto stays = [&](int side) {
-        return is_inside<kWidth>(pair, side) &&
-               static_cast<std::uint32_t>(random_bits(key, first + ((pair / 2 * 8) + side)) >>
-                                          40) >= least;
-      };
-      stays_.set(pair, (stays(0) ? 0xFFFF : 0) | (stays(1) ? 0xFFFF'0000 : 0));
+#pragma unroll
+      for (int side = 0; side < 2; ++side) {
+        if (is_inside<kWidth>(pair, side) && is_kept(key, first + ((pair / 2 * 8) + side), least))
+          stays_.set(pair, 0xFFFFU << (16 * side));
+      }
     });
   }
 

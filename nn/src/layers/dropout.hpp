@@ -3,31 +3,9 @@
 #include <cstdint>
 #include <functional>
 
-#include <tenure/internal/random.hpp>
-
 #include "definition.hpp"
 
 namespace tenure::detail {
-
-/// Serves both passes. The same key gives the same zeros, so no mask is stored.
-struct DropoutKernel {
-  Matrix from;
-  Matrix to;
-  float probability;
-  const std::uint64_t* key;
-  /// Where this layer's draws begin in the key's sequence.
-  std::int64_t first_draw;
-
-  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    return [x = from.row(row), y = to.row(row), seed = *key, chance = probability,
-            gain = 1 / (1 - probability),
-            first = first_draw + (row * to.columns)](std::int64_t column) {
-      y.set(column, x[column] * (random_unit<float>(seed, first + column) < chance ? 0 : gain));
-    };
-  }
-  void run(const auto& loop) const { loop(to.grid(), *this); }
-};
-TENURE_KERNEL(DropoutKernel);
 
 template <>
 struct LayerDefinition<Dropout> : LeafLayer {
@@ -49,11 +27,13 @@ struct LayerDefinition<Dropout> : LeafLayer {
     if (!recorder.trains() || dropout.probability == 0) return pass_through(call);
     const Grid grid = call.inputs.matrix.grid();
     const std::int64_t cells = grid.rows * grid.columns;
-    const DropoutKernel kernel{.probability = dropout.probability,
-                               .key = recorder.random_key(),
-                               .first_draw = recorder.draws + recorder.shard.before(cells)};
+    const auto add = [chance = dropout.probability, key = recorder.key,
+                      first = recorder.draws + recorder.shard.before(cells)](
+                         Program& program, const Matrix& from, const Matrix& to) {
+      program.add_stage(from, Chain::Drop{chance, key, first, to.columns, to});
+    };
     recorder.draws += recorder.shard.in_all(cells);
-    return record_kernels(recorder, call, grid, kernel, kernel);
+    return record_both_ways(recorder, call, grid, add, add);
   }
 
   static TileTrace fuse(const Dropout& dropout, KernelWriter& writer, const TileCall& call) {

@@ -11,8 +11,8 @@
 
 namespace tenure::detail {
 
-/// Sums along each row, in an order that the width alone fixes. The `Job` has `terms(row)(column)`,
-/// which gives a cell's `Sums`, and `finish(row, sums)`.
+/// Sums along each row, in an order that the width alone fixes. The `Job` has `terms(row)(index)`,
+/// which gives a chunk's `Sums` cell by cell, and `finish(row, sums)`.
 template <class Job>
 struct RowSumsKernel {
   Job job;
@@ -22,7 +22,7 @@ struct RowSumsKernel {
 
   /// A row's threads take turns at its chunks, so that a warp reads neighbours.
   TENURE_HOST_DEVICE static std::int64_t parts(Grid grid) {
-    const std::int64_t wanted = divide_up(grid.columns, std::int64_t{2} * Chunk::kSize);
+    const std::int64_t wanted = divide_up(grid.columns, std::int64_t{4} * Chunk::kSize);
     return wanted < kWarpSize ? wanted : kWarpSize;
   }
 
@@ -30,8 +30,9 @@ struct RowSumsKernel {
     return [this, row, term = job.terms(row), count = parts(grid)](std::int64_t part) {
       Sums sums;
       for (auto first = part * Chunk::kSize; first < grid.columns; first += count * Chunk::kSize) {
+        const auto cell = term(first / Chunk::kSize);
         for (int i = 0; i < Chunk::kSize; ++i) {
-          if (first + i < grid.columns) sums += term(first + i);
+          if (first + i < grid.columns) sums += cell(i);
         }
       }
       partials[(row * count) + part] = sums;
@@ -63,7 +64,7 @@ struct RowSumsKernel {
   }
 };
 
-/// The forward pass: a job for `RowSumsKernel`, and then the layer's part in an `ActivateKernel`.
+/// The forward pass: a job for `RowSumsKernel`, and then a source.
 struct LayerNormForward {
   /// The mean is kept as its distance from the row's first input, so that a large one costs the
   /// outputs no digits.
@@ -86,9 +87,11 @@ struct LayerNormForward {
   int* bad_input;
 
   [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t row) const {
-    return [x = inputs.floats(row)](std::int64_t column) {
-      const double distance = double{x[column]} - x[0];
-      return Sums{distance, distance * distance};
+    return [x = inputs.floats(row)](std::int64_t index) {
+      return [origin = x[0], chunk = chunk_of(x, index)](int i) {
+        const double distance = double{chunk.at[i]} - origin;
+        return Sums{distance, distance * distance};
+      };
     };
   }
 
@@ -101,14 +104,16 @@ struct LayerNormForward {
     if (!std::isfinite(variance) && bad_input != nullptr) raise_flag(*bad_input);
   }
 
-  [[nodiscard]] TENURE_HOST_DEVICE auto for_row(std::int64_t row) const {
-    return [own = statistics[row], scale = scales, bias = biases](float x, std::int64_t column) {
-      return (own.standardised(x) * scale[column]) + bias[column];
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [this, own = statistics[row], x = inputs.floats(row)](std::int64_t index) {
+      return map_chunks([&](float cell, float scale,
+                            float bias) { return (own.standardised(cell) * scale) + bias; },
+                        chunk_of(x, index), chunk_of(scales, index), chunk_of(biases, index));
     };
   }
 };
 TENURE_KERNEL(RowSumsKernel<LayerNormForward>);
-TENURE_KERNEL(ActivateKernel<LayerNormForward>);
+TENURE_KERNEL(ChainKernel<LayerNormForward>);
 
 /// The gradients of the scale and the bias: a job for `ColumnSumsKernel`.
 struct LayerNormParameterJob {
@@ -132,38 +137,47 @@ struct LayerNormParameterJob {
 TENURE_KERNEL(ColumnSumsKernel<LayerNormParameterJob>);
 
 /// With g = scale * gradient and z the standardised inputs, the gradient of the inputs is
-/// (g - mean(g) - z mean(g z)) / deviation. It is a job for `RowSumsKernel`, and then a kernel.
+/// (g - mean(g) - z mean(g z)) / deviation. It is a job for `RowSumsKernel`, and then a source.
 struct LayerNormBackward {
   LayerNormForward forward;
   Matrix gradient;
   /// Those two means, for each row.
   float* means;
-  Matrix to;
+
+  /// A chunk's g and z.
+  struct Cells {
+    Chunk g;
+    Chunk z;
+  };
+  [[nodiscard]] TENURE_HOST_DEVICE Cells cells(std::int64_t row, std::int64_t index) const {
+    return {map_chunks([](float dy, float scale) { return dy * scale; },
+                       gradient.row(row).chunk(index), chunk_of(forward.scales, index)),
+            map_chunks([own = forward.statistics[row]](float x) { return own.standardised(x); },
+                       chunk_of(forward.inputs.floats(row), index))};
+  }
 
   [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t row) const {
-    return [own = forward.statistics[row], scale = forward.scales, x = forward.inputs.floats(row),
-            dy = gradient.row(row)](std::int64_t column) {
-      const float g = dy[column] * scale[column];
-      return Sums{g, g * own.standardised(x[column])};
+    return [this, row](std::int64_t index) {
+      return
+          [own = cells(row, index)](int i) { return Sums{own.g.at[i], own.g.at[i] * own.z.at[i]}; };
     };
   }
   TENURE_HOST_DEVICE void finish(std::int64_t row, Sums sums) const {
-    means[2 * row] = static_cast<float>(sums.first / static_cast<double>(to.columns));
-    means[(2 * row) + 1] = static_cast<float>(sums.second / static_cast<double>(to.columns));
+    means[2 * row] = static_cast<float>(sums.first / static_cast<double>(gradient.columns));
+    means[(2 * row) + 1] = static_cast<float>(sums.second / static_cast<double>(gradient.columns));
   }
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    return [own = forward.statistics[row], scale = forward.scales, x = forward.inputs.floats(row),
-            dy = gradient.row(row), mean = means + (2 * row),
-            dx = to.floats(row)](std::int64_t column) {
-      const float correction = mean[0] + (mean[1] * own.standardised(x[column]));
-      dx[column] = ((dy[column] * scale[column]) - correction) * own.inverse_deviation;
+    return [this, row, inverse = forward.statistics[row].inverse_deviation, of_g = means[2 * row],
+            of_gz = means[(2 * row) + 1]](std::int64_t index) {
+      const Cells own = cells(row, index);
+      return map_chunks([&](float g, float z) { return (g - (of_g + (of_gz * z))) * inverse; },
+                        own.g, own.z);
     };
   }
-  void run(const auto& loop) const { loop(to.grid(), *this); }
 };
 TENURE_KERNEL(RowSumsKernel<LayerNormBackward>);
-TENURE_KERNEL(LayerNormBackward);
+TENURE_KERNEL(ChainKernel<LayerNormBackward>);
 
 template <>
 struct LayerDefinition<LayerNorm> : LeafLayer {
@@ -200,16 +214,15 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
         norm.epsilon,         scale.values.floats(),
         bias.values.floats(), recorder.bad_input()};
     const Matrix outputs = program.allocate_matrix(grid, call.output_type);
-    const bool keeps = recorder.has_backward && needs_preactivations(norm.activation);
-    const Matrix kept = keeps ? program.allocate_matrix(grid) : Matrix{};
     RowSumsKernel<LayerNormForward>::add_to(program, grid, forward);
-    program.add_kernel(ActivateKernel<LayerNormForward>{norm.activation,
-                                                        {forward, forward.inputs, kept, outputs}});
+    program.add_source(forward, outputs);
+    const Matrix kept = add_activation(recorder, {.activation = norm.activation, .result = outputs},
+                                       outputs, preactivation_type(program, norm.activation));
 
     const auto backward = [=, given = call.inputs, activation = norm.activation](
                               const BackwardPass& pass, const Matrix& of_outputs) {
-      const Matrix gradient = add_activation_backward(
-          pass.program, activation, keeps ? kept : outputs, of_outputs, of_outputs.type);
+      const Matrix gradient =
+          add_activation_backward(pass.program, activation, kept, of_outputs, of_outputs.type);
       if (scale.gradient || bias.gradient) {
         add_column_sums(pass.program, grid,
                         LayerNormParameterJob{forward,
@@ -219,12 +232,12 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
                         StreamId::side);
       }
       if (!pass.needs_gradient_of(given)) return Matrix{};
-      const LayerNormBackward kernel{forward, gradient,
-                                     pass.program.allocate_array<float>(2 * grid.rows),
-                                     pass.program.allocate_matrix(grid)};
-      RowSumsKernel<LayerNormBackward>::add_to(pass.program, grid, kernel);
-      pass.program.add_kernel(kernel);
-      return kernel.to;
+      const LayerNormBackward job{forward, gradient,
+                                  pass.program.allocate_array<float>(2 * grid.rows)};
+      const Matrix earlier = pass.program.allocate_matrix(grid);
+      RowSumsKernel<LayerNormBackward>::add_to(pass.program, grid, job);
+      pass.program.add_source(job, earlier);
+      return earlier;
     };
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "dense.hpp"
@@ -77,6 +78,7 @@ class ParallelLaunches {
   ParallelLaunches(Recorder& recorder, const Parallel& parallel, const Call& call)
       : combine_(parallel.combine), inputs_(call.inputs) {
     Program& program = recorder.program;
+    program.keep(inputs_.matrix);
     std::int64_t width = 0;
     for (std::size_t index = 0; index < parallel.branches.size(); ++index) {
       const std::int64_t first = combine_ == Combine::concat ? width : 0;
@@ -97,6 +99,15 @@ class ParallelLaunches {
       program.add_kernel(SoftmaxKernel{logits.matrix, gates_});
     }
 
+    if (is_sum()) {
+      outputs.matrix = branches_.back().outputs();
+      for (std::size_t index = branches_.size() - 1; index-- > 0;) {
+        outputs.matrix =
+            add_sum(program, outputs.matrix, branches_[index].outputs(), index == 0 ? factor() : 1,
+                    index == 0 ? call.output_type : DType::float32);
+      }
+      return;
+    }
     outputs.matrix = program.allocate_matrix({branches_.front().outputs().rows, width});
     for (const Branch& branch : branches_) {
       BlendKernel blend = weighted(branch, branch.outputs(), branch.part_of(outputs.matrix));
@@ -108,19 +119,20 @@ class ParallelLaunches {
   /// Adds the backward pass.
   Matrix operator()(const BackwardPass& pass, const Matrix& gradient) const {
     Program& program = pass.program;
+    program.keep(gradient);
     Matrix sum;
     const auto go_through = [&](const Trace& trace, const Matrix& of_outputs) {
       const Matrix part = trace.backward(pass, of_outputs);
-      if (!pass.needs_gradient_of(inputs_)) return;
-      const bool adds = static_cast<bool>(sum);
-      if (!adds) sum = program.allocate_matrix(inputs_.matrix.grid());
-      program.add_kernel(BlendKernel{part, sum, adds});
+      if (pass.needs_gradient_of(inputs_)) sum = sum ? add_sum(program, part, sum) : part;
     };
 
     for (const Branch& branch : branches_) {
       if (!pass.needs_gradient_of(branch.trace.outputs)) continue;
-      const Matrix own = program.allocate_matrix(branch.outputs().grid());
-      program.add_kernel(weighted(branch, branch.part_of(gradient), own));
+      Matrix own = gradient;
+      if (combine_ != Combine::add) {
+        own = program.allocate_matrix(branch.outputs().grid());
+        program.add_kernel(weighted(branch, branch.part_of(gradient), own));
+      }
       go_through(branch.trace, own);
     }
     if (gate_ && pass.needs_gradient_of(gate_->outputs)) {
@@ -143,12 +155,24 @@ class ParallelLaunches {
     }
   };
 
+  [[nodiscard]] bool is_sum() const { return combine_ == Combine::add || combine_ == Combine::avg; }
+  [[nodiscard]] float factor() const {
+    return combine_ == Combine::avg ? 1 / static_cast<float>(branches_.size()) : 1;
+  }
+
+  static Matrix add_sum(Program& program, Matrix left, Matrix right, float factor = 1,
+                        DType type = DType::float32) {
+    if (program.ends_chain(right)) std::swap(left, right);
+    return program.add_stage(left,
+                             Chain::Add{right, factor, program.allocate_matrix(left.grid(), type)});
+  }
+
   /// A copy, times the branch's weight in the sum.
   [[nodiscard]] BlendKernel weighted(const Branch& branch, const Matrix& from,
                                      const Matrix& to) const {
     return {.from = from,
             .to = to,
-            .factor = combine_ == Combine::avg ? 1 / static_cast<float>(branches_.size()) : 1,
+            .factor = factor(),
             .row_factors = gates_ ? gates_.some_columns(branch.index, 1) : Matrix{}};
   }
 

@@ -10,12 +10,9 @@ DeviceParameter Recorder::parameter(const Call& call, std::string_view name) con
   return found;
 }
 
-const std::uint64_t* Recorder::random_key() {
-  if (key == nullptr) {
-    auto* drawn = program.allocate_array<std::uint64_t>(1);
-    program.add_kernel(DropoutKeyKernel{state, drawn, shard.salt});
-    key = drawn;
-  }
+const std::uint64_t* add_random_key(Program& program, StepState* state, const Shard& shard) {
+  auto* key = program.allocate_array<std::uint64_t>(1);
+  program.add_kernel(DropoutKeyKernel{state, key, shard.salt});
   return key;
 }
 
@@ -53,19 +50,36 @@ TileTrace fuse_layer(const Layer& layer, KernelWriter& writer, const TileCall& c
 
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type) {
   if (matrix.type == type) return matrix;
-  const Matrix copy = program.allocate_matrix(matrix.grid(), type);
-  program.add_kernel(ActivationBackwardKernel{Activation::linear, {matrix, matrix, copy}});
-  return copy;
+  return program.add_stage(matrix,
+                           Chain::Derive{.result = program.allocate_matrix(matrix.grid(), type)});
+}
+
+Matrix add_activation(Recorder& recorder, Chain::Activate stage, const Matrix& from,
+                      DType kept_type) {
+  Program& program = recorder.program;
+  const Matrix& result = stage.result;
+  const bool is_linear = stage.activation == Activation::linear;
+  const bool changes_inputs = stage.bias != nullptr || stage.frequency != 1;
+  if (is_linear && !changes_inputs && from.data == result.data) return {};
+  // ReLU's derivative can be told from its outputs.
+  const bool keeps_inputs = recorder.has_backward && !is_linear &&
+                            (stage.activation != Activation::relu || result.type != kept_type);
+  Matrix kept = result;
+  if (keeps_inputs) {
+    kept = from.data != result.data ? from : program.allocate_matrix(from.grid(), kept_type);
+    if (changes_inputs || kept.data != from.data) stage.preactivations = kept;
+  }
+  program.add_stage(from, stage);
+  if (recorder.has_backward && !is_linear && !keeps_inputs) program.keep(result);
+  return kept;
 }
 
 Matrix add_activation_backward(Program& program, Activation activation,
                                const Matrix& preactivations, const Matrix& gradient, DType type,
                                float factor) {
   if (activation == Activation::linear) return add_conversion(program, gradient, type);
-  const Matrix result = program.allocate_matrix(preactivations.grid(), type);
-  program.add_kernel(
-      ActivationBackwardKernel{activation, {preactivations, gradient, result, factor}});
-  return result;
+  return program.add_stage(gradient, Chain::Derive{activation, preactivations, factor,
+                                                   program.allocate_matrix(gradient.grid(), type)});
 }
 
 }  // namespace tenure::detail

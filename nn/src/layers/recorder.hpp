@@ -1,6 +1,6 @@
 // Layers add their forward launches to a program, and return a function that adds the backward
 // ones. A backward pass never writes what the forward pass left, so it may run many times, and on
-// two streams.
+// two streams. Where a layer reads a matrix that it also passes on, it calls `Program::keep`.
 #pragma once
 
 #include <cstdint>
@@ -80,39 +80,46 @@ struct Recorder {
   [[nodiscard]] int* bad_input() const { return trains() ? &state->bad_input : nullptr; }
   /// One of a layer's own. It has no gradient unless the pass trains it.
   [[nodiscard]] DeviceParameter parameter(const Call& call, std::string_view name) const;
-  /// For a pass that trains. The first call adds the kernel that draws it.
-  const std::uint64_t* random_key();
 };
+
+/// Adds the kernel that draws the key for a pass that trains with dropout.
+const std::uint64_t* add_random_key(Program& program, StepState* state, const Shard& shard);
 
 /// The trace of a layer that changes nothing.
 inline Trace pass_through(const Call& call) {
   return {call.inputs, [](const BackwardPass& /*pass*/, const Matrix& same) { return same; }};
 }
 
-/// For a layer that trains nothing and is one kernel each way. It fills in their `from` and `to`.
-template <class Kernel>
-Trace record_kernels(Recorder& recorder, const Call& call, Grid outputs, Kernel forward,
-                     const Kernel& backward) {
-  forward.from = call.inputs.matrix;
-  forward.to = recorder.program.allocate_matrix(outputs, call.output_type);
-  recorder.program.add_kernel(forward);
-  return {{forward.to, call.inputs.follows_trained},
-          [backward, inputs = forward.from](const BackwardPass& pass, const Matrix& gradient) {
-            Kernel kernel = backward;
-            kernel.from = gradient;
-            kernel.to = pass.program.allocate_matrix(inputs.grid(), inputs.type);
-            pass.program.add_kernel(kernel);
-            return kernel.to;
-          }};
+/// For a layer that trains nothing, and adds its launch each way by `add(program, from, to)`.
+template <class Forward, class Backward>
+Trace record_both_ways(Recorder& recorder, const Call& call, Grid grid, const Forward& forward,
+                       const Backward& backward) {
+  const Matrix outputs = recorder.program.allocate_matrix(grid, call.output_type);
+  forward(recorder.program, call.inputs.matrix, outputs);
+  return {
+      {outputs, call.inputs.follows_trained},
+      [backward, inputs = call.inputs.matrix](const BackwardPass& pass, const Matrix& gradient) {
+        const Matrix earlier = pass.program.allocate_matrix(inputs.grid(), inputs.type);
+        backward(pass.program, gradient, earlier);
+        return earlier;
+      }};
 }
 
 /// The matrix itself, or a copy if its type is another.
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type);
 
-/// Whether the backward pass needs an activation's inputs, and not just its outputs.
-constexpr bool needs_preactivations(Activation activation) {
-  return activation != Activation::linear && activation != Activation::relu;
+/// The type in which an activation's inputs may be stored. Rounding them would spoil some.
+inline DType preactivation_type(const Program& program, Activation activation) {
+  const bool is_steep = activation == Activation::sine || activation == Activation::exponential;
+  // The CPU would gain no time by it.
+  const bool rounds = program.context().stream.device().is_cuda() && !is_steep;
+  return rounds || activation == Activation::relu ? program.operand_type() : DType::float32;
 }
+
+/// Activates `from`, which may be the stage's result. Returns the `preactivations` for
+/// `add_activation_backward`, which have `kept_type` if it must make room for them.
+Matrix add_activation(Recorder& recorder, Chain::Activate stage, const Matrix& from,
+                      DType kept_type);
 
 /// Takes the gradient of an activation's outputs back to its inputs, times `factor`.
 Matrix add_activation_backward(Program& program, Activation activation,

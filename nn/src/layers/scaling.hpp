@@ -7,23 +7,24 @@
 namespace tenure::detail {
 
 /// A `Scaling` or, with only the factors, its backward pass.
-struct ScalingKernel {
+struct ScalingSource {
   Matrix from;
-  Matrix to;
   const float* factors;
   const float* centers = nullptr;
   const float* offsets = nullptr;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    return [this, x = from.row(row), y = to.row(row)](std::int64_t column) {
-      y.set(column, centers == nullptr
-                        ? x[column] * factors[column]
-                        : ((x[column] - centers[column]) * factors[column]) + offsets[column]);
+    return [this, own = from.row(row)](std::int64_t index) {
+      const auto vector = [index](const float* data) {
+        return data != nullptr ? chunk_of(data, index) : Chunk{};
+      };
+      return map_chunks([](float x, float center, float factor,
+                           float offset) { return ((x - center) * factor) + offset; },
+                        own.chunk(index), vector(centers), vector(factors), vector(offsets));
     };
   }
-  void run(const auto& loop) const { loop(to.grid(), *this); }
 };
-TENURE_KERNEL(ScalingKernel);
+TENURE_KERNEL(ChainKernel<ScalingSource>);
 
 template <>
 struct LayerDefinition<Scaling> : LeafLayer {
@@ -52,11 +53,14 @@ struct LayerDefinition<Scaling> : LeafLayer {
     const auto values = [&](std::string_view name) {
       return recorder.parameter(call, name).values.floats();
     };
-    return record_kernels(
-        recorder, call, call.inputs.matrix.grid(),
-        ScalingKernel{
-            .factors = values("factor"), .centers = values("center"), .offsets = values("offset")},
-        ScalingKernel{.factors = values("factor")});
+    const auto adding = [](const ScalingSource& source) {
+      return [source](Program& program, const Matrix& from, const Matrix& to) {
+        program.add_source(ScalingSource{from, source.factors, source.centers, source.offsets}, to);
+      };
+    };
+    return record_both_ways(recorder, call, call.inputs.matrix.grid(),
+                            adding({{}, values("factor"), values("center"), values("offset")}),
+                            adding({{}, values("factor")}));
   }
 
   static TileTrace fuse(const Scaling& /*scaling*/, KernelWriter& writer, const TileCall& call) {

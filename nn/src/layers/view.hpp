@@ -53,7 +53,10 @@ struct LayerDefinition<View> : LeafLayer {
   static Trace record(const View& view, Recorder& recorder, const Call& call) {
     const Grid grid = grid_of(view.shape, false);
     if (grid.columns == call.inputs.matrix.columns) return pass_through(call);
-    return record_kernels(recorder, call, grid, ReshapeKernel{}, ReshapeKernel{});
+    const auto add = [](Program& program, const Matrix& from, const Matrix& to) {
+      program.add_kernel(ReshapeKernel{from, to});
+    };
+    return record_both_ways(recorder, call, grid, add, add);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "kernels.hpp"
 
+#include <algorithm>
+
 #include "compiler/nvrtc.hpp"
 #include "layers/definition.hpp"
 #include "runtime/device_model.hpp"
@@ -55,7 +57,10 @@ const NarrowKernels::Verdict& NarrowKernels::verdict() const {
                                           .trains = device_model_.updater.has_value(),
                                           .reaches_inputs = true});
   if (!largest) return verdict_.emplace(Verdict{"the model does not fit the GPU's shared memory"});
-  return verdict_.emplace(Verdict{.leaves_gemms = largest->layout.stored_columns > 0});
+  const auto gemms = std::ranges::count_if(largest->layout.denses, [](const DensePlaces& dense) {
+    return dense.stored_columns != kNowhere;
+  });
+  return verdict_.emplace(Verdict{.gemms_left = static_cast<int>(gemms)});
 }
 
 const NarrowKernel& NarrowKernels::find_or_compile(const NarrowVariant& variant) {

@@ -29,15 +29,15 @@ class NarrowKernels {
 
   /// What keeps the model from the narrow path. It compiles nothing.
   [[nodiscard]] const std::optional<std::string>& obstacle() const { return verdict().obstacle; }
-  /// Whether a step needs GEMMs after the kernel.
-  [[nodiscard]] bool leaves_gemms() const { return verdict().leaves_gemms; }
+  /// How many GEMMs a step may need after the kernel.
+  [[nodiscard]] int gemms_left() const { return verdict().gemms_left; }
   /// For a model with no obstacle.
   const NarrowKernel& find_or_compile(const NarrowVariant& variant);
 
  private:
   struct Verdict {
     std::optional<std::string> obstacle;
-    bool leaves_gemms = false;
+    int gemms_left = 0;
   };
   [[nodiscard]] const Verdict& verdict() const;
 

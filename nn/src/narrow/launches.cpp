@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "reduction.hpp"
 #include "runtime/device_model.hpp"
+#include "runtime/partial_sums.hpp"
+#include "stored_gradient.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -22,8 +23,10 @@ void* add_stored_gradients(Program& program, const DeviceModel& device_model,
     const std::int64_t outputs = padded_width(dense.outputs);
     const BFloat16* first = stored.get() + (dense.stored_columns * rows);
     const Matrix product = program.allocate_matrix({outputs, inputs});
-    program.add_gemm(
-        product, {.k = rows, .a = {first + (inputs * rows), outputs, true}, .b = {first, inputs}});
+    program.add_gemm(product, {.k = rows,
+                               .a = {first + (inputs * rows), outputs, true},
+                               .b = {first, inputs},
+                               .batch_side = BatchSide::k});
     const Matrix gradient{device_model.weights.gradients().get() + dense.weights_offset,
                           dense.outputs, dense.inputs, pitch_for(dense.inputs)};
     program.add_kernel(StoredGradientKernel{product, gradient, pass.accumulates});
@@ -31,11 +34,12 @@ void* add_stored_gradients(Program& program, const DeviceModel& device_model,
   return stored.get();
 }
 
-void list_parts(PartialSums& sums, const NarrowSource& source) {
+void list_parts(PartialSums& sums, const NarrowSource& source, float* gradients) {
+  static_assert(PartialSums::kMaxParts >= 2 * NarrowKernels::kMaxLayers);
   const auto add = [&](int partial_offset, int offset, int rows, int columns) {
-    const auto pitch = static_cast<short>(pitch_for(columns));
-    sums.parts[sums.part_count++] = {partial_offset, offset, rows * pitch,
-                                     static_cast<short>(columns), pitch};
+    const auto pitch = static_cast<int>(pitch_for(columns));
+    sums.parts[sums.part_count++] = {gradients + offset, partial_offset, rows * pitch, columns,
+                                     pitch};
   };
   for (std::size_t index = 0; index < source.layout.sums.size(); ++index) {
     const SumPlaces& sum = source.layout.sums[index];
@@ -51,11 +55,10 @@ void add_partial_sums(Program& program, const DeviceModel& device_model, const N
                       const NarrowPass& pass, int blocks, NarrowArguments& arguments) {
   PartialSums sums{.partial_size = source.layout.block.partial_size,
                    .blocks = blocks,
-                   .gradients = device_model.weights.gradients().get(),
                    .accumulates = pass.accumulates,
                    .mean_loss = pass.mean_loss,
                    .finalize = pass.finalize};
-  list_parts(sums, source);
+  list_parts(sums, source, device_model.weights.gradients().get());
   sums.partials = arguments.partials = program.allocate<float>({blocks, sums.partial_size}).get();
   if (pass.variant.job == NarrowJob::step) {
     sums.loss_count = blocks * source.layout.threads() / kWarpSize;
@@ -84,11 +87,8 @@ std::shared_ptr<NarrowArguments> add_narrow_pass(Program& program, DeviceModel& 
                       .random_key = pass.random_key,
                       .first_row = shard.first,
                       .all_rows = shard.total});
-  if (kernel.source.has_dropout && pass.random_key == nullptr) {
-    auto* drawn = program.allocate_array<std::uint64_t>(1);
-    program.add_kernel(DropoutKeyKernel{pass.state, drawn, shard.salt});
-    arguments->random_key = drawn;
-  }
+  if (kernel.source.has_dropout && pass.random_key == nullptr)
+    arguments->random_key = add_random_key(program, pass.state, shard);
 
   const auto blocks = static_cast<int>(std::min<std::int64_t>(
       divide_up<std::int64_t>(shard.rows, std::int64_t{layout.block.groups} * kGroupRows),

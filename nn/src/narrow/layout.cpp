@@ -192,7 +192,9 @@ class Candidate {
     passing_registers_ = std::max(passing_registers_, registers);
     if (dense.weights_at != kNowhere) return;
     waiting_ += 1500;
-    cost += weight_bytes(own) / (32.0 * choices_.groups);
+    // Each slab takes a barrier.
+    cost += (weight_bytes(own) / (32.0 * choices_.groups)) +
+            (100 * divide_up(squares_in(width), at_once));
   }
 
   void add_costs() {

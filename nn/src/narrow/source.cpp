@@ -131,6 +131,7 @@ std::optional<NarrowSource> write_narrow_kernel(const DeviceModel& device_model,
            "extern \"C\" __global__ void __launch_bounds__(Block::kThreads, ",
            layout->blocks_per_multiprocessor, ")\n", kNarrowKernelName,
            "(const __grid_constant__ NarrowArguments arguments) {\n"
+           "  follow_earlier_kernel();\n"
            "  Block block(arguments);\n",
            writer.opening,
            "  block.find_sources(false);\n"

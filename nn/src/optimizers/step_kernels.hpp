@@ -25,6 +25,9 @@ struct StepState {
   // What `FinalizeStepKernel` tells the update.
   bool applies = false;
   float gradient_scale = 1;
+
+  /// For the small kernel's `TaskQueue`.
+  std::uint64_t tasks = 0;
 };
 
 /// The part of an optimizer that is the same for every weight.
@@ -88,9 +91,9 @@ struct FinalizeStepKernel {
       return;
     }
     const std::int64_t steps = ++now.progress.steps;
-    const std::int64_t counted = all_rows != nullptr ? *all_rows : rows;
-    now.progress.rows += counted;
-    now.progress.loss_sum += static_cast<double>(mean_loss) * static_cast<double>(counted);
+    const std::int64_t new_rows = all_rows != nullptr ? *all_rows : rows;
+    now.progress.rows += new_rows;
+    now.progress.loss_sum += static_cast<double>(mean_loss) * static_cast<double>(new_rows);
     constexpr double kNormGuard = 1e-6;  // As in PyTorch.
     now.gradient_scale =
         square_count == 0

@@ -1,6 +1,10 @@
 #include "device_model.hpp"
 
+#include <algorithm>
+
+#include "products/thin.hpp"
 #include "ranks/agreement.hpp"
+#include "small/small_plan.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -10,6 +14,11 @@ std::optional<Stream> side_stream(Device device, const SessionOptions& options) 
   return Stream(device);
 }
 
+bool drops(const PlacedLayer& placed) {
+  const auto* dropout = std::get_if<Dropout>(placed.layer);
+  return dropout != nullptr && dropout->probability > 0;
+}
+
 }  // namespace
 
 DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Stream& stream,
@@ -17,6 +26,7 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
     : model(given),
       inputs(model.inputs()),
       outputs(model.outputs()),
+      has_dropout(std::ranges::any_of(model.layers(), drops)),
       options(settings),
       objective(options.objective.value_or(CrossEntropy{})),
       objective_traits(traits_of(objective, outputs)),
@@ -38,8 +48,11 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
   }
   if (options.optimizer) updater.emplace(options, weights, context);
   if (options.optimizer && options.communicator) require_ranks_agree(*this);
+  if (updater) small_chain = small_chain_of(*this);
   if constexpr (kHasCuda) {
-    if (options.use_fused_paths && stream.device().is_cuda()) gpu = fused_gpu(stream);
+    if (!stream.device().is_cuda()) return;
+    context.thin_multiprocessors = multiprocessors_for_thin(stream.device());
+    if (options.use_fused_paths) gpu = fused_gpu(stream.device());
   }
 }
 

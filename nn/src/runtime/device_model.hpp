@@ -4,11 +4,13 @@
 
 #include <tenure/loss/workspace.hpp>
 
+#include "data/listed_order.hpp"
 #include "fused_gpu.hpp"
 #include "input_check.hpp"
 #include "narrow/kernels.hpp"
 #include "objectives/objective.hpp"
 #include "optimizers/updater.hpp"
+#include "small/job.hpp"
 
 namespace tenure::detail {
 
@@ -24,6 +26,7 @@ struct DeviceModel {
   Model model;
   std::int64_t inputs;
   std::int64_t outputs;
+  bool has_dropout;
   SessionOptions options;
   Objective objective;
   ObjectiveTraits objective_traits;
@@ -37,7 +40,10 @@ struct DeviceModel {
   LossWorkspace workspace;
   InputCheck input_check;
   std::optional<TensorView<float>> class_weights;
+  ListedOrder listed_order;
   NarrowKernels narrow{*this};
+  /// The model as the small kernel takes it, if it can, for any number of rows.
+  std::optional<FusedJob> small_chain;
 };
 
 }  // namespace tenure::detail

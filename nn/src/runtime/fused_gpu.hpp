@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tenure/memory/stream.hpp>
+#include <tenure/memory/device.hpp>
 
 namespace tenure::detail {
 
@@ -12,11 +12,8 @@ struct FusedGpu {
   int shared_bytes_per_multiprocessor = 0;
   /// Such as 86, for sm_86.
   int capability = 0;
-  /// Whether CUDA grants a block on every multiprocessor at once. Under MPS, it may not.
-  bool launches_together = true;
 };
 
-/// It may queue an empty kernel.
-FusedGpu fused_gpu(const Stream& stream);
+FusedGpu fused_gpu(Device device);
 
 }  // namespace tenure::detail

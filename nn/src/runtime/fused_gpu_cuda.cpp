@@ -5,15 +5,12 @@
 
 namespace tenure::detail {
 
-FusedGpu fused_gpu(const Stream& stream) {
-  const Device device = stream.device();
+FusedGpu fused_gpu(Device device) {
   const CurrentDevice current(device);
-  FusedGpu gpu{attribute_of(device, cudaDevAttrMultiProcessorCount),
-               attribute_of(device, cudaDevAttrMaxSharedMemoryPerBlockOptin),
-               attribute_of(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor),
-               capability_of(device)};
-  gpu.launches_together = can_launch_together(gpu, stream);
-  return gpu;
+  load_small_step();
+  return {attribute_of(device, cudaDevAttrMultiProcessorCount),
+          attribute_of(device, cudaDevAttrMaxSharedMemoryPerBlockOptin),
+          attribute_of(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor), capability_of(device)};
 }
 
 }  // namespace tenure::detail

@@ -35,6 +35,8 @@ void GeneralPlan::add_forward(Path layers) {
                     .state = state_,
                     .has_backward = trains() || key().purpose == Purpose::input_gradient,
                     .may_hide_nan = key().purpose == Purpose::step};
+  if (trains() && device_model().has_dropout)
+    recorder.key = add_random_key(program_, state_, key().shard);
   trace_ = Root::record(root, recorder, {.inputs = {staged_.inputs}});
 }
 

@@ -3,9 +3,11 @@
 #include <tenure/internal/kernel_cuda.cuh>
 
 #include "data/batch_kernels.hpp"
+#include "data/listed_order.hpp"
 #include "layers/all.hpp"
-#include "narrow/reduction.hpp"
+#include "narrow/stored_gradient.hpp"
 #include "objectives/all.hpp"
 #include "objectives/weighted_mean.hpp"
 #include "optimizers/all.hpp"
+#include "products/products.hpp"
 #include "ranks/all_reduce_kernels.hpp"

@@ -22,8 +22,31 @@ template <class T>
 struct alignas(16) ChunkOf {
   static constexpr int kSize = 8;
   T at[kSize];
+
+  TENURE_HOST_DEVICE void operator+=(const ChunkOf& other) {
+    TENURE_AS_VECTOR
+    for (int i = 0; i < kSize; ++i) at[i] += other.at[i];
+  }
+  TENURE_HOST_DEVICE void operator*=(T factor) {
+    TENURE_AS_VECTOR
+    for (T& cell : at) cell *= factor;
+  }
 };
 using Chunk = ChunkOf<float>;
+
+/// Of a padded vector.
+TENURE_HOST_DEVICE inline Chunk chunk_of(const float* vector, std::int64_t index) {
+  return reinterpret_cast<const Chunk*>(vector)[index];
+}
+
+/// The chunk whose cells are `formula(chunks.at[i]...)`.
+template <class Formula, class... Chunks>
+TENURE_HOST_DEVICE Chunk map_chunks(const Formula& formula, const Chunks&... chunks) {
+  Chunk result;
+  TENURE_AS_VECTOR
+  for (int i = 0; i < Chunk::kSize; ++i) result.at[i] = formula(chunks.at[i]...);
+  return result;
+}
 
 /// The elements from row to row. Tensor cores too need rows that start at multiples of 16 bytes.
 constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, Chunk::kSize); }
@@ -68,10 +91,19 @@ struct Matrix {
         static_cast<Chunk*>(data)[index] = wide;
         return;
       }
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+      const auto pair = [&wide](int i) {
+        unsigned bits = 0;
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(wide.at[i + 1]), "f"(wide.at[i]));
+        return bits;
+      };
+      static_cast<uint4*>(data)[index] = {pair(0), pair(2), pair(4), pair(6)};
+#else
       ChunkOf<BFloat16> rounded;
       TENURE_AS_VECTOR
       for (int i = 0; i < Chunk::kSize; ++i) rounded.at[i] = BFloat16(wide.at[i]);
       static_cast<ChunkOf<BFloat16>*>(data)[index] = rounded;
+#endif
     }
   };
 

@@ -4,6 +4,7 @@
 
 #include "general_plan.hpp"
 #include "narrow/narrow_plan.hpp"
+#include "path_choice.hpp"
 #include "small/small_plan.hpp"
 
 namespace tenure::detail {
@@ -24,17 +25,6 @@ std::shared_ptr<Plan> make_plan(DeviceModel& device_model, const PlanKey& key,
   if (path == Path::narrow && !needs_loss_launches)
     return std::make_shared<NarrowPlan>(device_model, key, family);
   return std::make_shared<GeneralPlan>(device_model, key, family, path);
-}
-
-Path choose_path(const DeviceModel& device_model, std::int64_t rows, bool is_step,
-                 bool has_weights) {
-  if (rows <= 0) return Path::general;
-  const bool has_narrow = !device_model.narrow.obstacle();
-  if (is_step && !has_weights && (!has_narrow || device_model.narrow.leaves_gemms()) &&
-      small_job(device_model, rows)) {
-    return Path::small_batch;
-  }
-  return has_narrow ? Path::narrow : Path::general;
 }
 
 void Plan::add_score_to(BatchScore& /*score*/) const { wrong_purpose(); }

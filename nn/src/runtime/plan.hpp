@@ -50,10 +50,6 @@ struct BatchScore {
   double row_weight = 0;
 };
 
-/// The path for a step or, unless `is_step`, for any other work on so many rows.
-[[nodiscard]] Path choose_path(const DeviceModel& device_model, std::int64_t rows, bool is_step,
-                               bool has_weights = false);
-
 /// Plans that use the same memory, and so must run one at a time.
 struct PlanFamily {
   std::shared_ptr<SharedBuffers> forward = std::make_shared<SharedBuffers>();

@@ -36,9 +36,12 @@ void Program::reads_memory_of(const Program& other) {
   for (const auto& [region, access] : other.regions_) uses(region, Access::read);
 }
 
-void Program::add(StreamId stream_id, Launch launch) {
-  parts_.back().entries.push_back({stream_id, std::move(launch), {}});
+void Program::append(Entry entry) {
+  parts_.back().entries.push_back(std::move(entry));
+  open_ = {};
 }
+
+void Program::add(StreamId stream_id, Launch launch) { append({stream_id, std::move(launch), {}}); }
 
 bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
   gemm.type = operand_type();
@@ -49,6 +52,7 @@ bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
   gemm.c = c.data;
   gemm.c_pitch = c.pitch;
   gemm.may_use_scratch = true;
+  if (gemm.batch_side == BatchSide::none) gemm.batch_side = BatchSide::m;
   gemm.subnormals = Subnormals::flushed;
   auto plan = plan_gemm(gemm, context_.stream.device());
   if (!plan) return false;
@@ -56,11 +60,11 @@ bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
   const auto index = static_cast<std::size_t>(stream_id);
   if (scratch_[index].size() < plan->scratch_bytes())
     scratch_[index] = memory_.scratch(index, plan->scratch_bytes(), context_.pool, context_.stream);
-  parts_.back().entries.push_back({stream_id, {}, std::move(plan)});
+  append({stream_id, {}, std::move(plan)});
   return true;
 }
 
-void Program::join() { parts_.back().entries.push_back({StreamId::main, {}, {}}); }
+void Program::join() { append({StreamId::main, {}, {}}); }
 
 bool Program::replays() const {
   const Stream& stream = context_.stream;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -13,7 +14,7 @@
 #include <tenure/nn/communicator.hpp>
 #include <tenure/tensor/tensor.hpp>
 
-#include "matrix.hpp"
+#include "chain.hpp"
 #include "shared_buffers.hpp"
 
 namespace tenure::detail {
@@ -33,10 +34,12 @@ struct ExecutionContext {
   bool use_graphs;
   /// Null for a session that trains alone.
   Communicator* communicator;
+  /// 0 where BLAS takes every product.
+  int thin_multiprocessors = 0;
 
   /// For launches whose arguments change from run to run.
   [[nodiscard]] ExecutionContext without_graphs() const {
-    return {pool, stream, std::nullopt, precision, false, communicator};
+    return {pool, stream, std::nullopt, precision, false, communicator, thin_multiprocessors};
   }
 };
 
@@ -89,6 +92,36 @@ class Program {
   bool add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id = StreamId::main);
   void join();
 
+  /// Adds `launch(chain, stream)`, whose own numbers are `result`.
+  template <class ChainLaunch>
+  void begin_chain(const Matrix& result, const ChainLaunch& launch) {
+    const auto chain = std::make_shared<Chain>(Chain{result});
+    add(StreamId::main, [chain, launch](const Stream& stream) { launch(*chain, stream); });
+    open_ = {chain.get(), &chain->result};
+  }
+  /// Likewise, for a source of chain.hpp.
+  template <class Source>
+  void add_source(const Source& source, const Matrix& result) {
+    begin_chain(result,
+                [source, chunks = result.chunks()](const Chain& chain, const Stream& stream) {
+                  launch(ChainKernel<Source>{source, chunks, chain}, stream, Subnormals::flushed);
+                });
+  }
+  /// Applies a stage of a chain to `from`, within the launch that gives it if that was the last
+  /// one. `from` is then never written, unless it is kept.
+  template <class Stage>
+  Matrix add_stage(const Matrix& from, const Stage& stage) {
+    if (!ends_chain(from) || !open_.chain->can_take<Stage>()) add_source(MatrixSource{from}, from);
+    if (!open_.is_kept) *open_.result = {};
+    open_ = {open_.chain, &open_.chain->take(stage).result};
+    return stage.result;
+  }
+  /// Says that more than the next stage will read the matrix.
+  void keep(const Matrix& matrix) { open_.is_kept = open_.is_kept || ends_chain(matrix); }
+  [[nodiscard]] bool ends_chain(const Matrix& matrix) const {
+    return open_.chain != nullptr && open_.result->data == matrix.data;
+  }
+
   [[nodiscard]] bool has_ranks() const noexcept { return context_.communicator != nullptr; }
   /// Splits the graph in two, since MPI's all-reduce cannot be captured, and NCCL's only if every
   /// rank captures at the same step.
@@ -120,12 +153,21 @@ class Program {
     Launch all_reduce;
   };
 
+  /// The chain of the last launch, if it has one.
+  struct OpenChain {
+    Chain* chain = nullptr;
+    Matrix* result = nullptr;
+    bool is_kept = false;
+  };
+
+  void append(Entry entry);
   [[nodiscard]] bool replays() const;
   void queue(const Part& part) const;
 
   ExecutionContext context_;
   ProgramMemory memory_;
   std::vector<Part> parts_;
+  OpenChain open_;
   std::vector<std::pair<Region, Access>> regions_;
   std::map<const void*, TensorOut> matrices_;
   /// A cuBLASLt workspace for each stream.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "data/prefetcher.hpp"
+#include "path_choice.hpp"
 #include "plan_cache.hpp"
 
 namespace tenure {

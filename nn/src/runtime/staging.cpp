@@ -3,10 +3,10 @@
 namespace tenure::detail {
 
 LeasedBatch::LeasedBatch(DeviceModel& device_model, const BatchRows& rows)
-    : source{.order = RowOrder(rows.range),
-             .inputs = strided_rows_of(rows.inputs, false),
-             .classes = device_model.classes},
+    : source{.inputs = strided_rows_of(rows.inputs, false), .classes = device_model.classes},
       leases_("Session", device_model.context.stream) {
+  const ExecutionContext& context = device_model.context;
+  source.order = device_model.listed_order.of(rows.range, context.pool, context.stream, leases_);
   leases_.read(rows.inputs);
   if (rows.targets == nullptr) return;
   if (is_index(rows.targets->dtype())) {
@@ -16,8 +16,7 @@ LeasedBatch::LeasedBatch(DeviceModel& device_model, const BatchRows& rows)
   }
   leases_.read(*rows.targets);
   source.bad_label =
-      bad_label_.emplace(state_of(device_model.workspace).use_on(device_model.context.stream))
-          .data();
+      bad_label_.emplace(state_of(device_model.workspace).use_on(context.stream)).data();
 }
 
 void StagedBatch::allocate_targets(Program& program, const DeviceModel& device_model,

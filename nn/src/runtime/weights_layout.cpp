@@ -85,7 +85,7 @@ WeightsLayout::WeightsLayout(const Model& model, const SessionOptions& options) 
     for (const auto& [name, shape] : members[segment]) {
       const Slot slot{shape, size};
       slots.emplace(name, slot);
-      size += round_up(slot.size(), kSlotAlignment);
+      size += round_up(slot.reserved_size(), kSlotAlignment);
     }
     if (segment < sorter.statistics()) groups.push_back({offset, size - offset});
     if (segment == sorter.statistics()) statistics = {offset, size - offset};

@@ -1,6 +1,5 @@
 // The path for small batches, where launches cost more than arithmetic. One kernel does the whole
-// step, with a grid-wide barrier after each layer. Its GEMMs are in float32 at any precision.
-// Where CUDA refuses the cooperative launch, each phase is a launch, and gives the same bits.
+// step, in a phase for each layer. Its GEMMs are in float32 at any precision.
 #pragma once
 
 #include "job.hpp"
@@ -20,8 +19,8 @@ struct SmallScratch {
   double* losses = nullptr;
 };
 
-/// Tries an empty launch, since a refusal would spoil a caller's capture of a step.
-[[nodiscard]] bool can_launch_together(const FusedGpu& gpu, const Stream& stream);
+/// Readies the kernel on the current GPU.
+void load_small_step();
 
 void launch_small_step(const FusedJob& job, const SmallScratch& scratch, const FusedGpu& gpu,
                        const Stream& stream);

@@ -1,12 +1,12 @@
 // Every phase is cut into tiles so small that each multiprocessor gets about one, and reads its
 // operands straight from the cache. small.hpp has the plan.
-#include <cooperative_groups.h>
 #include <cuda_runtime.h>
 
-#include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/early_launch.cuh>
 
 #include "layers/activations.hpp"
 #include "small.hpp"
+#include "task_queue.cuh"
 #include "training.cuh"
 
 namespace tenure::detail {
@@ -21,7 +21,6 @@ constexpr int kSlices = kThreads / 16;
 using Four = Floats<4>;
 
 __device__ int thread() { return static_cast<int>(threadIdx.x); }
-__device__ int block() { return static_cast<int>(blockIdx.x); }
 __device__ int blocks() { return static_cast<int>(gridDim.x); }
 __device__ int pitch_of(int width) { return round_up(width, static_cast<int>(pitch_for(1))); }
 
@@ -39,21 +38,20 @@ struct Shared {
 
 class SmallStep {
  public:
-  __device__ SmallStep(const FusedJob& job, const SmallScratch& scratch, Shared& shared)
+  __device__ SmallStep(const FusedJob& job, const SmallScratch& scratch, Shared& shared, int block,
+                       bool reads_source)
       : job_(job),
         scratch_(scratch),
         shared_(shared),
+        block_(block),
         rows_(static_cast<int>(job.rows)),
         row_tiles_(divide_up(rows_, kSide)),
-        reads_source_(has_aligned_rows(job.source.inputs, job.layers[0].inputs)) {}
-
-  /// Whether the first layer can do without the staged inputs.
-  [[nodiscard]] __device__ bool reads_source() const { return reads_source_; }
+        reads_source_(reads_source) {}
 
   /// Copies the batch, on the blocks that `finish_forward` leaves idle.
   __device__ void stage() const {
     const int helpers = blocks() > row_tiles_ ? blocks() - row_tiles_ : blocks();
-    const int helper = blocks() - 1 - block();
+    const int helper = blocks() - 1 - block_;
     if (helper >= helpers) return;
     const int width = job_.layers[0].inputs;
     constexpr int kRowThreads = kThreads / 2;
@@ -88,7 +86,7 @@ class SmallStep {
     const int width = job_.layers[index].outputs;
     const int tile_row = thread() / kSide;
     const bool has_cell = tile_row < kSide;
-    for (int first_row = block() * kSide; first_row < rows_; first_row += blocks() * kSide) {
+    for (int first_row = block_ * kSide; first_row < rows_; first_row += blocks() * kSide) {
       const int row = first_row + tile_row;
       const std::int64_t source_row = job_.source.order[min(row, rows_ - 1)];
       const std::int64_t label =
@@ -140,7 +138,7 @@ class SmallStep {
 
   /// A warp takes 8 outputs by 16 inputs. A bias is like the weights of further inputs that are 1.
   __device__ void update() const {
-    int tile = (block() * kWarps) + (thread() / kWarpSize);
+    int tile = (block_ * kWarps) + (thread() / kWarpSize);
     for (int index = job_.first_trained; index < job_.depth; ++index) {
       const ChainLayer& layer = job_.layers[index];
       const int down = divide_up(layer.outputs, 8);
@@ -168,7 +166,7 @@ class SmallStep {
 
   template <class Visit>
   __device__ void each_tile(int columns, const Visit& visit) const {
-    for (int tile = block(); tile < row_tiles_ * divide_up(columns, kSide); tile += blocks()) {
+    for (int tile = block_; tile < row_tiles_ * divide_up(columns, kSide); tile += blocks()) {
       visit(tile % row_tiles_ * kSide, tile / row_tiles_ * kSide);
     }
   }
@@ -353,104 +351,64 @@ class SmallStep {
   const FusedJob& job_;
   const SmallScratch& scratch_;
   Shared& shared_;
+  /// The block's place in this phase.
+  int block_;
   int rows_;
   int row_tiles_;
+  /// Whether the first layer can do without the staged inputs.
   bool reads_source_;
 };
 
-/// The parts of a step between which the whole grid must wait.
-class Phases {
- public:
-  static constexpr int kAll = -1;
-  static constexpr int kNone = 1 << 30;
-
-  /// At least as many as `small_step` has.
-  static int most_for(const FusedJob& job) { return (2 * job.depth) + 2; }
-
-  __device__ explicit Phases(int only) : only_(only) {}
-
-  [[nodiscard]] __device__ bool runs() const { return only_ == kAll || only_ == current_; }
-  __device__ void next() {
-    if (only_ == kAll) cooperative_groups::this_grid().sync();
-    ++current_;
-  }
-
- private:
-  int only_;
-  int current_ = 0;
+/// Phase n is the forward pass through layer n. The backward ones follow, and then the update.
+struct Phases {
+  int first;
+  int update;
 };
 
-/// Runs one phase or, in a cooperative launch, `Phases::kAll`.
 __global__ void __launch_bounds__(kThreads, 1)
     small_step(const __grid_constant__ FusedJob job, const __grid_constant__ SmallScratch scratch,
-               int only) {
+               const Phases phases) {
   extern __shared__ Shared shared[];
-  if (only == Phases::kNone) return;
-  Phases phase(only);
-  const SmallStep step(job, scratch, *shared);
-  if (!step.reads_source()) {
-    if (phase.runs()) step.stage();
-    phase.next();
+  __shared__ TaskQueue queue;
+  const auto [first, update] = phases;
+  const int last_layer = job.depth - 1;
+  for (queue.start(&job.finalize.state->tasks, update + 1 - first); queue.has_task();
+       queue.finish_task()) {
+    const SmallStep step(job, scratch, *shared, queue.place_in_phase(), first == 0);
+    const int phase = first + queue.phase();
+    if (phase == (first == 0 ? last_layer : first)) step.stage();
+    if (phase == update) {
+      step.update();
+    } else if (phase > last_layer) {
+      if (phase == job.depth && queue.place_in_phase() == blocks() - 1 && thread() < kWarpSize)
+        finalize_loss(job, scratch.losses, static_cast<int>(job.rows));
+      const int index = (2 * last_layer) - phase;
+      if (index > job.first_trained) step.backward(index);
+    } else if (phase == last_layer) {
+      step.finish_forward();
+    } else if (phase >= 0) {
+      step.forward_hidden(phase);
+    }
   }
-  for (int index = 0; index + 1 < job.depth; ++index) {
-    if (phase.runs()) step.forward_hidden(index);
-    phase.next();
-  }
-  if (phase.runs()) {
-    if (step.reads_source()) step.stage();
-    step.finish_forward();
-  }
-  phase.next();
-
-  if (phase.runs() && block() == blocks() - 1 && thread() < kWarpSize)
-    finalize_loss(job, scratch.losses, static_cast<int>(job.rows));
-  int index = job.depth - 2;
-  do {  // The update must wait for `finalize_loss`, even if no layer is left.
-    if (phase.runs() && index > job.first_trained) step.backward(index);
-    phase.next();
-  } while (--index > job.first_trained);
-  if (phase.runs()) step.update();
-}
-
-constexpr const char* kLaunch = "launch a kernel";
-
-/// False if the launch is cooperative, and is refused for that.
-bool launch_phase(int phase, bool together, const FusedJob& job, const SmallScratch& scratch,
-                  const FusedGpu& gpu, const Stream& stream) {
-  cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
-  const cudaLaunchConfig_t config{.gridDim = dim3(gpu.multiprocessors),
-                                  .blockDim = dim3(kThreads),
-                                  .dynamicSmemBytes = sizeof(Shared),
-                                  .stream = stream.native(),
-                                  .attrs = &cooperative,
-                                  .numAttrs = together ? 1U : 0U};
-  check_cuda(
-      cudaFuncSetAttribute(small_step, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
-      kLaunch);
-  const cudaError_t status = cudaLaunchKernelEx(&config, small_step, job, scratch, phase);
-  if (together &&
-      (status == cudaErrorCooperativeLaunchTooLarge || status == cudaErrorNotSupported)) {
-    ignore_cuda(status);
-    return false;
-  }
-  check_cuda(status, kLaunch);
-  return true;
 }
 
 }  // namespace
 
-bool can_launch_together(const FusedGpu& gpu, const Stream& stream) {
-  return attribute_of(stream.device(), cudaDevAttrCooperativeLaunch) != 0 &&
-         launch_phase(Phases::kNone, true, {}, {}, gpu, stream);
+void load_small_step() {
+  check_cuda(
+      cudaFuncSetAttribute(small_step, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
+      "load a kernel");
 }
 
 void launch_small_step(const FusedJob& job, const SmallScratch& scratch, const FusedGpu& gpu,
                        const Stream& stream) {
-  const CurrentDevice current(stream.device());
-  if (gpu.launches_together && launch_phase(Phases::kAll, true, job, scratch, gpu, stream)) return;
-  for (int phase = 0; phase < Phases::most_for(job); ++phase) {
-    launch_phase(phase, false, job, scratch, gpu, stream);
-  }
+  // Staging has a phase of its own only if the first layer needs it. The update must wait for
+  // `finalize_loss`, even if no layer is left to go back through.
+  const Phases phases{has_aligned_rows(job.source.inputs, job.layers[0].inputs) ? 0 : -1,
+                      job.depth + std::max(1, job.depth - 2 - job.first_trained)};
+  const DeviceScope current(stream.device());
+  launch_early(small_step, {dim3(gpu.multiprocessors), kThreads, sizeof(Shared)}, stream, job,
+               scratch, phases);
 }
 
 }  // namespace tenure::detail

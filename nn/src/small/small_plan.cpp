@@ -16,8 +16,9 @@ ParameterSlice slice_of(const DeviceModel& device_model, const std::string& name
   return {.values = parameter.values.floats(), .bf16 = static_cast<BFloat16*>(parameter.bf16.data)};
 }
 
-/// Returns nullopt unless the model is a few dense layers in a row.
-std::optional<FusedJob> chain_of(const DeviceModel& device_model) {
+}  // namespace
+
+std::optional<FusedJob> small_chain_of(const DeviceModel& device_model) {
   constexpr std::int64_t kMaxWidth = 1 << 15;  // Keeps every index an int.
   FusedJob job;
   for (const PlacedLayer& placed : device_model.model.layers()) {
@@ -40,43 +41,24 @@ std::optional<FusedJob> chain_of(const DeviceModel& device_model) {
     if (is_frozen && job.first_trained == job.depth) ++job.first_trained;
     job.layers[job.depth++] = layer;
   }
+  if (job.depth == 0 || job.last().outputs > SmallScratch::kMaxOutputs) return std::nullopt;
   return job;
 }
 
-bool suits_small_step(const FusedJob& job) {
-  // Beyond these, the work is no longer small beside the launches, and tensor cores do it better.
-  constexpr std::int64_t kMaxRows = 512;
-  constexpr std::int64_t kMaxProducts = 1 << 26;
-  constexpr int kMaxLastWeights = 1 << 15;
-  std::int64_t weights = 0;
-  for (const ChainLayer& layer : std::span(job.layers, job.depth)) {
-    weights += std::int64_t{layer.inputs} * layer.outputs;
-  }
-  // Few rows still fill whole tiles, and leave as much to update.
-  const std::int64_t rows = std::max<std::int64_t>(job.rows, 64);
-  return rows <= kMaxRows && rows * weights <= kMaxProducts &&
-         job.last().outputs <= SmallScratch::kMaxOutputs &&
-         job.last().inputs * job.last().outputs <= kMaxLastWeights;
-}
-
-}  // namespace
-
-std::optional<FusedJob> small_job(const DeviceModel& device_model, std::int64_t rows) {
-  const auto loss = fused_loss(device_model.objective, rows, device_model.outputs);
-  if (device_model.gpu.multiprocessors == 0 || !loss || device_model.class_weights)
-    return std::nullopt;
-  auto job = chain_of(device_model);
-  if (!job || job->depth == 0) return std::nullopt;
-  job->rows = rows;
-  job->loss = *loss;
-  return suits_small_step(*job) ? job : std::nullopt;
+bool small_can_take(const DeviceModel& device_model, std::int64_t rows) {
+  constexpr std::int64_t kMaxRows = 1024;
+  return device_model.gpu.multiprocessors > 0 && device_model.small_chain && rows <= kMaxRows &&
+         !device_model.class_weights &&
+         fused_loss(device_model.objective, rows, device_model.outputs);
 }
 
 SmallPlan::SmallPlan(DeviceModel& device_model, const PlanKey& key,
                      std::shared_ptr<PlanFamily> family)
     : Plan(device_model, key, std::move(family)),
-      job_(small_job(device_model, key.shard.rows).value()),
+      job_(device_model.small_chain.value()),
       program_(device_model.context.without_graphs(), forward_memory()) {
+  job_.rows = key.shard.rows;
+  job_.loss = fused_loss(device_model.objective, job_.rows, device_model.outputs).value();
   job_.mean_loss = program_.allocate<float>({1}).get();
   Updater& updater = device_model.updater.value();
   job_.updates = updater.needs_only_loss(program_) && updater.has_packed_rules();

@@ -8,8 +8,10 @@
 
 namespace tenure::detail {
 
-/// A step on so many rows, if the small kernel can take it and is likely to beat separate launches.
-[[nodiscard]] std::optional<FusedJob> small_job(const DeviceModel& device_model, std::int64_t rows);
+/// Nullopt unless the model is a few dense layers in a row.
+[[nodiscard]] std::optional<FusedJob> small_chain_of(const DeviceModel& device_model);
+
+[[nodiscard]] bool small_can_take(const DeviceModel& device_model, std::int64_t rows);
 
 /// A step on the small path. Its launches are so few that a graph would gain nothing.
 class SmallPlan final : public Plan {

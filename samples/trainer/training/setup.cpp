@@ -230,6 +230,7 @@ TrainingData RunSetup::load_data() {
 Session RunSetup::make_session(Device device, const Ranks& ranks) const {
   SessionOptions options = recipe.session_options();
   options.communicator = ranks.communicator(device, flags_.all_reduce);
+  options.use_graphs = true;  // No other thread of this program synchronizes the device.
   Session session(model_.value(), device, options);
   ranks.share_cores(session.stream());
   if (session.precision() != options.precision) {

@@ -50,6 +50,15 @@ TENURE_INLINE Real reciprocal(Real x) {
   return 1 / x;
 }
 
+/// 1 / sqrt(x), within two ulps.
+TENURE_INLINE float inverse_root(float x) {
+#ifdef __CUDA_ARCH__
+  return rsqrtf(x);
+#else
+  return 1 / std::sqrt(x);
+#endif
+}
+
 /// log(1 + x) for x in [0, 1]. For floats on a GPU, the relative error is below 5e-7.
 template <class Real>
 TENURE_INLINE Real small_log1p(Real x) {

@@ -29,8 +29,10 @@ struct SessionOptions {
   bool freeze_biases = false;
   /// Seeds dropout.
   std::uint64_t seed = 0;
-  /// Replays work as graphs. Plain launches give the same bits, more slowly.
-  bool use_graphs = true;
+  /// Replays the general path's work as graphs, which gives the same bits and may save time on
+  /// small batches. No other thread may call cudaDeviceSynchronize meanwhile: that breaks a
+  /// capture.
+  bool use_graphs = false;
   /// Without them, all work takes `Path::general`, which gives the same numbers to rounding.
   bool use_fused_paths = true;
   /// Trains together with the sessions of the other ranks. All must be made from the same model and

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenure/internal/bad_index.hpp>
+#include <tenure/internal/kernel_order.cuh>
 
 #include "narrow/device/global_rows.cuh"
 #include "narrow/device/shared_memory.cuh"

@@ -13,15 +13,11 @@ TENURE_DEVICE void add_product(float2* sums, const Bits* left, Bits upper, Bits 
       : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(upper), "r"(lower));
 }
 
-/// An operand's first square. Pairs 0 and 1 are the first half of the sum.
-template <class Operand>
-TENURE_DEVICE Bf16Tile<kSquare> load_square(Operand operand) {
-  const unsigned row = operand.base + operand.offset + (lane() % 8 * 16) +
-                       (lane() / 8 % 2 * Operand::kOuterBytes) +
-                       (lane() / 16 * Operand::kInnerBytes);
+/// Four cores, whose 32 rows the lanes point to.
+template <bool kIsTransposed>
+TENURE_DEVICE Bf16Tile<kSquare> load_cores(unsigned row) {
   Bf16Tile<kSquare> square;
-  if constexpr (Operand::kIsTransposed) {  // NOLINT(bugprone-branch-clone): the instructions
-                                           // differ.
+  if constexpr (kIsTransposed) {  // NOLINT(bugprone-branch-clone): the instructions differ.
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(square.at[0]), "=r"(square.at[1]), "=r"(square.at[2]), "=r"(square.at[3])
                  : "r"(row)
@@ -33,6 +29,14 @@ TENURE_DEVICE Bf16Tile<kSquare> load_square(Operand operand) {
                  : "memory");
   }
   return square;
+}
+
+/// An operand's first square. Pairs 0 and 1 are the first half of the sum.
+template <class Operand>
+TENURE_DEVICE Bf16Tile<kSquare> load_square(Operand operand) {
+  return load_cores<Operand::kIsTransposed>(operand.base + operand.offset + (lane() % 8 * 16) +
+                                            (lane() / 8 % 2 * Operand::kOuterBytes) +
+                                            (lane() / 16 * Operand::kInnerBytes));
 }
 
 /// A tile's square with its columns as the rows. It is slower than `load_square`.

@@ -80,11 +80,17 @@ TENURE_DEVICE void store_cores(unsigned address, const Bf16Tile<kWidth>& tile) {
 #endif
 }
 
-/// Starts to copy 16 bytes, or to write as many zeros.
-TENURE_DEVICE void copy_async(unsigned to, const void* from, bool is_real) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to),
-               "l"(__cvta_generic_to_global(from)), "r"(is_real ? 16 : 0)
-               : "memory");
+/// Starts to copy up to 16 bytes, and to fill the rest of 16 with zeros.
+template <bool kThroughL1 = false>
+TENURE_DEVICE void copy_async(unsigned to, const void* from, int bytes) {
+  const auto global = __cvta_generic_to_global(from);
+  if constexpr (kThroughL1) {  // NOLINT(bugprone-branch-clone): the instructions differ.
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(global), "r"(bytes)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(global), "r"(bytes)
+                 : "memory");
+  }
 }
 TENURE_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 

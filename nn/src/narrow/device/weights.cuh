@@ -91,7 +91,7 @@ class SharedWeights {
         const int input = first_input + (8 * before);
         copy_async(to + at + (((above / 8 * kCores) + before) * kCore),
                    from + (kPlaces.weights_offset + (output * kPitch) + input),
-                   output + row < kPlaces.outputs && input + (8 * core) < kPitch);
+                   output + row < kPlaces.outputs && input + (8 * core) < kPitch ? 16 : 0);
       }
     }
   }

@@ -25,6 +25,10 @@ enum class Epilogue : std::uint8_t {
   sum_a,
 };
 
+/// The size that is a batch's rows. GEMMs that differ a little in it share an algorithm, since
+/// choosing one may take longer than running it.
+enum class BatchSide : std::uint8_t { none, m, k };
+
 /// A row-major matrix whose leading dimension is `pitch` elements, used as is or transposed.
 struct GemmOperand {
   const void* data = nullptr;
@@ -49,6 +53,7 @@ struct Gemm {
   double beta = 0;
   Epilogue epilogue = Epilogue::none;
   void* vector = nullptr;
+  BatchSide batch_side = BatchSide::none;
   bool may_use_scratch = false;
   /// For the CPU alone.
   Subnormals subnormals = Subnormals::kept;

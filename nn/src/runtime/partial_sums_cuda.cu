@@ -1,8 +1,8 @@
 #include <cuda_runtime.h>
 
-#include <tenure/internal/cuda_call.hpp>
+#include <tenure/internal/early_launch.cuh>
 
-#include "reduction.hpp"
+#include "partial_sums.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -39,7 +39,7 @@ __device__ void sum_gradients(const PartialSums& all, int first) {
   if (thread >= kFloats || cell >= part.size || cell % part.pitch >= part.columns) return;
   float sum = 0;
   for (const auto& floats : slices) sum += reinterpret_cast<const float*>(floats)[thread];
-  float& gradient = all.gradients[part.offset + cell];
+  float& gradient = part.gradient[cell];
   gradient = all.accumulates ? gradient + sum : sum;
 }
 
@@ -73,6 +73,7 @@ constexpr int kResidentBlocks = 3;
 
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     sum_partials(const __grid_constant__ PartialSums all) {
+  follow_earlier_kernel();
   if (blockIdx.x > 0) {
     sum_gradients(all, (static_cast<int>(blockIdx.x) - 1) * kFloats);
   } else if (all.losses != nullptr) {
@@ -84,10 +85,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
 void launch_partial_sums(const PartialSums& sums, const Stream& stream) {
   const DeviceScope current(stream.device());
-  const cudaLaunchConfig_t config{.gridDim = dim3(1 + (sums.partial_size / kFloats)),
-                                  .blockDim = dim3(kThreads),
-                                  .stream = stream.native()};
-  check_cuda(cudaLaunchKernelEx(&config, sum_partials, sums), "launch a kernel");
+  launch_early(sum_partials, {dim3(1 + (sums.partial_size / kFloats)), kThreads}, stream, sums);
 }
 
 }  // namespace tenure::detail

@@ -1,0 +1,75 @@
+// A dense layer's three matrix products. Each is thin, as thin.hpp says, or else left to BLAS.
+#pragma once
+
+#include "runtime/program.hpp"
+
+namespace tenure::detail {
+
+/// A GPU's BLAS is fast only if all sizes are multiples of 8. So it takes in the padding of its
+/// operands, which this makes zero.
+struct ClearPaddingKernel {
+  Matrix matrix;
+  /// For a matrix of parameters, whose rows are padded too.
+  bool has_padded_rows = false;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
+    return [own = matrix.row(row), first = matrix.columns](std::int64_t column) {
+      own.set(first + column, 0);
+    };
+  }
+  void run(const auto& loop) const {
+    loop(Grid{matrix.rows, matrix.pitch - matrix.columns}, *this);
+    if (!has_padded_rows) return;
+    const Matrix below{matrix.row(matrix.rows).data, 0, 0, matrix.pitch, matrix.type};
+    loop(Grid{pitch_for(matrix.rows) - matrix.rows, matrix.pitch}, ClearPaddingKernel{below});
+  }
+};
+TENURE_KERNEL(ClearPaddingKernel);
+
+/// The products of one layer on one batch.
+class DenseProducts {
+ public:
+  /// Both have the program's type of operands. `weights` is a parameter, with its padding.
+  DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights);
+
+  /// Whether the products of `add_forward` and `add_backward` begin a chain.
+  [[nodiscard]] bool is_thin() const noexcept { return is_thin_; }
+
+  /// False, with nothing added, if there is an epilogue that cannot be fused. A thin product has
+  /// none.
+  bool add_forward(Program& program, const Matrix& result, Epilogue epilogue = Epilogue::none,
+                   void* bias = nullptr) const;
+  /// The rest take the gradient of the forward product. The first gives that of the inputs.
+  void add_backward(Program& program, const Matrix& gradient, const Matrix& result) const;
+
+  struct Gradients {
+    /// Either may be absent.
+    Matrix weights;
+    Matrix bias;
+    bool accumulates;
+    StreamId stream_id;
+  };
+  void add_gradients(Program& program, const Matrix& gradient, const Gradients& to) const;
+
+ private:
+  void add_thin(Program& program, const Matrix& left, bool is_forward, const Matrix& result) const;
+  void add_thin_gradients(Program& program, const Matrix& gradient, const Gradients& to) const;
+  /// Says whether that gave the bias's gradient too.
+  bool add_blas_gradient(Program& program, const Matrix& gradient, const Gradients& to) const;
+  /// The size that BLAS is given.
+  [[nodiscard]] std::int64_t padded(std::int64_t size) const {
+    return pads_ ? pitch_for(size) : size;
+  }
+  [[nodiscard]] Matrix widened(Matrix matrix) const;
+  void clear_padding(Program& program, const Matrix& matrix, StreamId stream_id = StreamId::main,
+                     bool has_padded_rows = false) const;
+
+  Matrix inputs_;
+  Matrix weights_;
+  bool is_thin_;
+  bool has_thin_gradients_;
+  /// Whether BLAS takes the padding too.
+  bool pads_;
+};
+
+}  // namespace tenure::detail

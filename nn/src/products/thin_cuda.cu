@@ -1,0 +1,256 @@
+// A block takes tiles of the result, one below another. The operands pass through a few stages of
+// shared memory, and then the sums do, so that each thread ends with whole chunks.
+#include <algorithm>
+#include <limits>
+
+#include <cuda_runtime.h>
+
+#include <tenure/internal/early_launch.cuh>
+
+#include "shared_tile.cuh"
+#include "thin.hpp"
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define TENURE_HAS_THIN_PRODUCTS 0
+#else
+#define TENURE_HAS_THIN_PRODUCTS 1
+#endif
+
+namespace tenure::detail {
+namespace {
+
+constexpr int kThreads = 128;
+
+TENURE_DEVICE int thread() { return static_cast<int>(threadIdx.x % kThreads); }
+
+/// A block's tiles have the columns that `blockIdx.x` names, and rows from that of `blockIdx.y`.
+template <Precision kPrecision, ThinTile kTile, bool kLeftTransposed, bool kRightTransposed>
+struct BlockProduct {
+  using T = std::conditional_t<kPrecision == Precision::bf16, BFloat16, float>;
+  static constexpr int kSide = side_of(kTile);
+  static constexpr int kResidentBlocks = resident_blocks(kTile);
+  /// The warps of the smaller tile each take a slice of the sum.
+  static constexpr int kSlices = kSide == 32 ? 4 : 1;
+  static constexpr int kWarpDepth = kDepthBytes / sizeof(T);
+  static constexpr int kDepth = 2 * kSlices * kWarpDepth;
+  static constexpr int kStages = 3;
+  static constexpr int kAcross = kSide / Chunk::kSize;
+  static constexpr int kChunks = kSide * kAcross / kThreads;
+  static_assert(ThinGradient::kRowsAtOnce % kDepth == 0);
+
+  struct Stage {
+    SharedTile<T, kSide, kDepth, kLeftTransposed> left;
+    SharedTile<T, kSide, kDepth, kRightTransposed> right;
+  };
+  struct Shared {
+    Stage stages[kStages];
+    alignas(16) float sums[kSlices][kSide][kSide + 8];
+
+    /// The halves of each chunk lie apart, so that neither writes nor reads share a bank.
+    TENURE_DEVICE float* place_of(int slice, int row, int column) {
+      return &sums[slice][row]
+                  [(column / 8 * 4) + (column % 4) + ((column & 4) != 0 ? (kSide / 2) + 4 : 0)];
+    }
+    TENURE_DEVICE Chunk chunk(int slice, int row, int index) {
+      const auto low = *reinterpret_cast<float4*>(place_of(slice, row, 8 * index));
+      const auto high = *reinterpret_cast<float4*>(place_of(slice, row, (8 * index) + 4));
+      return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+    }
+  };
+
+  /// Sums over `length` places from `first`. It shows each tile of `left` to `watch`, and gives
+  /// this thread's `Chunks` of each tile of the result to `take`.
+  template <class Watch, class Take>
+  TENURE_DEVICE static void multiply(Grid result, const Matrix& left, const Matrix& right,
+                                     int first, int length, const Watch& watch, const Take& take) {
+    Shared& shared = *reinterpret_cast<Shared*>(shared_floats(0));
+    const auto rows = static_cast<int>(result.rows);
+    const auto columns = static_cast<int>(result.columns);
+    const auto first_row = static_cast<int>(blockIdx.y * kSide);
+    const auto first_column = static_cast<int>(blockIdx.x * kSide);
+    const auto row_step = static_cast<int>(gridDim.y * kSide);
+
+    // Then the first tile leaves all of it in the stages, for the others.
+    const bool right_stays = length <= kStages * kDepth;
+
+    int next_row = first_row;
+    int next_depth = 0;
+    const auto fetch = [&](Stage& stage) {
+      if (next_row < rows) {
+        stage.left.template fetch<kThreads, false>(left, next_row, first + next_depth);
+        // All blocks read the same weights, and would queue for the same few lines of L2.
+        if (!right_stays || next_row == first_row)
+          stage.right.template fetch<kThreads, !kLeftTransposed>(right, first_column,
+                                                                 first + next_depth);
+      }
+      asm volatile("cp.async.commit_group;" ::: "memory");
+      next_depth += kDepth;
+      if (next_depth < length) return;
+      next_depth = 0;
+      next_row += row_step;
+    };
+#pragma unroll 1
+    for (int stage = 0; stage < kStages - 1; ++stage) fetch(shared.stages[stage]);
+
+    const int warp = thread() / kWarpSize;
+    const int slice = kSlices > 1 ? warp : 0;
+    int stage = 0;
+    for (int row = first_row; row < rows; row += row_step) {
+      WarpSums<kPrecision> sums{kSlices > 1 ? 0 : warp / 2 * 32, kSlices > 1 ? 0 : warp % 2 * 32};
+      const bool has_cells = row + sums.row < rows && first_column + sums.column < columns;
+#pragma unroll 1
+      for (int depth = 0; depth < length; depth += kDepth) {
+        asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
+        __syncthreads();
+        fetch(shared.stages[stage == 0 ? kStages - 1 : stage - 1]);
+        const auto& own_left = shared.stages[stage].left;
+        const auto& own_right = shared.stages[right_stays ? depth / kDepth : stage].right;
+        stage = stage == kStages - 1 ? 0 : stage + 1;
+        watch(own_left);
+        if (!has_cells) continue;
+        sums.add(own_left, own_right, 2 * slice * kWarpDepth);
+        sums.add(own_left, own_right, ((2 * slice) + 1) * kWarpDepth);
+      }
+      if (has_cells)
+        sums.store([&](int down, int across) { return shared.place_of(slice, down, across); });
+      __syncthreads();
+      give_chunks(shared, row, rows, first_column, columns, take);
+    }
+  }
+
+ private:
+  template <class Take>
+  TENURE_DEVICE static void give_chunks(Shared& shared, int first_row, int rows, int first_column,
+                                        int columns, const Take& take) {
+    constexpr int kRowStep = kThreads / kAcross;
+    const int row = thread() / kAcross;
+    const int index = thread() & (kAcross - 1);
+    Chunks<kChunks> chunks{first_row + row, (first_column / Chunk::kSize) + index, kRowStep,
+                           (rows - first_row - row + kRowStep - 1) / kRowStep};
+    if (chunks.count <= 0 || first_column + (index * Chunk::kSize) >= columns) return;
+    chunks.each([&](Chunk& chunk, int own) {
+      chunk = shared.chunk(0, row + (own * kRowStep), index);
+#pragma unroll
+      for (int slice = 1; slice < kSlices; ++slice)
+        chunk += shared.chunk(slice, row + (own * kRowStep), index);
+    });
+    take(chunks);
+  }
+};
+
+template <class Block>
+__global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
+    thin_product(const Grid result, const __grid_constant__ ThinProduct product,
+                 const __grid_constant__ Chain chain) {
+  if constexpr (TENURE_HAS_THIN_PRODUCTS) {
+    follow_earlier_kernel();
+    Block::multiply(
+        result, product.left, product.weights, 0, static_cast<int>(product.left.columns),
+        [](const auto& /*left*/) {}, [&](const auto& sums) { chain.apply(sums); });
+  }
+}
+
+/// A block has one tile, and the part of the batch that `blockIdx.z` names.
+template <class Block>
+__global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
+    thin_gradient(const Grid result, const __grid_constant__ ThinGradient job) {
+  if constexpr (TENURE_HAS_THIN_PRODUCTS) {
+    follow_earlier_kernel();
+    const std::int64_t first = blockIdx.z * job.part_rows;
+    const std::int64_t offset = blockIdx.z * job.part_floats;
+    const bool sums_bias = job.of_bias != nullptr && blockIdx.x == 0;
+    constexpr int kHelpers = kThreads / Block::kSide;
+    float bias = 0;
+    const auto add_to_bias = [&](const auto& gradient) {
+      if (!sums_bias) return;
+      float sum = 0;
+#pragma unroll
+      for (int row = 0; row < Block::kDepth; row += kHelpers)
+        sum += gradient(thread() / kHelpers, row + (thread() % kHelpers));
+      bias += sum;
+    };
+    const auto write = [&](auto sums) {
+      Matrix to = job.of_weights;
+      to.data = to.floats() + offset;
+      if (job.accumulates) Chain::Add{to}.apply(sums);
+      sums.each([&](Chunk& chunk, int) {  // A bad batch would leave NaN in the padding.
+#pragma unroll
+        for (int i = 0; i < Chunk::kSize; ++i) {
+          if ((sums.index * Chunk::kSize) + i >= result.columns) chunk.at[i] = 0;
+        }
+      });
+      sums.store(to);
+    };
+    Block::multiply(result, job.gradient, job.inputs, static_cast<int>(first),
+                    static_cast<int>(min(job.part_rows, job.inputs.rows - first)), add_to_bias,
+                    write);
+
+    for (int gap = 1; gap < kHelpers; gap *= 2) bias += __shfl_xor_sync(kAllLanes, bias, gap);
+    const std::int64_t output = (blockIdx.y * Block::kSide) + (thread() / kHelpers);
+    if (sums_bias && thread() % kHelpers == 0 && output < result.rows) {
+      float& to = job.of_bias[offset + output];
+      to = job.accumulates ? to + bias : bias;
+    }
+  }
+}
+
+/// It takes at most `most_blocks` for each part, unless a row of tiles needs more.
+template <class Block, class... Arguments>
+void launch_tiles(void (*kernel)(Grid, Arguments...), Grid result, std::int64_t most_blocks,
+                  std::int64_t parts, const Stream& stream, const Arguments&... arguments) {
+  constexpr std::size_t kBytes = sizeof(typename Block::Shared);
+  const DeviceScope current(stream.device());
+  if constexpr (kBytes > (48 << 10)) {
+    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes),
+               "launch a kernel");
+  }
+  const auto across = divide_up<std::int64_t>(result.columns, Block::kSide);
+  const auto down = std::clamp<std::int64_t>(most_blocks / across, 1,
+                                             divide_up<std::int64_t>(result.rows, Block::kSide));
+  const dim3 blocks(static_cast<unsigned>(across), static_cast<unsigned>(down),
+                    static_cast<unsigned>(parts));
+  launch_early(kernel, {blocks, kThreads, kBytes}, stream, result, arguments...);
+}
+
+/// Calls `action` with the `BlockProduct`, as a type's identity.
+template <bool kLeftTransposed, bool kRightTransposed, class Action>
+void visit_block(Precision precision, ThinTile tile, const Action& action) {
+  visit_enum<Precision::bf16>(precision, [&]<Precision kPrecision>(Constant<kPrecision>) {
+    visit_enum<ThinTile::side64>(tile, [&]<ThinTile kTile>(Constant<kTile>) {
+      action(
+          std::type_identity<BlockProduct<kPrecision, kTile, kLeftTransposed, kRightTransposed>>{});
+    });
+  });
+}
+
+}  // namespace
+
+int multiprocessors_for_thin(Device gpu) {
+  return code_version(gpu) >= 80 ? attribute_of(gpu, cudaDevAttrMultiProcessorCount) : 0;
+}
+
+void launch_thin(const ThinProduct& product, const Chain& chain, const Stream& stream) {
+  const Grid result{product.left.rows,
+                    product.is_forward ? product.weights.rows : product.weights.columns};
+  const auto launch = [&]<class Block>(std::type_identity<Block>) {
+    launch_tiles<Block>(thin_product<Block>, result,
+                        product.multiprocessors * Block::kResidentBlocks, 1, stream, product,
+                        chain);
+  };
+  if (product.is_forward) {
+    visit_block<false, false>(product.precision, product.tile, launch);
+  } else {
+    visit_block<false, true>(product.precision, product.tile, launch);
+  }
+}
+
+void launch_thin(const ThinGradient& gradient, const Stream& stream) {
+  visit_block<true, true>(
+      gradient.precision, gradient.tile, [&]<class Block>(std::type_identity<Block>) {
+        launch_tiles<Block>(thin_gradient<Block>, gradient.of_weights.grid(),
+                            std::numeric_limits<std::int64_t>::max(),
+                            divide_up(gradient.inputs.rows, gradient.part_rows), stream, gradient);
+      });
+}
+
+}  // namespace tenure::detail
