@@ -12,7 +12,7 @@ tenure_add_module(nn USES loss
     src/narrow/source.cpp src/narrow/writer.cpp
     src/objectives/objective.cpp
     src/optimizers/optimizer.cpp src/optimizers/updater.cpp
-    src/products/products.cpp
+    src/products/products.cpp src/products/thin_gradients.cpp
     src/ranks/agreement.cpp
     src/runtime/device_model.cpp src/runtime/device_weights.cpp src/runtime/general_plan.cpp
     src/runtime/path_choice.cpp src/runtime/plan.cpp src/runtime/plan_cache.cpp

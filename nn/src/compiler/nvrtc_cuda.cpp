@@ -49,7 +49,7 @@ std::string nvrtc_version() {
 std::vector<std::string> options_for(int capability) {
   // Only "90a" has wgmma.
   return {text("--gpu-architecture=sm_", capability, capability == 90 ? "a" : ""), "--std=c++20",
-          "--device-as-default-execution-space", "--minimal"};
+          "--device-as-default-execution-space"};
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ TENURE_DEVICE Activated activate_roughly(float z, float frequency) {
     const float value = z * gate;
     return {value,
             gate + ((value - (value * gate)) * (Gelu::kLinear + (3 * Gelu::kCubic * square)))};
+  } else if constexpr (kActivation == Activation::elu) {
+    const float power = quick_exp(std::fmin(z, 0.0F));
+    return {z < 0 ? power - 1 : z, power};
   } else {
     return activate<Formula<kActivation>>(z, frequency);
   }

@@ -8,6 +8,7 @@
 
 #include "definition.hpp"
 #include "runtime/add_column_sums.hpp"
+#include "runtime/chain_kernel.hpp"
 #include "runtime/sum_jobs.hpp"
 
 namespace tenure::detail {
@@ -70,11 +71,22 @@ struct StatisticsJob {
   int* bad_input;
   ReducedSums reduced;
 
-  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
-    return [this, column, origin = double{inputs.row(0)[column]}](std::int64_t row) {
-      const double distance = inputs.row(row)[column] - origin;
-      return Sums{distance, distance * distance};
-    };
+  [[nodiscard]] TENURE_HOST_DEVICE ChunkOf<Sums> sum_run(std::int64_t index, Run run) const {
+    // Floats take the distances from the run's own first row, as the batch's may be an outlier.
+    const Chunk own = inputs.row(run.first).chunk(index);
+    ChunkOf<Sums> all = run.sum([&](std::int64_t row, Chunk& sums, Chunk& squares) {
+      const Chunk distances = map_chunks([](float x, float from) { return x - from; },
+                                         inputs.row(row).chunk(index), own);
+      sums += distances;
+      squares += map_chunks([](float distance) { return distance * distance; }, distances);
+    });
+    const Chunk origin = inputs.row(0).chunk(index);
+    TENURE_UNROLL
+    for (int i = 0; i < Chunk::kSize; ++i) {
+      const double shift = double{own.at[i]} - origin.at[i];
+      all.at[i] += {run.count * shift, shift * ((2 * all.at[i].first) + (run.count * shift))};
+    }
+    return all;
   }
 
   TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
@@ -134,11 +146,14 @@ struct BatchNormGradientJob {
   double row_weight;
   ReducedSums reduced;
 
-  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
-    return [this, column, mean = normalise.means[column]](std::int64_t row) {
-      const double derivative = gradient.row(row)[column];
-      return Sums{derivative, derivative * (inputs.row(row)[column] - mean)};
-    };
+  [[nodiscard]] TENURE_HOST_DEVICE ChunkOf<Sums> sum_run(std::int64_t index, Run run) const {
+    const Chunk means = chunk_of(normalise.means, index);
+    return run.sum([&](std::int64_t row, Chunk& sums, Chunk& products) {
+      const Chunk slopes = gradient.row(row).chunk(index);
+      sums += slopes;
+      products += map_chunks([](float dz, float x, float mean) { return dz * (x - mean); }, slopes,
+                             inputs.row(row).chunk(index), means);
+    });
   }
 
   TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
@@ -254,7 +269,7 @@ struct LayerDefinition<BatchNorm> : LeafLayer {
     }
 
     const Matrix outputs = program.allocate_matrix(inputs.grid(), call.output_type);
-    program.add_source(BatchNormSource{inputs, normalise}, outputs);
+    add_source(program, BatchNormSource{inputs, normalise}, outputs);
     const Matrix kept = add_activation(recorder, {.activation = norm.activation, .result = outputs},
                                        outputs, preactivation_type(program, norm.activation));
 
@@ -276,8 +291,9 @@ struct LayerDefinition<BatchNorm> : LeafLayer {
       }
       if (!pass.needs_gradient_of(given)) return Matrix{};
       const Matrix earlier = pass.program.allocate_matrix(inputs.grid(), inputs.type);
-      pass.program.add_source(
-          BatchNormBackwardSource{inputs, job.gradient, normalise, job.corrections}, earlier);
+      add_source(pass.program,
+                 BatchNormBackwardSource{inputs, job.gradient, normalise, job.corrections},
+                 earlier);
       return earlier;
     };
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};

@@ -20,7 +20,9 @@ class DenseLaunches {
                   add_conversion(recorder.program, given_.matrix, recorder.program.operand_type()),
                   weights_.as(recorder.program.operand_type())) {
     const Grid grid{given_.matrix.rows, weights_.values.rows};
-    outputs.matrix = recorder.program.allocate_matrix(grid, call.output_type);
+    const bool rounds = call.may_round && call.output_type == DType::float32;
+    outputs.matrix = recorder.program.allocate_matrix(
+        grid, rounds ? rounded_type(recorder.program) : call.output_type);
     outputs.follows_trained = given_.follows_trained || weights_.gradient || bias_.gradient;
     preactivations_ = add_forward(recorder);
   }

@@ -7,6 +7,7 @@
 
 #include "definition.hpp"
 #include "runtime/add_column_sums.hpp"
+#include "runtime/chain_kernel.hpp"
 #include "runtime/sum_jobs.hpp"
 
 namespace tenure::detail {
@@ -87,8 +88,8 @@ struct LayerNormForward {
   int* bad_input;
 
   [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t row) const {
-    return [x = inputs.floats(row)](std::int64_t index) {
-      return [origin = x[0], chunk = chunk_of(x, index)](int i) {
+    return [x = inputs.row(row)](std::int64_t index) {
+      return [origin = x[0], chunk = x.chunk(index)](int i) {
         const double distance = double{chunk.at[i]} - origin;
         return Sums{distance, distance * distance};
       };
@@ -99,16 +100,16 @@ struct LayerNormForward {
     const auto width = static_cast<double>(inputs.columns);
     const double mean = sums.first / width;
     const double variance = std::fabs((sums.second / width) - (mean * mean));
-    statistics[row] = {inputs.floats(row)[0], static_cast<float>(mean),
+    statistics[row] = {inputs.row(row)[0], static_cast<float>(mean),
                        static_cast<float>(1 / std::sqrt(variance + epsilon))};
     if (!std::isfinite(variance) && bad_input != nullptr) raise_flag(*bad_input);
   }
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    return [this, own = statistics[row], x = inputs.floats(row)](std::int64_t index) {
+    return [this, own = statistics[row], x = inputs.row(row)](std::int64_t index) {
       return map_chunks([&](float cell, float scale,
                             float bias) { return (own.standardised(cell) * scale) + bias; },
-                        chunk_of(x, index), chunk_of(scales, index), chunk_of(biases, index));
+                        x.chunk(index), chunk_of(scales, index), chunk_of(biases, index));
     };
   }
 };
@@ -122,12 +123,14 @@ struct LayerNormParameterJob {
   GradientVector scale;
   GradientVector bias;
 
-  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
-    return [this, column](std::int64_t row) {
-      const double dy = gradient.row(row)[column];
-      return Sums{dy,
-                  dy * forward.statistics[row].standardised(forward.inputs.floats(row)[column])};
-    };
+  [[nodiscard]] TENURE_HOST_DEVICE ChunkOf<Sums> sum_run(std::int64_t index, Run run) const {
+    return run.sum([&](std::int64_t row, Chunk& sums, Chunk& products) {
+      const Chunk slopes = gradient.row(row).chunk(index);
+      sums += slopes;
+      products += map_chunks(
+          [own = forward.statistics[row]](float dy, float x) { return dy * own.standardised(x); },
+          slopes, forward.inputs.row(row).chunk(index));
+    });
   }
   TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
     bias.take(column, sums.first);
@@ -153,7 +156,7 @@ struct LayerNormBackward {
     return {map_chunks([](float dy, float scale) { return dy * scale; },
                        gradient.row(row).chunk(index), chunk_of(forward.scales, index)),
             map_chunks([own = forward.statistics[row]](float x) { return own.standardised(x); },
-                       chunk_of(forward.inputs.floats(row), index))};
+                       forward.inputs.row(row).chunk(index))};
   }
 
   [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t row) const {
@@ -215,7 +218,7 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
         bias.values.floats(), recorder.bad_input()};
     const Matrix outputs = program.allocate_matrix(grid, call.output_type);
     RowSumsKernel<LayerNormForward>::add_to(program, grid, forward);
-    program.add_source(forward, outputs);
+    add_source(program, forward, outputs);
     const Matrix kept = add_activation(recorder, {.activation = norm.activation, .result = outputs},
                                        outputs, preactivation_type(program, norm.activation));
 
@@ -234,9 +237,9 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
       if (!pass.needs_gradient_of(given)) return Matrix{};
       const LayerNormBackward job{forward, gradient,
                                   pass.program.allocate_array<float>(2 * grid.rows)};
-      const Matrix earlier = pass.program.allocate_matrix(grid);
+      const Matrix earlier = pass.program.allocate_matrix(grid, forward.inputs.type);
       RowSumsKernel<LayerNormBackward>::add_to(pass.program, grid, job);
-      pass.program.add_source(job, earlier);
+      add_source(pass.program, job, earlier);
       return earlier;
     };
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};

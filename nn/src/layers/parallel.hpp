@@ -82,8 +82,9 @@ class ParallelLaunches {
     std::int64_t width = 0;
     for (std::size_t index = 0; index < parallel.branches.size(); ++index) {
       const std::int64_t first = combine_ == Combine::concat ? width : 0;
-      Trace trace =
-          record_layer(parallel.branches[index], recorder, {inside(call.place, index), inputs_});
+      Trace trace = record_layer(parallel.branches[index], recorder,
+                                 {inside(call.place, index), inputs_, DType::float32,
+                                  is_sum() && parallel.branches.size() > 1});
       width = first + trace.outputs.matrix.columns;
       outputs.follows_trained = outputs.follows_trained || trace.outputs.follows_trained;
       branches_.push_back({std::move(trace), static_cast<std::int64_t>(index), first});

@@ -49,6 +49,8 @@ struct Call {
   Value inputs;
   /// The type that the next layer prefers. Float32 is always accepted.
   DType output_type = DType::float32;
+  /// Whether a product may round its results all the same, as it does under PyTorch's autocast.
+  bool may_round = false;
 };
 
 /// What a layer's preferred input type may depend on.
@@ -108,12 +110,16 @@ Trace record_both_ways(Recorder& recorder, const Call& call, Grid grid, const Fo
 /// The matrix itself, or a copy if its type is another.
 Matrix add_conversion(Program& program, const Matrix& matrix, DType type);
 
+/// The type of a product's results that may be rounded. The CPU would gain no time by that.
+inline DType rounded_type(const Program& program) {
+  return program.context().stream.device().is_cuda() ? program.operand_type() : DType::float32;
+}
+
 /// The type in which an activation's inputs may be stored. Rounding them would spoil some.
 inline DType preactivation_type(const Program& program, Activation activation) {
+  if (activation == Activation::relu) return program.operand_type();
   const bool is_steep = activation == Activation::sine || activation == Activation::exponential;
-  // The CPU would gain no time by it.
-  const bool rounds = program.context().stream.device().is_cuda() && !is_steep;
-  return rounds || activation == Activation::relu ? program.operand_type() : DType::float32;
+  return is_steep ? DType::float32 : rounded_type(program);
 }
 
 /// Activates `from`, which may be the stage's result. Returns the `preactivations` for

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "definition.hpp"
+#include "runtime/chain_kernel.hpp"
 
 namespace tenure::detail {
 
@@ -55,7 +56,8 @@ struct LayerDefinition<Scaling> : LeafLayer {
     };
     const auto adding = [](const ScalingSource& source) {
       return [source](Program& program, const Matrix& from, const Matrix& to) {
-        program.add_source(ScalingSource{from, source.factors, source.centers, source.offsets}, to);
+        add_source(program, ScalingSource{from, source.factors, source.centers, source.offsets},
+                   to);
       };
     };
     return record_both_ways(recorder, call, call.inputs.matrix.grid(),

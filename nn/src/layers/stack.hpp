@@ -46,8 +46,10 @@ struct LayerDefinition<Stack> {
     std::vector<Trace> traces;
     Value value = call.inputs;
     for (std::size_t index = 0; index < children.size(); ++index) {
+      const bool may_round =
+          index + 1 < children.size() ? is_norm(children[index + 1]) : call.may_round;
       traces.push_back(record_layer(children[index], recorder,
-                                    {inside(call.place, index), value, types[index]}));
+                                    {inside(call.place, index), value, types[index], may_round}));
       value = traces.back().outputs;
     }
     return {value, [traces = std::move(traces)](const BackwardPass& pass, Matrix gradient) {
@@ -78,6 +80,10 @@ struct LayerDefinition<Stack> {
   }
 
  private:
+  static bool is_norm(const Layer& layer) {
+    return std::holds_alternative<BatchNorm>(layer) || std::holds_alternative<LayerNorm>(layer);
+  }
+
   /// For each child, the type that the next one prefers.
   static std::vector<DType> output_types(const Stack& stack, DTypes wanted) {
     std::vector<DType> types(stack.children.size(), wanted.outputs);

@@ -18,18 +18,6 @@ struct ObjectiveDefinition<BceWithLogits>
   static ObjectiveTraits traits(const BceWithLogits& /*bce*/, std::int64_t outputs) {
     return {.target_width = outputs, .terms_per_row = outputs, .threshold = 0};
   }
-
-  static bool add_mean(const BceWithLogits& /*bce*/, const LossOperands& operands) {
-    add_loss_call(operands, operands.mean, [](const LossViews& views, const Stream& stream) {
-      const auto& [outputs, targets, gradient, workspace, loss] = views;
-      if (gradient) {
-        bce_with_logits_with_gradient(outputs, targets, *gradient, workspace, stream, {}, {loss});
-      } else {
-        bce_with_logits(outputs, targets, workspace, stream, {}, {loss});
-      }
-    });
-    return true;
-  }
 };
 
 }  // namespace tenure::detail

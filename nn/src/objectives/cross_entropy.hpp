@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenure/internal/label_smoothing.hpp>
+#include <tenure/loss.hpp>
 
 #include "definition.hpp"
 
@@ -43,13 +44,21 @@ struct ObjectiveDefinition<CrossEntropy> {
         .reduction = reduction,
         .label_smoothing = operands.gradient ? objective.label_smoothing : 0,
         .class_weights = operands.class_weights};
-    add_loss_call(operands, result, [options](const LossViews& views, const Stream& stream) {
-      const auto& [outputs, targets, gradient, workspace, loss] = views;
+    Program& program = operands.program;
+    const StagedTargets& staged = operands.targets;
+    const TensorIn targets =
+        staged.labels != nullptr
+            ? TensorIn(TensorView(program.context().stream.device(), staged.labels, {staged.count}))
+            : TensorIn(program.floats_of(staged.rows));
+    const auto gradient =
+        operands.gradient ? std::optional(program.floats_of(operands.gradient)) : std::nullopt;
+    program.add(StreamId::main, [=, outputs = program.floats_of(operands.outputs),
+                                 &workspace = operands.workspace](const Stream& stream) {
       if (gradient) {
         cross_entropy_with_gradient(outputs, targets, *gradient, workspace, stream, options,
-                                    {loss});
+                                    {result});
       } else {
-        cross_entropy(outputs, targets, workspace, stream, options, {loss});
+        cross_entropy(outputs, targets, workspace, stream, options, {result});
       }
     });
   }

@@ -8,7 +8,6 @@
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/loss_formulas.hpp>
-#include <tenure/loss.hpp>
 
 #include "objective.hpp"
 
@@ -76,29 +75,5 @@ struct ElementwiseObjective {
     return FusedLoss{.parameter = ObjectiveDefinition<Kind>::parameter(objective)};
   }
 };
-
-/// The arguments of a call of the loss module's.
-struct LossViews {
-  TensorIn outputs;
-  TensorIn targets;
-  /// Absent in evaluation.
-  std::optional<TensorOut> gradient;
-  LossWorkspace& workspace;
-  TensorOut loss;
-};
-
-/// Adds a launch that is `call(views, stream)`.
-template <class Call>
-void add_loss_call(const LossOperands& operands, const TensorOut& loss, const Call& call) {
-  Program& program = operands.program;
-  const StagedTargets& staged = operands.targets;
-  LossViews views{program.floats_of(operands.outputs),
-                  staged.labels != nullptr ? TensorIn(TensorView(program.context().stream.device(),
-                                                                 staged.labels, {staged.count}))
-                                           : TensorIn(program.floats_of(staged.rows)),
-                  std::nullopt, operands.workspace, loss};
-  if (operands.gradient) views.gradient = program.floats_of(operands.gradient);
-  program.add(StreamId::main, [views, call](const Stream& stream) { call(views, stream); });
-}
 
 }  // namespace tenure::detail

@@ -20,10 +20,8 @@ void add_weighted_mean(const LossOperands& operands, const Matrix& terms, bool i
     kernel.totals = weights.totals;
   }
   program.add_kernel(kernel);
-  program.add(StreamId::main,
-              [&workspace = operands.workspace, mean = operands.mean,
-               scaled = program.floats_of(terms, terms.columns == 1 ? 1 : 2)](
-                  const Stream& stream) { sum(scaled, workspace, stream, {.loss = mean}); });
+  add_sum_of_terms(program, program.floats_of(terms, terms.columns == 1 ? 1 : 2),
+                   operands.workspace, operands.mean);
 }
 
 }  // namespace
@@ -62,6 +60,13 @@ RowWeights add_row_weights(Program& program, const Matrix& staged, bool is_softm
   add_column_sums(program, job.weights.grid(), job);
   if (trains && program.has_ranks()) program.add_all_reduce(totals);
   return {is_softmax ? staged.some_columns(0, 1) : job.weights, job.totals};
+}
+
+void add_sum_of_terms(Program& program, const TensorView<float>& terms, LossWorkspace& workspace,
+                      const TensorView<float>& total) {
+  program.add(StreamId::main, [terms, &workspace, total](const Stream& stream) {
+    sum(terms, workspace, stream, {.loss = total});
+  });
 }
 
 void add_loss(const Objective& objective, const LossOperands& operands) {

@@ -66,6 +66,10 @@ Description describe(const Objective& objective);
 /// Adds the launches that sum `StagedTargets::weights`. `counts` is `Shard::counts`.
 RowWeights add_row_weights(Program& program, const Matrix& staged, bool is_softmax, bool counts,
                            bool trains);
+/// `terms` are in the program's memory.
+void add_sum_of_terms(Program& program, const TensorView<float>& terms, LossWorkspace& workspace,
+                      const TensorView<float>& total);
+
 /// Adds the launches for the mean loss, weighted if the targets have weights, and its gradient.
 void add_loss(const Objective& objective, const LossOperands& operands);
 

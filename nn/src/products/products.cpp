@@ -3,52 +3,26 @@
 #include <algorithm>
 
 #include "runtime/add_column_sums.hpp"
-#include "runtime/partial_sums.hpp"
 #include "runtime/sum_jobs.hpp"
-#include "runtime/weights_layout.hpp"
-#include "thin.hpp"
+#include "thin_gradients.hpp"
 
 namespace tenure::detail {
 namespace {
 
-/// Where BLAS's faster arithmetic outweighs the passes and launches that thin products save.
-struct ThinLimits {
-  /// Multiplications for each number of the inputs and outputs.
-  double intensity;
-  double gradient_intensity;
-  /// Multiplications in all.
-  double work;
-};
-
-ThinLimits limits_at(Precision precision) {
-  if (precision == Precision::bf16) return {80, 64, 0x1p29};
-  return precision == Precision::tf32 ? ThinLimits{64, 64, 0x1p28} : ThinLimits{32, 32, 0x1p26};
-}
-
+/// For a product whose sum runs over `depth` of a layer's width, or for its gradient if that is 0.
+/// Beyond these limits, BLAS's faster arithmetic outweighs the passes and launches that are saved.
 bool is_thin_at(const ExecutionContext& context, std::int64_t rows, const Matrix& weights,
-                bool for_gradients) {
+                std::int64_t depth) {
   // The kernels count rows in an int.
   constexpr std::int64_t kMaxRows = 1 << 30;
-  if (context.thin_multiprocessors == 0 || rows > kMaxRows ||
-      std::max(weights.rows, weights.columns) > kMaxThinWidth)
-    return false;
-  const ThinLimits limits = limits_at(context.precision);
-  const auto count = static_cast<double>(weights.rows * weights.columns);
-  return count <= (for_gradients ? limits.gradient_intensity : limits.intensity) *
-                      static_cast<double>(weights.rows + weights.columns) ||
-         count * static_cast<double>(round_up<std::int64_t>(rows, 32)) <= limits.work;
-}
-
-std::int64_t tiles_in(Grid result, ThinTile tile) {
-  const std::int64_t side = side_of(tile);
-  return divide_up(result.rows, side) * divide_up(result.columns, side);
-}
-
-/// The larger, if that leaves no multiprocessor idle when taken `parts` times.
-ThinTile tile_for(const ExecutionContext& context, Grid result, std::int64_t parts = 1) {
-  const bool are_enough =
-      tiles_in(result, ThinTile::side64) * parts >= context.thin_multiprocessors;
-  return are_enough ? ThinTile::side64 : ThinTile::side32;
+  const auto [shorter, longer] = std::minmax(weights.rows, weights.columns);
+  if (context.thin_multiprocessors == 0 || rows > kMaxRows || longer > kMaxThinWidth) return false;
+  // One side fits a tile, and a block's weights fit L1.
+  if (shorter <= side_of(ThinTile::side64) && depth * shorter <= (1 << 14)) return true;
+  const int most_bits = context.precision == Precision::bf16   ? 29
+                        : context.precision == Precision::tf32 ? 28
+                                                               : 26;
+  return shorter * longer * round_up<std::int64_t>(rows, 32) <= (std::int64_t{1} << most_bits);
 }
 
 }  // namespace
@@ -56,8 +30,7 @@ ThinTile tile_for(const ExecutionContext& context, Grid result, std::int64_t par
 DenseProducts::DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights)
     : inputs_(inputs),
       weights_(weights),
-      is_thin_(is_thin_at(program.context(), inputs.rows, weights, false)),
-      has_thin_gradients_(is_thin_at(program.context(), inputs.rows, weights, true)),
+      is_thin_(is_thin_at(program.context(), inputs.rows, weights, weights.columns)),
       pads_(program.context().stream.device().is_cuda()) {}
 
 Matrix DenseProducts::widened(Matrix matrix) const {
@@ -105,7 +78,7 @@ bool DenseProducts::add_forward(Program& program, const Matrix& result, Epilogue
 
 void DenseProducts::add_backward(Program& program, const Matrix& gradient,
                                  const Matrix& result) const {
-  if (is_thin_) {
+  if (is_thin_at(program.context(), gradient.rows, weights_, weights_.rows)) {
     add_thin(program, gradient, false, result);
     return;
   }
@@ -117,51 +90,15 @@ void DenseProducts::add_backward(Program& program, const Matrix& gradient,
 
 void DenseProducts::add_gradients(Program& program, const Matrix& gradient,
                                   const Gradients& to) const {
-  if (to.weights && has_thin_gradients_) {
-    add_thin_gradients(program, gradient, to);
+  if (to.weights && is_thin_at(program.context(), gradient.rows, weights_, 0)) {
+    add_thin_gradient(program, {gradient, inputs_, to.weights, to.bias, to.accumulates},
+                      to.stream_id);
     return;
   }
   const bool has_bias = to.weights && add_blas_gradient(program, gradient, to);
   if (to.bias && !has_bias) {
     add_column_sums(program, gradient.grid(),
                     BiasGradientJob{gradient, {to.bias.floats(), to.accumulates}}, to.stream_id);
-  }
-}
-
-void DenseProducts::add_thin_gradients(Program& program, const Matrix& gradient,
-                                       const Gradients& to) const {
-  if constexpr (kHasCuda) {
-    // Fewer rows than this do not repay the launch that adds up the parts.
-    constexpr std::int64_t kRowsWorthParts = 1024;
-    constexpr std::int64_t kAtOnce = ThinGradient::kRowsAtOnce;
-    const ExecutionContext& context = program.context();
-    const Grid grid = to.weights.grid();
-    const std::int64_t most = gradient.rows > kRowsWorthParts ? gradient.rows / (2 * kAtOnce) : 1;
-    ThinTile tile = tile_for(context, grid, most);
-    if (std::max(grid.rows, grid.columns) <= side_of(ThinTile::side32)) tile = ThinTile::side32;
-    const std::int64_t blocks = std::int64_t{context.thin_multiprocessors} * resident_blocks(tile);
-    const std::int64_t wanted = std::clamp<std::int64_t>(blocks / tiles_in(grid, tile), 1, most);
-    const std::int64_t part_rows = round_up(divide_up(gradient.rows, wanted), kAtOnce);
-    const std::int64_t parts = divide_up(gradient.rows, part_rows);
-
-    ThinGradient job{gradient,         inputs_, context.precision, tile, part_rows, to.weights,
-                     to.bias.floats(), 0,       to.accumulates};
-    PartialSums sums{.blocks = static_cast<int>(parts), .accumulates = to.accumulates};
-    if (parts > 1) {
-      sums.append(to.weights);
-      const int bias_offset = sums.partial_size;
-      if (to.bias) sums.append(to.bias);
-      float* partials = program.allocate<float>({parts, sums.partial_size}).get();
-      sums.partials = partials;
-      job.of_weights.data = partials;
-      job.of_bias = to.bias ? partials + bias_offset : nullptr;
-      job.part_floats = sums.partial_size;
-      job.accumulates = false;
-    }
-    program.add(to.stream_id, [job](const Stream& stream) { launch_thin(job, stream); });
-    if (parts > 1)
-      program.add(to.stream_id,
-                  [sums](const Stream& stream) { launch_partial_sums(sums, stream); });
   }
 }
 

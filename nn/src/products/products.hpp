@@ -32,7 +32,7 @@ class DenseProducts {
   /// Both have the program's type of operands. `weights` is a parameter, with its padding.
   DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights);
 
-  /// Whether the products of `add_forward` and `add_backward` begin a chain.
+  /// Whether the forward product is, and so begins a chain.
   [[nodiscard]] bool is_thin() const noexcept { return is_thin_; }
 
   /// False, with nothing added, if there is an epilogue that cannot be fused. A thin product has
@@ -53,7 +53,6 @@ class DenseProducts {
 
  private:
   void add_thin(Program& program, const Matrix& left, bool is_forward, const Matrix& result) const;
-  void add_thin_gradients(Program& program, const Matrix& gradient, const Gradients& to) const;
   /// Says whether that gave the bias's gradient too.
   bool add_blas_gradient(Program& program, const Matrix& gradient, const Gradients& to) const;
   /// The size that BLAS is given.
@@ -67,7 +66,6 @@ class DenseProducts {
   Matrix inputs_;
   Matrix weights_;
   bool is_thin_;
-  bool has_thin_gradients_;
   /// Whether BLAS takes the padding too.
   bool pads_;
 };

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include <tenure/memory/stream.hpp>
+
 #include "runtime/chain.hpp"
 
 namespace tenure::detail {
@@ -29,28 +31,37 @@ struct ThinProduct {
   int multiprocessors;
 };
 
-/// The gradients of a dense layer's weights and bias. Each *part* of the batch gives its own.
+/// The gradients of a dense layer's weights and, unless that is absent, its bias.
 struct ThinGradient {
-  /// A part's rows must be a multiple of this.
-  static constexpr int kRowsAtOnce = 128;
-
   /// Of the layer's pre-activations.
   Matrix gradient;
   Matrix inputs;
-  Precision precision;
-  ThinTile tile;
-  std::int64_t part_rows;
-  /// The first part's results, and the floats from each to the next. The bias may be null.
   Matrix of_weights;
-  float* of_bias = nullptr;
-  std::int64_t part_floats = 0;
+  Matrix of_bias;
   bool accumulates = false;
 };
 
-/// The GPU's multiprocessors, or 0 if it or this build's code for it is from before sm_80.
-[[nodiscard]] int multiprocessors_for_thin(Device gpu);
+/// Those of a few layers, on as many rows. Each *part* of the batch gives results of its own.
+struct ThinGradients {
+  static constexpr int kMostLayers = 8;
+  /// A part's rows must be a multiple of this.
+  static constexpr int kRowsAtOnce = 128;
+
+  ThinGradient layers[kMostLayers] = {};
+  int count = 0;
+  Precision precision;
+  ThinTile tile;
+  int parts = 1;
+  std::int64_t part_rows = 0;
+  /// From one part's results to the next.
+  std::int64_t part_floats = 0;
+};
+
+/// Readies the kernels, and returns the GPU's multiprocessors; or 0, if it or this build's code for
+/// it is from before sm_80.
+[[nodiscard]] int load_thin_products(Device gpu, Precision precision);
 
 void launch_thin(const ThinProduct& product, const Chain& chain, const Stream& stream);
-void launch_thin(const ThinGradient& gradient, const Stream& stream);
+void launch_thin(const ThinGradients& gradients, const Stream& stream);
 
 }  // namespace tenure::detail

@@ -1,12 +1,13 @@
 // A block takes tiles of the result, one below another. The operands pass through a few stages of
 // shared memory, and then the sums do, so that each thread ends with whole chunks.
 #include <algorithm>
-#include <limits>
+#include <span>
 
 #include <cuda_runtime.h>
 
 #include <tenure/internal/early_launch.cuh>
 
+#include "runtime/chain_kernel.hpp"
 #include "shared_tile.cuh"
 #include "thin.hpp"
 
@@ -36,7 +37,7 @@ struct BlockProduct {
   static constexpr int kStages = 3;
   static constexpr int kAcross = kSide / Chunk::kSize;
   static constexpr int kChunks = kSide * kAcross / kThreads;
-  static_assert(ThinGradient::kRowsAtOnce % kDepth == 0);
+  static_assert(ThinGradients::kRowsAtOnce % kDepth == 0);
 
   struct Stage {
     SharedTile<T, kSide, kDepth, kLeftTransposed> left;
@@ -59,7 +60,7 @@ struct BlockProduct {
   };
 
   /// Sums over `length` places from `first`. It shows each tile of `left` to `watch`, and gives
-  /// this thread's `Chunks` of each tile of the result to `take`.
+  /// this thread's `ChunkPlaces` and `Chunks` in each tile of the result to `take`.
   template <class Watch, class Take>
   TENURE_DEVICE static void multiply(Grid result, const Matrix& left, const Matrix& right,
                                      int first, int length, const Watch& watch, const Take& take) {
@@ -125,16 +126,17 @@ struct BlockProduct {
     constexpr int kRowStep = kThreads / kAcross;
     const int row = thread() / kAcross;
     const int index = thread() & (kAcross - 1);
-    Chunks<kChunks> chunks{first_row + row, (first_column / Chunk::kSize) + index, kRowStep,
-                           (rows - first_row - row + kRowStep - 1) / kRowStep};
-    if (chunks.count <= 0 || first_column + (index * Chunk::kSize) >= columns) return;
+    const ChunkPlaces<kChunks> places{first_row + row, (first_column / Chunk::kSize) + index,
+                                      kRowStep, (rows - first_row - row + kRowStep - 1) / kRowStep};
+    if (places.count <= 0 || first_column + (index * Chunk::kSize) >= columns) return;
+    Chunks<kChunks> chunks;
     chunks.each([&](Chunk& chunk, int own) {
       chunk = shared.chunk(0, row + (own * kRowStep), index);
 #pragma unroll
       for (int slice = 1; slice < kSlices; ++slice)
         chunk += shared.chunk(slice, row + (own * kRowStep), index);
     });
-    take(chunks);
+    take(places, chunks);
   }
 };
 
@@ -146,19 +148,24 @@ __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
     follow_earlier_kernel();
     Block::multiply(
         result, product.left, product.weights, 0, static_cast<int>(product.left.columns),
-        [](const auto& /*left*/) {}, [&](const auto& sums) { chain.apply(sums); });
+        [](const auto& /*left*/) {},
+        [&](const auto& places, auto& sums) { apply(chain, places, sums); });
   }
 }
 
-/// A block has one tile, and the part of the batch that `blockIdx.z` names.
+/// A block has one tile, of the layer and the part of the batch that `blockIdx.z` names.
 template <class Block>
 __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
-    thin_gradient(const Grid result, const __grid_constant__ ThinGradient job) {
+    thin_gradients(const __grid_constant__ ThinGradients jobs) {
   if constexpr (TENURE_HAS_THIN_PRODUCTS) {
     follow_earlier_kernel();
-    const std::int64_t first = blockIdx.z * job.part_rows;
-    const std::int64_t offset = blockIdx.z * job.part_floats;
-    const bool sums_bias = job.of_bias != nullptr && blockIdx.x == 0;
+    const ThinGradient& job = jobs.layers[blockIdx.z / jobs.parts];
+    const Grid result{job.of_weights.rows, job.of_weights.columns};
+    if (blockIdx.y * Block::kSide >= result.rows || blockIdx.x * Block::kSide >= result.columns)
+      return;
+    const std::int64_t first = std::int64_t{blockIdx.z % jobs.parts} * jobs.part_rows;
+    const std::int64_t offset = std::int64_t{blockIdx.z % jobs.parts} * jobs.part_floats;
+    const bool sums_bias = job.of_bias && blockIdx.x == 0;
     constexpr int kHelpers = kThreads / Block::kSide;
     float bias = 0;
     const auto add_to_bias = [&](const auto& gradient) {
@@ -169,47 +176,39 @@ __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
         sum += gradient(thread() / kHelpers, row + (thread() % kHelpers));
       bias += sum;
     };
-    const auto write = [&](auto sums) {
+    const auto write = [&](const auto& places, auto& sums) {
       Matrix to = job.of_weights;
       to.data = to.floats() + offset;
-      if (job.accumulates) Chain::Add{to}.apply(sums);
+      if (job.accumulates) apply(Chain::Add{to}, places, sums);
       sums.each([&](Chunk& chunk, int) {  // A bad batch would leave NaN in the padding.
 #pragma unroll
         for (int i = 0; i < Chunk::kSize; ++i) {
-          if ((sums.index * Chunk::kSize) + i >= result.columns) chunk.at[i] = 0;
+          if ((places.index * Chunk::kSize) + i >= result.columns) chunk.at[i] = 0;
         }
       });
-      sums.store(to);
+      sums.store(to, places);
     };
     Block::multiply(result, job.gradient, job.inputs, static_cast<int>(first),
-                    static_cast<int>(min(job.part_rows, job.inputs.rows - first)), add_to_bias,
+                    static_cast<int>(min(jobs.part_rows, job.inputs.rows - first)), add_to_bias,
                     write);
 
     for (int gap = 1; gap < kHelpers; gap *= 2) bias += __shfl_xor_sync(kAllLanes, bias, gap);
     const std::int64_t output = (blockIdx.y * Block::kSide) + (thread() / kHelpers);
     if (sums_bias && thread() % kHelpers == 0 && output < result.rows) {
-      float& to = job.of_bias[offset + output];
+      float& to = job.of_bias.floats()[offset + output];
       to = job.accumulates ? to + bias : bias;
     }
   }
 }
 
-/// It takes at most `most_blocks` for each part, unless a row of tiles needs more.
-template <class Block, class... Arguments>
-void launch_tiles(void (*kernel)(Grid, Arguments...), Grid result, std::int64_t most_blocks,
-                  std::int64_t parts, const Stream& stream, const Arguments&... arguments) {
-  constexpr std::size_t kBytes = sizeof(typename Block::Shared);
-  const DeviceScope current(stream.device());
-  if constexpr (kBytes > (48 << 10)) {
-    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes),
-               "launch a kernel");
-  }
-  const auto across = divide_up<std::int64_t>(result.columns, Block::kSide);
-  const auto down = std::clamp<std::int64_t>(most_blocks / across, 1,
-                                             divide_up<std::int64_t>(result.rows, Block::kSide));
-  const dim3 blocks(static_cast<unsigned>(across), static_cast<unsigned>(down),
-                    static_cast<unsigned>(parts));
-  launch_early(kernel, {blocks, kThreads, kBytes}, stream, result, arguments...);
+template <class Block>
+unsigned tiles_along(std::int64_t side) {
+  return static_cast<unsigned>(divide_up<std::int64_t>(side, Block::kSide));
+}
+
+template <class Block>
+LaunchShape shape_for(dim3 blocks) {
+  return {blocks, kThreads, sizeof(typename Block::Shared)};
 }
 
 /// Calls `action` with the `BlockProduct`, as a type's identity.
@@ -225,17 +224,36 @@ void visit_block(Precision precision, ThinTile tile, const Action& action) {
 
 }  // namespace
 
-int multiprocessors_for_thin(Device gpu) {
-  return code_version(gpu) >= 80 ? attribute_of(gpu, cudaDevAttrMultiProcessorCount) : 0;
+int load_thin_products(Device gpu, Precision precision) {
+  if (code_version(gpu) < 80) return 0;
+  const CurrentDevice current(gpu);
+  const auto allow = [](auto* kernel, std::size_t bytes) {
+    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(bytes)),
+               "load a kernel");
+  };
+  const auto load_product = [&]<class Block>(std::type_identity<Block>) {
+    allow(thin_product<Block>, sizeof(typename Block::Shared));
+  };
+  for (const ThinTile tile : {ThinTile::side32, ThinTile::side64}) {
+    visit_block<false, false>(precision, tile, load_product);
+    visit_block<false, true>(precision, tile, load_product);
+    visit_block<true, true>(precision, tile, [&]<class Block>(std::type_identity<Block>) {
+      allow(thin_gradients<Block>, sizeof(typename Block::Shared));
+    });
+  }
+  return attribute_of(gpu, cudaDevAttrMultiProcessorCount);
 }
 
 void launch_thin(const ThinProduct& product, const Chain& chain, const Stream& stream) {
   const Grid result{product.left.rows,
                     product.is_forward ? product.weights.rows : product.weights.columns};
+  const DeviceScope current(stream.device());
   const auto launch = [&]<class Block>(std::type_identity<Block>) {
-    launch_tiles<Block>(thin_product<Block>, result,
-                        product.multiprocessors * Block::kResidentBlocks, 1, stream, product,
-                        chain);
+    const unsigned across = tiles_along<Block>(result.columns);
+    const unsigned room = product.multiprocessors * Block::kResidentBlocks / across;
+    const dim3 blocks(across, std::clamp(room, 1U, tiles_along<Block>(result.rows)));
+    launch_early(thin_product<Block>, shape_for<Block>(blocks), stream, result, product, chain);
   };
   if (product.is_forward) {
     visit_block<false, false>(product.precision, product.tile, launch);
@@ -244,12 +262,18 @@ void launch_thin(const ThinProduct& product, const Chain& chain, const Stream& s
   }
 }
 
-void launch_thin(const ThinGradient& gradient, const Stream& stream) {
+void launch_thin(const ThinGradients& gradients, const Stream& stream) {
+  Grid largest;
+  for (const ThinGradient& layer : std::span(gradients.layers).first(gradients.count)) {
+    largest = {std::max(largest.rows, layer.of_weights.rows),
+               std::max(largest.columns, layer.of_weights.columns)};
+  }
+  const DeviceScope current(stream.device());
   visit_block<true, true>(
-      gradient.precision, gradient.tile, [&]<class Block>(std::type_identity<Block>) {
-        launch_tiles<Block>(thin_gradient<Block>, gradient.of_weights.grid(),
-                            std::numeric_limits<std::int64_t>::max(),
-                            divide_up(gradient.inputs.rows, gradient.part_rows), stream, gradient);
+      gradients.precision, gradients.tile, [&]<class Block>(std::type_identity<Block>) {
+        const dim3 blocks(tiles_along<Block>(largest.columns), tiles_along<Block>(largest.rows),
+                          gradients.count * gradients.parts);
+        launch_early(thin_gradients<Block>, shape_for<Block>(blocks), stream, gradients);
       });
 }
 

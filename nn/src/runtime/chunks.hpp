@@ -8,61 +8,75 @@
 
 namespace tenure::detail {
 
-/// One thread's part of a matrix: the same chunk of a few rows, which share the cost of each
-/// choice.
+/// Where one thread's part of a matrix lies: the same chunk of up to `N` rows, which share the cost
+/// of each choice that the thread makes.
 template <int N>
-struct Chunks {
+struct ChunkPlaces {
   std::int64_t first_row;
   std::int64_t index;
   int row_step = 0;
   /// How many are inside the matrix. The first always is.
   int count = N;
-  Chunk at[N];
 
-  /// Calls `visit(chunk, row)` for each.
-  template <class Visit>
-  TENURE_HOST_DEVICE void each(const Visit& visit) {
-    TENURE_UNROLL
-    for (int own = 0; own < N; ++own) visit(at[own], own);
+  [[nodiscard]] TENURE_INLINE std::int64_t row(int own) const {
+    return first_row + (std::int64_t{own} * row_step);
   }
-  /// Likewise, with one copy of the code, and all chunks still in registers.
-  template <class Visit>
-  TENURE_HOST_DEVICE void each_in_turn(const Visit& visit) {
-    TENURE_NO_UNROLL
-    for (int turn = 0; turn < N; ++turn) {
-      visit(at[0], turn);
-      rotate();
-    }
-  }
-  TENURE_HOST_DEVICE void rotate() {
-    const Chunk first = at[0];
-    each([&](Chunk& chunk, int own) { chunk = own + 1 < N ? at[(own + 1) % N] : first; });
-  }
+  [[nodiscard]] TENURE_INLINE bool has(int own) const { return own == 0 || own < count; }
 
-  /// The same part of another matrix.
-  [[nodiscard]] TENURE_HOST_DEVICE Chunks of(const Matrix& matrix) const {
-    Chunks other{first_row, index, row_step, count};
-    other.each_row(matrix, [&](Chunk& chunk, Matrix::Row row) { chunk = row.chunk(index); });
-    return other;
-  }
-  TENURE_HOST_DEVICE void store(const Matrix& matrix) {
-    if (matrix)
-      each_row(matrix, [&](Chunk& chunk, Matrix::Row row) { row.set_chunk(index, chunk); });
-  }
-
+  /// Calls `visit(row, own)` for each of them.
   template <class Visit>
-  TENURE_HOST_DEVICE void each_row(const Matrix& matrix, const Visit& visit) {
+  TENURE_INLINE void each_row(const Matrix& matrix, const Visit& visit) const {
     const auto walk = [&]<class T>(T* data) {
       T* first = data + (first_row * matrix.pitch);
-      each([&](Chunk& chunk, int own) {
-        if (own == 0 || own < count)
-          visit(chunk, Matrix::Row{first + (own * row_step * matrix.pitch), sizeof(T) == 2});
-      });
+      TENURE_UNROLL
+      for (int own = 0; own < N; ++own) {
+        if (has(own))
+          visit(Matrix::Row{first + (matrix.pitch * own * row_step), sizeof(T) == 2}, own);
+      }
     };
     if (matrix.type == DType::bfloat16) {
       walk(static_cast<BFloat16*>(matrix.data));
     } else {
       walk(matrix.floats());
+    }
+  }
+};
+
+/// The numbers in those places.
+template <int N>
+struct Chunks {
+  Chunk at[N] = {};
+
+  TENURE_INLINE void load(const Matrix& matrix, const ChunkPlaces<N>& places) {
+    places.each_row(matrix, [&](Matrix::Row row, int own) { at[own] = row.chunk(places.index); });
+  }
+  /// The matrix may be absent.
+  TENURE_INLINE void store(const Matrix& matrix, const ChunkPlaces<N>& places) const {
+    if (!matrix) return;
+    places.each_row(matrix,
+                    [&](Matrix::Row row, int own) { row.set_chunk(places.index, at[own]); });
+  }
+
+  /// Calls `visit(chunk, own)` for each.
+  template <class Visit>
+  TENURE_INLINE void each(const Visit& visit) {
+    TENURE_UNROLL
+    for (int own = 0; own < N; ++own) visit(at[own], own);
+  }
+  /// Likewise, with one copy of the code, and all chunks still in registers.
+  template <class Visit>
+  TENURE_INLINE void each_in_turn(const Visit& visit) {
+    TENURE_NO_UNROLL
+    for (int own = 0; own < N; ++own) {
+      visit(at[0], own);
+      rotate();
+    }
+  }
+  /// Moves the first to the end.
+  TENURE_INLINE void rotate() {
+    if constexpr (N > 1) {
+      const Chunk first = at[0];
+      each([&](Chunk& chunk, int own) { chunk = own + 1 < N ? at[(own + 1) % N] : first; });
     }
   }
 };

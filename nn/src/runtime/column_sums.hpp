@@ -1,16 +1,21 @@
-// Sums down the columns of a grid, in double and in an order that the shape alone fixes.
+// Sums down the columns of a grid, in an order that the shape alone fixes.
 //
-// A *job* has `terms(column)(row)`, which gives a cell's `Sums`, and `finish(column, sums)`.
+// A *job* has `finish(column, sums)`, and one of these two:
+// - `terms(column)(row)` gives a cell's `Sums`.
+// - `sum_run(index, run)` gives the `Sums` of a chunk's columns over a `Run` of rows.
 #pragma once
 
 #include <cstdint>
 
+#include <tenure/internal/real.hpp>
 #include <tenure/internal/round_up.hpp>
 #include <tenure/internal/strided_rows.hpp>
 
+#include "matrix.hpp"
+
 namespace tenure::detail {
 
-struct Sums {
+struct alignas(16) Sums {
   double first = 0;
   double second = 0;
 
@@ -20,10 +25,38 @@ struct Sums {
   }
 };
 
-/// Each thread adds up a chunk of a column, which leaves a shorter grid for the next launch.
+/// So few rows that floats are exact enough for their sums. Most GPUs are slow with doubles.
+struct Run {
+  static constexpr int kRows = 32;
+
+  std::int64_t first;
+  int count;
+
+  /// Calls `add(row, firsts, seconds)` for each row, to add its terms to two chunks of sums.
+  template <class Add>
+  [[nodiscard]] TENURE_INLINE ChunkOf<Sums> sum(const Add& add) const {
+    Chunk firsts{};
+    Chunk seconds{};
+    constexpr int kAtOnce = 4;  // So that a GPU has several loads under way.
+    int row = 0;
+    TENURE_NO_UNROLL
+    for (; row + kAtOnce <= count; row += kAtOnce) {
+      TENURE_UNROLL
+      for (int own = 0; own < kAtOnce; ++own) add(first + row + own, firsts, seconds);
+    }
+    TENURE_NO_UNROLL
+    for (; row < count; ++row) add(first + row, firsts, seconds);
+    ChunkOf<Sums> sums;
+    TENURE_UNROLL
+    for (int i = 0; i < Chunk::kSize; ++i) sums.at[i] = {firsts.at[i], seconds.at[i]};
+    return sums;
+  }
+};
+
+/// Each thread adds up a run of a column, which leaves a shorter grid for the next launch.
 template <class Job>
 struct ColumnSumsKernel {
-  static constexpr std::int64_t kChunk = 32;
+  static constexpr std::int64_t kRun = Run::kRows;
 
   Job job;
   Grid grid;
@@ -31,9 +64,9 @@ struct ColumnSumsKernel {
   Sums* partials;
 
   static std::int64_t partial_count(Grid grid) {
-    std::int64_t rows = divide_up(grid.rows, kChunk);
+    std::int64_t rows = divide_up(grid.rows, kRun);
     std::int64_t count = rows;
-    while (rows > kChunk) count += rows = divide_up(rows, kChunk);
+    while (rows > kRun) count += rows = divide_up(rows, kRun);
     return count * grid.columns;
   }
 
@@ -50,13 +83,12 @@ struct ColumnSumsKernel {
   };
 
   template <class Terms>
-  TENURE_HOST_DEVICE static Sums sum_chunk(const Terms& term, std::int64_t chunk,
-                                           std::int64_t rows) {
+  TENURE_HOST_DEVICE static Sums sum_terms(const Terms& term, std::int64_t run, std::int64_t rows) {
     Sums sums;
-    const auto add = [&](std::int64_t index) { sums += term((chunk * kChunk) + index); };
-    const std::int64_t left = rows - (chunk * kChunk);
-    if (left >= kChunk) {  // A fixed count lets a GPU have many loads under way.
-      for (std::int64_t index = 0; index < kChunk; ++index) add(index);
+    const auto add = [&](std::int64_t index) { sums += term((run * kRun) + index); };
+    const std::int64_t left = rows - (run * kRun);
+    if (left >= kRun) {  // A fixed count lets a GPU have many loads under way.
+      for (std::int64_t index = 0; index < kRun; ++index) add(index);
     } else {
       for (std::int64_t index = 0; index < left; ++index) add(index);
     }
@@ -69,9 +101,27 @@ struct ColumnSumsKernel {
     std::int64_t rows;
     Partials to;
 
-    TENURE_HOST_DEVICE auto operator()(std::int64_t chunk) const {
-      return [this, chunk](std::int64_t column) {
-        to.data[(chunk * to.grid.columns) + column] = sum_chunk(source.terms(column), chunk, rows);
+    TENURE_HOST_DEVICE auto operator()(std::int64_t run) const {
+      return [this, run](std::int64_t column) {
+        to.data[(run * to.grid.columns) + column] = sum_terms(source.terms(column), run, rows);
+      };
+    }
+  };
+
+  struct ShortenChunks {
+    Job job;
+    std::int64_t rows;
+    Partials to;
+
+    TENURE_HOST_DEVICE auto operator()(std::int64_t run) const {
+      return [this, run, left = rows - (run * kRun)](std::int64_t index) {
+        const ChunkOf<Sums> sums =
+            job.sum_run(index, {run * kRun, static_cast<int>(left < kRun ? left : kRun)});
+        TENURE_UNROLL
+        for (int i = 0; i < Chunk::kSize; ++i) {
+          const std::int64_t column = (index * Chunk::kSize) + i;
+          if (column < to.grid.columns) to.data[(run * to.grid.columns) + column] = sums.at[i];
+        }
       };
     }
   };
@@ -82,17 +132,22 @@ struct ColumnSumsKernel {
 
     TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
       return [this](std::int64_t column) {
-        job.finish(column, sum_chunk(from.terms(column), 0, from.grid.rows));
+        job.finish(column, sum_terms(from.terms(column), 0, from.grid.rows));
       };
     }
   };
 
   void run(const auto& loop) const {
-    Partials last{partials, {divide_up(grid.rows, kChunk), grid.columns}};
-    loop(Grid{last.grid.rows, grid.columns, kChunk}, Shorten<Job>{job, grid.rows, last});
-    while (last.grid.rows > kChunk) {
+    Partials last{partials, {divide_up(grid.rows, kRun), grid.columns}};
+    if constexpr (requires { job.sum_run(0, Run{}); }) {
+      loop(Grid{last.grid.rows, divide_up(grid.columns, Chunk::kSize), kRun * Chunk::kSize},
+           ShortenChunks{job, grid.rows, last});
+    } else {
+      loop(Grid{last.grid.rows, grid.columns, kRun}, Shorten<Job>{job, grid.rows, last});
+    }
+    while (last.grid.rows > kRun) {
       const Partials next{last.data + (last.grid.rows * grid.columns),
-                          {divide_up(last.grid.rows, kChunk), grid.columns}};
+                          {divide_up(last.grid.rows, kRun), grid.columns}};
       loop(next.grid, Shorten<Partials>{last, last.grid.rows, next});
       last = next;
     }

@@ -51,7 +51,7 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
   if (updater) small_chain = small_chain_of(*this);
   if constexpr (kHasCuda) {
     if (!stream.device().is_cuda()) return;
-    context.thin_multiprocessors = multiprocessors_for_thin(stream.device());
+    context.thin_multiprocessors = load_thin_products(stream.device(), context.precision);
     if (options.use_fused_paths) gpu = fused_gpu(stream.device());
   }
 }

@@ -12,8 +12,15 @@ GeneralPlan::GeneralPlan(DeviceModel& device_model, const PlanKey& key,
                          std::shared_ptr<PlanFamily> family, Path layers)
     : Plan(device_model, key, std::move(family)), program_(device_model.context, forward_memory()) {
   add_forward(layers);
-  if (key.purpose == Purpose::evaluate) add_evaluation();
-  if (key.purpose == Purpose::step) add_training();
+  if (key.purpose != Purpose::evaluate && key.purpose != Purpose::step) return;
+  staged_.allocate_targets(program_, device_model, key, trace_.outputs.matrix.rows,
+                           key.has_labels && device_model.objective_traits.is_softmax);
+  loss_ = program_.allocate<float>({1});
+  if (trains()) {
+    add_training();
+  } else {
+    add_evaluation();
+  }
 }
 
 void GeneralPlan::add_forward(Path layers) {
@@ -42,8 +49,6 @@ void GeneralPlan::add_forward(Path layers) {
 
 void GeneralPlan::add_loss_of_outputs(const Matrix& gradient) {
   const Matrix& outputs = trace_.outputs.matrix;
-  staged_.allocate_targets(program_, device_model(), key(), outputs.rows,
-                           key().has_labels && device_model().objective_traits.is_softmax);
   add_loss(device_model().objective,
            {.program = program_,
             .workspace = device_model().workspace,
@@ -51,7 +56,7 @@ void GeneralPlan::add_loss_of_outputs(const Matrix& gradient) {
             .targets = staged_.targets,
             .class_weights = device_model().class_weights,
             .gradient = gradient,
-            .mean = loss_.emplace(program_.allocate<float>({1})),
+            .mean = loss_.value(),
             .counts = key().shard.counts,
             .bad_input = state_ != nullptr ? &state_->bad_input : nullptr});
 }
@@ -64,11 +69,22 @@ void GeneralPlan::add_evaluation() {
 }
 
 void GeneralPlan::add_training() {
-  const Matrix gradient = program_.allocate_matrix(trace_.outputs.matrix.grid());
-  add_loss_of_outputs(gradient);
+  DeviceModel& model = device_model();
+  const Matrix& outputs = trace_.outputs.matrix;
+  const Matrix gradient = program_.allocate_matrix(outputs.grid());
+  const auto fused = fused_loss(model.objective, outputs.rows, outputs.columns);
+  // An element-wise loss joins the last layer's chain, and is summed after the backward pass.
+  std::optional<TensorView<float>> terms;
+  if (fused && !model.objective_traits.is_softmax && !key().has_weights) {
+    terms = program_.allocate<float>({outputs.rows * outputs.chunks().columns});
+    program_.add_stage(outputs, Chain::Loss{*fused, staged_.targets.rows, terms->get(), gradient});
+  } else {
+    add_loss_of_outputs(gradient);
+  }
   const std::int64_t rows = key().shard.counts ? gradient.rows : 0;
-  device_model().updater.value().add_step(program_, {loss_.value().get(), rows}, [&] {
+  model.updater.value().add_step(program_, {loss_.value().get(), rows, terms.has_value()}, [&] {
     trace_.backward({.program = program_, .weight = static_cast<double>(rows)}, gradient);
+    if (terms) add_sum_of_terms(program_, *terms, model.workspace, loss_.value());
   });
 }
 

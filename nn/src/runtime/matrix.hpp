@@ -9,7 +9,9 @@
 #include <tenure/tensor/view.hpp>
 
 // For a loop over a chunk. GCC would otherwise unroll it first, and leave it scalar.
-#if defined(__CUDACC__) || defined(__clang__) || !defined(__GNUC__)
+#ifdef __CUDA_ARCH__
+#define TENURE_AS_VECTOR _Pragma("unroll")
+#elif defined(__CUDACC__) || defined(__clang__) || !defined(__GNUC__)
 #define TENURE_AS_VECTOR
 #else
 #define TENURE_AS_VECTOR _Pragma("GCC unroll 1")

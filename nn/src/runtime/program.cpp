@@ -1,20 +1,39 @@
 #include "program.hpp"
 
+#include <stdexcept>
+
 #include <tenure/internal/capture.hpp>
 #include <tenure/internal/fail.hpp>
 
+#include "chain_kernel.hpp"
+#include "products/thin_gradients.hpp"
+
 namespace tenure::detail {
+
+Program::Program(ExecutionContext context, ProgramMemory memory)
+    : context_(std::move(context)), memory_(std::move(memory)), parts_(1) {
+  // A new batch size makes a new program, so their growing would count in a step.
+  constexpr std::size_t kUsual = 32;
+  parts_.front().entries.reserve(kUsual);
+  regions_.reserve(kUsual);
+  matrices_.reserve(kUsual);
+}
 
 Matrix Program::allocate_matrix(Grid grid, DType type) {
   const Shape padded{grid.rows, pitch_for(grid.columns)};
   const TensorOut whole = type == DType::bfloat16 ? TensorOut(allocate<BFloat16>(padded))
                                                   : TensorOut(allocate<float>(padded));
-  const TensorOut view = whole.slice(1, 0, grid.columns);
-  matrices_.emplace(region_of(view).data, view);
-  return matrix_of(view);
+  TensorOut view = whole.slice(1, 0, grid.columns);
+  matrices_.push_back(std::move(view));
+  return matrix_of(matrices_.back());
 }
 
-const TensorOut& Program::view_of(const Matrix& matrix) const { return matrices_.at(matrix.data); }
+const TensorOut& Program::view_of(const Matrix& matrix) const {
+  const auto found = std::ranges::find(matrices_, matrix.data,
+                                       [](const TensorOut& view) { return region_of(view).data; });
+  if (found == matrices_.end()) throw std::logic_error("Session: a matrix is another program's");
+  return *found;
+}
 
 TensorView<float> Program::floats_of(const Matrix& matrix, int rank) const {
   const Device device = context_.stream.device();
@@ -64,7 +83,14 @@ bool Program::add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id) {
   return true;
 }
 
-void Program::join() { append({StreamId::main, {}, {}}); }
+void Program::join() {
+  add_waiting_gradients(*this, std::exchange(waiting_gradients_, {}));
+  append({StreamId::main, {}, {}});
+}
+
+void Program::begin_chain_from(const Matrix& matrix) {
+  add_source(*this, MatrixSource{matrix}, matrix);
+}
 
 bool Program::replays() const {
   const Stream& stream = context_.stream;

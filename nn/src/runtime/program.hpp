@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -15,6 +14,7 @@
 #include <tenure/tensor/tensor.hpp>
 
 #include "chain.hpp"
+#include "products/thin.hpp"
 #include "shared_buffers.hpp"
 
 namespace tenure::detail {
@@ -48,8 +48,7 @@ class Program {
  public:
   using Launch = std::function<void(const Stream&)>;
 
-  explicit Program(ExecutionContext context, ProgramMemory memory = {})
-      : context_(std::move(context)), memory_(std::move(memory)), parts_(1) {}
+  explicit Program(ExecutionContext context, ProgramMemory memory = {});
 
   [[nodiscard]] const ExecutionContext& context() const noexcept { return context_; }
   /// The type of a GEMM's operands.
@@ -73,7 +72,7 @@ class Program {
   }
   /// Likewise, with padded rows.
   Matrix allocate_matrix(Grid grid, DType type = DType::float32);
-  /// A tracked view of a matrix that this program allocated.
+  /// A tracked view of a matrix that this program allocated. It lasts until the next is.
   [[nodiscard]] const TensorOut& view_of(const Matrix& matrix) const;
   /// An untracked view of any float32 matrix, for a launch of this program's. With `rank` 1, it is
   /// the single row or column.
@@ -90,6 +89,11 @@ class Program {
   /// Adds `c = a b`, where `gemm` gives the operands, their shared length and the epilogue.
   /// False, with nothing added, if the back end cannot fuse that epilogue.
   bool add_gemm(const Matrix& c, Gemm gemm, StreamId stream_id = StreamId::main);
+  /// Like work on the side stream, it is done by the next `join`. Several share a launch.
+  void add_when_joined(const ThinGradient& gradient) {
+    waiting_gradients_.push_back(gradient);
+    open_ = {};
+  }
   void join();
 
   /// Adds `launch(chain, stream)`, whose own numbers are `result`.
@@ -99,19 +103,11 @@ class Program {
     add(StreamId::main, [chain, launch](const Stream& stream) { launch(*chain, stream); });
     open_ = {chain.get(), &chain->result};
   }
-  /// Likewise, for a source of chain.hpp.
-  template <class Source>
-  void add_source(const Source& source, const Matrix& result) {
-    begin_chain(result,
-                [source, chunks = result.chunks()](const Chain& chain, const Stream& stream) {
-                  launch(ChainKernel<Source>{source, chunks, chain}, stream, Subnormals::flushed);
-                });
-  }
   /// Applies a stage of a chain to `from`, within the launch that gives it if that was the last
   /// one. `from` is then never written, unless it is kept.
   template <class Stage>
   Matrix add_stage(const Matrix& from, const Stage& stage) {
-    if (!ends_chain(from) || !open_.chain->can_take<Stage>()) add_source(MatrixSource{from}, from);
+    if (!ends_chain(from) || !open_.chain->can_take<Stage>()) begin_chain_from(from);
     if (!open_.is_kept) *open_.result = {};
     open_ = {open_.chain, &open_.chain->take(stage).result};
     return stage.result;
@@ -161,6 +157,7 @@ class Program {
   };
 
   void append(Entry entry);
+  void begin_chain_from(const Matrix& matrix);
   [[nodiscard]] bool replays() const;
   void queue(const Part& part) const;
 
@@ -168,8 +165,9 @@ class Program {
   ProgramMemory memory_;
   std::vector<Part> parts_;
   OpenChain open_;
+  std::vector<ThinGradient> waiting_gradients_;
   std::vector<std::pair<Region, Access>> regions_;
-  std::map<const void*, TensorOut> matrices_;
+  std::vector<TensorOut> matrices_;
   /// A cuBLASLt workspace for each stream.
   std::array<Bytes, 2> scratch_;
 };

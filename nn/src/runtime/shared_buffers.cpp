@@ -1,5 +1,6 @@
 #include "shared_buffers.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <tenure/memory/error.hpp>
@@ -15,10 +16,17 @@ ProgramMemory::ProgramMemory(std::shared_ptr<SharedBuffers> shared, std::int64_t
 
 Bytes ProgramMemory::take(std::size_t bytes, const MemoryPool& pool, const Stream& stream) {
   // Taking the smallest that fits leaves one for each later request, if any choice does.
-  if (const auto fitting = untaken_.lower_bound(bytes); fitting != untaken_.end())
-    return untaken_.extract(fitting).mapped().slice(0, bytes);
+  const auto first_fit = [bytes](std::vector<Bytes>& buffers) {
+    return std::ranges::lower_bound(buffers, bytes, {},
+                                    [](const Bytes& own) { return own.size(); });
+  };
+  if (const auto fitting = first_fit(untaken_); fitting != untaken_.end()) {
+    Bytes taken = fitting->slice(0, bytes);
+    untaken_.erase(fitting);
+    return taken;
+  }
   Bytes made = allocate(bytes, pool, stream);
-  if (rows_ == shared_->rows) shared_->by_size.emplace(bytes, made);
+  if (rows_ == shared_->rows) shared_->by_size.insert(first_fit(shared_->by_size), made);
   return made;
 }
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
+#include <vector>
 
 #include <tenure/memory/owners.hpp>
 #include <tenure/memory/pool.hpp>
@@ -18,7 +18,8 @@ using Bytes = Slice<std::byte, MemoryKind::device>;
 /// program for the most rows allocates it, and the others borrow it.
 struct SharedBuffers {
   std::int64_t rows = 0;
-  std::multimap<std::size_t, Bytes> by_size;
+  /// The smallest first.
+  std::vector<Bytes> by_size;
   /// A cuBLASLt workspace for each stream.
   std::array<Bytes, 2> scratch;
 };
@@ -41,7 +42,7 @@ class ProgramMemory {
 
   std::shared_ptr<SharedBuffers> shared_ = std::make_shared<SharedBuffers>();
   std::int64_t rows_ = 0;
-  std::multimap<std::size_t, Bytes> untaken_;
+  std::vector<Bytes> untaken_;
   std::function<bool()> make_room_;
 };
 

@@ -24,8 +24,10 @@ struct BiasGradientJob {
   Matrix gradient;
   GradientVector bias;
 
-  [[nodiscard]] TENURE_HOST_DEVICE auto terms(std::int64_t column) const {
-    return [this, column](std::int64_t row) { return Sums{gradient.row(row)[column]}; };
+  [[nodiscard]] TENURE_HOST_DEVICE ChunkOf<Sums> sum_run(std::int64_t index, Run run) const {
+    return run.sum([&](std::int64_t row, Chunk& sums, Chunk& /*unused*/) {
+      sums += gradient.row(row).chunk(index);
+    });
   }
   TENURE_HOST_DEVICE void finish(std::int64_t column, Sums sums) const {
     bias.take(column, sums.first);

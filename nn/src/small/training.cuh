@@ -16,8 +16,6 @@ namespace tenure::detail {
 
 inline constexpr unsigned kWholeWarp = 0xFFFF'FFFF;
 
-template <class Variant>
-inline constexpr int kLastKind = static_cast<int>(std::variant_size_v<Variant>) - 1;
 inline constexpr int kCrossEntropyKind = 0;
 static_assert(
     std::is_same_v<std::variant_alternative_t<kCrossEntropyKind, Objective>, CrossEntropy>);
@@ -92,16 +90,12 @@ __device__ __forceinline__ float row_loss(const FusedLoss& loss, Team team, int 
   };
   float sum = 0;
   if (loss.kind != kCrossEntropyKind) {
-    visit_enum<kLastKind<Objective>>(loss.kind, [&]<int kKind>(Constant<kKind> /*kind*/) {
-      using Function =
-          typename ObjectiveDefinition<std::variant_alternative_t<kKind, Objective>>::Formula;
-      if constexpr (!std::is_void_v<Function>) {
-        each_cell([&](float output, float target) {
-          const auto term = Function::at(output, target, loss.parameter);
-          sum += term.loss * loss.scale;
-          return term.derivative * loss.scale;
-        });
-      }
+    visit_loss_formula(loss, [&]<class Function>(Function /*formula*/) {
+      each_cell([&](float output, float target) {
+        const auto term = Function::at(output, target, loss.parameter);
+        sum += term.loss * loss.scale;
+        return term.derivative * loss.scale;
+      });
     });
     return sum;
   }

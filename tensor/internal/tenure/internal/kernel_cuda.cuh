@@ -40,8 +40,8 @@ struct CudaLoop {
     const int turns = grid.rows * grid.columns > (1 << 18) ? kMostTurns : 1;
     const std::int64_t blocks = divide_up(grid.rows * grid.columns, turns * kLoopThreads);
     if (blocks == 0) return;
-    launch_early(each_cell_of<Cells>, {static_cast<unsigned>(blocks), kLoopThreads}, stream, grid,
-                 turns, cells);
+    launch_early(each_cell_of<Cells>, {static_cast<unsigned>(blocks), kLoopThreads, 0, turns > 1},
+                 stream, grid, turns, cells);
   }
 };
 
