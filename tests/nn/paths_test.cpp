@@ -67,7 +67,10 @@ BOOST_AUTO_TEST_CASE(follow_the_model_the_batch_and_the_gpu) {
   BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 1 << 20), "narrow");
   BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 1), "narrow");
   BOOST_CHECK_EQUAL(path_for(narrow, at(fp32), 512), "small");
-  BOOST_CHECK_EQUAL(path_for(narrow, at(fp32), 513), "general");
+  BOOST_CHECK_EQUAL(path_for(narrow, at(fp32), 1025), "general");
+  BOOST_CHECK_EQUAL(path_for(make_mlp({4, 16384, 2}), at(fp32), 512), "general");
+  BOOST_CHECK_EQUAL(path_for(make_mlp({784, 512, 256, 10}), at(fp32), 128), "small");
+  BOOST_CHECK_EQUAL(path_for(make_mlp({784, 512, 256, 10}), at(tf32), 1024), "general");
   BOOST_CHECK_EQUAL(path_for(narrow, at(fp32), 8, kHopper, false), "general");
   BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 8, FusedGpu{}), "general");
   BOOST_CHECK_EQUAL(path_for(narrow, at(bf16), 8, kTuring), "small");

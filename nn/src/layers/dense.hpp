@@ -18,7 +18,8 @@ class DenseLaunches {
         given_(call.inputs),
         products_(recorder.program,
                   add_conversion(recorder.program, given_.matrix, recorder.program.operand_type()),
-                  weights_.as(recorder.program.operand_type())) {
+                  weights_.as(recorder.program.operand_type()),
+                  activation_ != Activation::linear && !has_relu_epilogue(recorder)) {
     const Grid grid{given_.matrix.rows, weights_.values.rows};
     const bool rounds = call.may_round && call.output_type == DType::float32;
     outputs.matrix = recorder.program.allocate_matrix(
@@ -47,6 +48,10 @@ class DenseLaunches {
   Value outputs;
 
  private:
+  [[nodiscard]] bool has_relu_epilogue(const Recorder& recorder) const {
+    return activation_ == Activation::relu && recorder.may_hide_nan;
+  }
+
   /// Returns the preactivations.
   Matrix add_forward(Recorder& recorder) const {
     Program& program = recorder.program;
@@ -61,12 +66,11 @@ class DenseLaunches {
     const auto fuses = [&](const Matrix& sums, Epilogue epilogue) {
       return products_.add_forward(program, sums, epilogue, bias_.as(sums.type).data);
     };
-    const bool is_relu = activation_ == Activation::relu;
-    if (is_relu && recorder.may_hide_nan &&
+    if (has_relu_epilogue(recorder) &&
         fuses(result, bias_.values ? Epilogue::bias_relu : Epilogue::relu)) {
       return result;
     }
-    const bool is_simple = is_relu || activation_ == Activation::linear;
+    const bool is_simple = activation_ == Activation::relu || activation_ == Activation::linear;
     const DType type = is_simple || result.type == kept_type ? result.type : DType::float32;
     const bool is_apart = type != result.type || (recorder.has_backward && !is_simple);
     Matrix sums = is_apart ? program.allocate_matrix(result.grid(), type) : result;

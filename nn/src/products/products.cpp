@@ -12,13 +12,14 @@ namespace {
 /// For a product whose sum runs over `depth` of a layer's width, or for its gradient if that is 0.
 /// Beyond these limits, BLAS's faster arithmetic outweighs the passes and launches that are saved.
 bool is_thin_at(const ExecutionContext& context, std::int64_t rows, const Matrix& weights,
-                std::int64_t depth) {
+                std::int64_t depth, int tiles = 1) {
   // The kernels count rows in an int.
   constexpr std::int64_t kMaxRows = 1 << 30;
   const auto [shorter, longer] = std::minmax(weights.rows, weights.columns);
   if (context.thin_multiprocessors == 0 || rows > kMaxRows || longer > kMaxThinWidth) return false;
-  // One side fits a tile, and a block's weights fit L1.
-  if (shorter <= side_of(ThinTile::side64) && depth * shorter <= (1 << 14)) return true;
+  // One side fits so many tiles, and a block's weights fit L1.
+  if (shorter <= std::int64_t{tiles} * side_of(ThinTile::side64) && depth * shorter <= (1 << 14))
+    return true;
   const int most_bits = context.precision == Precision::bf16   ? 29
                         : context.precision == Precision::tf32 ? 28
                                                                : 26;
@@ -27,10 +28,12 @@ bool is_thin_at(const ExecutionContext& context, std::int64_t rows, const Matrix
 
 }  // namespace
 
-DenseProducts::DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights)
+DenseProducts::DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights,
+                             bool is_followed)
     : inputs_(inputs),
       weights_(weights),
-      is_thin_(is_thin_at(program.context(), inputs.rows, weights, weights.columns)),
+      is_thin_(is_thin_at(program.context(), inputs.rows, weights, weights.columns,
+                          is_followed ? 2 : 1)),
       pads_(program.context().stream.device().is_cuda()) {}
 
 Matrix DenseProducts::widened(Matrix matrix) const {

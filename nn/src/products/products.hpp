@@ -30,7 +30,9 @@ TENURE_KERNEL(ClearPaddingKernel);
 class DenseProducts {
  public:
   /// Both have the program's type of operands. `weights` is a parameter, with its padding.
-  DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights);
+  /// `is_followed` says that BLAS's forward product would need a pass over its results.
+  DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights,
+                bool is_followed);
 
   /// Whether the forward product is, and so begins a chain.
   [[nodiscard]] bool is_thin() const noexcept { return is_thin_; }

@@ -18,6 +18,11 @@ enum class ThinTile : std::uint8_t { side32, side64 };
 
 constexpr int side_of(ThinTile tile) { return 32 << static_cast<int>(tile); }
 
+constexpr std::int64_t tiles_in(Grid result, ThinTile tile) {
+  const int bits = 5 + static_cast<int>(tile);
+  return (((result.rows - 1) >> bits) + 1) * (((result.columns - 1) >> bits) + 1);
+}
+
 /// How many blocks a multiprocessor holds.
 constexpr int resident_blocks(ThinTile tile) { return tile == ThinTile::side64 ? 4 : 2; }
 
@@ -51,6 +56,8 @@ struct ThinGradients {
   int count = 0;
   Precision precision;
   ThinTile tile;
+  /// Of all the layers.
+  int tiles = 0;
   int parts = 1;
   std::int64_t part_rows = 0;
   /// From one part's results to the next.

@@ -1,7 +1,6 @@
 // A block takes tiles of the result, one below another. The operands pass through a few stages of
 // shared memory, and then the sums do, so that each thread ends with whole chunks.
 #include <algorithm>
-#include <span>
 
 #include <cuda_runtime.h>
 
@@ -24,7 +23,13 @@ constexpr int kThreads = 128;
 
 TENURE_DEVICE int thread() { return static_cast<int>(threadIdx.x % kThreads); }
 
-/// A block's tiles have the columns that `blockIdx.x` names, and rows from that of `blockIdx.y`.
+/// A block's tiles: the first's place among all, and how far down each next one is.
+struct OwnTiles {
+  int down;
+  int across;
+  int step;
+};
+
 template <Precision kPrecision, ThinTile kTile, bool kLeftTransposed, bool kRightTransposed>
 struct BlockProduct {
   using T = std::conditional_t<kPrecision == Precision::bf16, BFloat16, float>;
@@ -35,8 +40,7 @@ struct BlockProduct {
   static constexpr int kWarpDepth = kDepthBytes / sizeof(T);
   static constexpr int kDepth = 2 * kSlices * kWarpDepth;
   static constexpr int kStages = 3;
-  static constexpr int kAcross = kSide / Chunk::kSize;
-  static constexpr int kChunks = kSide * kAcross / kThreads;
+  static constexpr int kChunks = kSide * kSide / Chunk::kSize / kThreads;
   static_assert(ThinGradients::kRowsAtOnce % kDepth == 0);
 
   struct Stage {
@@ -62,14 +66,15 @@ struct BlockProduct {
   /// Sums over `length` places from `first`. It shows each tile of `left` to `watch`, and gives
   /// this thread's `ChunkPlaces` and `Chunks` in each tile of the result to `take`.
   template <class Watch, class Take>
-  TENURE_DEVICE static void multiply(Grid result, const Matrix& left, const Matrix& right,
-                                     int first, int length, const Watch& watch, const Take& take) {
+  TENURE_DEVICE static void multiply(Grid result, OwnTiles tiles, const Matrix& left,
+                                     const Matrix& right, int first, int length, const Watch& watch,
+                                     const Take& take) {
     Shared& shared = *reinterpret_cast<Shared*>(shared_floats(0));
     const auto rows = static_cast<int>(result.rows);
     const auto columns = static_cast<int>(result.columns);
-    const auto first_row = static_cast<int>(blockIdx.y * kSide);
-    const auto first_column = static_cast<int>(blockIdx.x * kSide);
-    const auto row_step = static_cast<int>(gridDim.y * kSide);
+    const int first_row = tiles.down * kSide;
+    const int first_column = tiles.across * kSide;
+    const int row_step = tiles.step * kSide;
 
     // Then the first tile leaves all of it in the stages, for the others.
     const bool right_stays = length <= kStages * kDepth;
@@ -123,18 +128,23 @@ struct BlockProduct {
   template <class Take>
   TENURE_DEVICE static void give_chunks(Shared& shared, int first_row, int rows, int first_column,
                                         int columns, const Take& take) {
-    constexpr int kRowStep = kThreads / kAcross;
-    const int row = thread() / kAcross;
-    const int index = thread() & (kAcross - 1);
+    // The threads of a tile with few columns take fewer rows each.
+    const int width = columns - first_column;
+    const int across_bits = kSide == 32 ? 2 : width > 32 ? 3 : width > 16 ? 2 : 1;
+    const int row_step = kThreads >> across_bits;
+    const int row = thread() >> across_bits;
+    const int index = thread() - (row << across_bits);
+    const int rows_below = min(kSide, rows - first_row) - row;
+    if (rows_below <= 0 || index * Chunk::kSize >= width) return;
     const ChunkPlaces<kChunks> places{first_row + row, (first_column / Chunk::kSize) + index,
-                                      kRowStep, (rows - first_row - row + kRowStep - 1) / kRowStep};
-    if (places.count <= 0 || first_column + (index * Chunk::kSize) >= columns) return;
+                                      row_step, (((rows_below - 1) << across_bits) / kThreads) + 1};
     Chunks<kChunks> chunks;
     chunks.each([&](Chunk& chunk, int own) {
-      chunk = shared.chunk(0, row + (own * kRowStep), index);
+      if (!places.has(own)) return;
+      chunk = shared.chunk(0, row + (own * row_step), index);
 #pragma unroll
       for (int slice = 1; slice < kSlices; ++slice)
-        chunk += shared.chunk(slice, row + (own * kRowStep), index);
+        chunk += shared.chunk(slice, row + (own * row_step), index);
     });
     take(places, chunks);
   }
@@ -146,26 +156,32 @@ __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
                  const __grid_constant__ Chain chain) {
   if constexpr (TENURE_HAS_THIN_PRODUCTS) {
     follow_earlier_kernel();
+    const OwnTiles tiles{static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x),
+                         static_cast<int>(gridDim.y)};
     Block::multiply(
-        result, product.left, product.weights, 0, static_cast<int>(product.left.columns),
+        result, tiles, product.left, product.weights, 0, static_cast<int>(product.left.columns),
         [](const auto& /*left*/) {},
         [&](const auto& places, auto& sums) { apply(chain, places, sums); });
   }
 }
 
-/// A block has one tile, of the layer and the part of the batch that `blockIdx.z` names.
+/// `blockIdx.x` counts the tiles of all the layers, and `blockIdx.y` the parts of the batch.
 template <class Block>
 __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
     thin_gradients(const __grid_constant__ ThinGradients jobs) {
   if constexpr (TENURE_HAS_THIN_PRODUCTS) {
     follow_earlier_kernel();
-    const ThinGradient& job = jobs.layers[blockIdx.z / jobs.parts];
-    const Grid result{job.of_weights.rows, job.of_weights.columns};
-    if (blockIdx.y * Block::kSide >= result.rows || blockIdx.x * Block::kSide >= result.columns)
-      return;
-    const std::int64_t first = std::int64_t{blockIdx.z % jobs.parts} * jobs.part_rows;
-    const std::int64_t offset = std::int64_t{blockIdx.z % jobs.parts} * jobs.part_floats;
-    const bool sums_bias = job.of_bias && blockIdx.x == 0;
+    int layer = 0;
+    auto tile = static_cast<int>(blockIdx.x);
+    const auto tiles_of = [&] { return tiles_in(jobs.layers[layer].of_weights.grid(), jobs.tile); };
+    for (; tile >= tiles_of(); ++layer) tile -= static_cast<int>(tiles_of());
+    const ThinGradient& job = jobs.layers[layer];
+    const Grid result = job.of_weights.grid();
+    const int across = divide_up(static_cast<int>(result.columns), Block::kSide);
+    const OwnTiles tiles{tile / across, tile % across, kMaxThinWidth};
+    const std::int64_t first = blockIdx.y * jobs.part_rows;
+    const std::int64_t offset = blockIdx.y * jobs.part_floats;
+    const bool sums_bias = job.of_bias && tiles.across == 0;
     constexpr int kHelpers = kThreads / Block::kSide;
     float bias = 0;
     const auto add_to_bias = [&](const auto& gradient) {
@@ -188,12 +204,12 @@ __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
       });
       sums.store(to, places);
     };
-    Block::multiply(result, job.gradient, job.inputs, static_cast<int>(first),
+    Block::multiply(result, tiles, job.gradient, job.inputs, static_cast<int>(first),
                     static_cast<int>(min(jobs.part_rows, job.inputs.rows - first)), add_to_bias,
                     write);
 
     for (int gap = 1; gap < kHelpers; gap *= 2) bias += __shfl_xor_sync(kAllLanes, bias, gap);
-    const std::int64_t output = (blockIdx.y * Block::kSide) + (thread() / kHelpers);
+    const int output = (tiles.down * Block::kSide) + (thread() / kHelpers);
     if (sums_bias && thread() % kHelpers == 0 && output < result.rows) {
       float& to = job.of_bias.floats()[offset + output];
       to = job.accumulates ? to + bias : bias;
@@ -263,16 +279,10 @@ void launch_thin(const ThinProduct& product, const Chain& chain, const Stream& s
 }
 
 void launch_thin(const ThinGradients& gradients, const Stream& stream) {
-  Grid largest;
-  for (const ThinGradient& layer : std::span(gradients.layers).first(gradients.count)) {
-    largest = {std::max(largest.rows, layer.of_weights.rows),
-               std::max(largest.columns, layer.of_weights.columns)};
-  }
   const DeviceScope current(stream.device());
   visit_block<true, true>(
       gradients.precision, gradients.tile, [&]<class Block>(std::type_identity<Block>) {
-        const dim3 blocks(tiles_along<Block>(largest.columns), tiles_along<Block>(largest.rows),
-                          gradients.count * gradients.parts);
+        const dim3 blocks(gradients.tiles, gradients.parts);
         launch_early(thin_gradients<Block>, shape_for<Block>(blocks), stream, gradients);
       });
 }

@@ -7,11 +7,6 @@
 namespace tenure::detail {
 namespace {
 
-std::int64_t tiles_in(Grid result, ThinTile tile) {
-  const std::int64_t side = side_of(tile);
-  return divide_up(result.rows, side) * divide_up(result.columns, side);
-}
-
 /// Few rows do not repay the launch that adds up the parts.
 std::int64_t most_parts(std::int64_t rows) {
   return rows > 1024 ? rows / (std::int64_t{2} * ThinGradients::kRowsAtOnce) : 1;
@@ -41,14 +36,13 @@ void add_together(Program& program, std::span<const ThinGradient> layers, ThinTi
                   [[maybe_unused]] StreamId stream_id) {
   const ExecutionContext& context = program.context();
   ThinGradients all{.precision = context.precision, .tile = tile};
-  std::int64_t tiles = 0;
   for (const ThinGradient& layer : layers) {
     all.layers[all.count++] = layer;
-    tiles += tiles_in(layer.of_weights.grid(), tile);
+    all.tiles += static_cast<int>(tiles_in(layer.of_weights.grid(), tile));
   }
   const std::int64_t rows = layers.front().inputs.rows;
   const std::int64_t blocks = std::int64_t{context.thin_multiprocessors} * resident_blocks(tile);
-  const std::int64_t wanted = std::clamp<std::int64_t>(blocks / tiles, 1, most_parts(rows));
+  const std::int64_t wanted = std::clamp<std::int64_t>(blocks / all.tiles, 1, most_parts(rows));
   all.part_rows = round_up<std::int64_t>(divide_up(rows, wanted), ThinGradients::kRowsAtOnce);
   all.parts = static_cast<int>(divide_up(rows, all.part_rows));
   [[maybe_unused]] const auto sums =

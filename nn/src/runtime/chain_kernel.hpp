@@ -27,7 +27,7 @@ TENURE_INLINE void apply(const Chain::Activate& stage, const ChunkPlaces<N>& pla
   if (stage.activation == Activation::relu) {
     chunks.each([&](Chunk& chunk, int) { activate(Formula<Activation::relu>{}, chunk); });
   } else if (stage.activation != Activation::linear) {
-    chunks.each_in_turn([&](Chunk& chunk, int) {
+    chunks.each_in_turn(places, [&](Chunk& chunk, int) {
       visit_formula(stage.activation, [&](auto formula) { activate(formula, chunk); });
     });
   }
@@ -49,7 +49,7 @@ TENURE_INLINE void apply(const Chain::Drop& stage, const ChunkPlaces<N>& places,
   const std::uint64_t key = *stage.key;
   const float gain = 1 / (1 - stage.probability);
   const std::uint32_t least = least_kept_draw(stage.probability);
-  chunks.each_in_turn([&](Chunk& chunk, int own) {
+  chunks.each_in_turn(places, [&](Chunk& chunk, int own) {
     const std::int64_t first =
         stage.first_draw + (places.row(own) * stage.width) + (places.index * Chunk::kSize);
     TENURE_UNROLL
@@ -64,7 +64,7 @@ TENURE_INLINE void apply(const Chain::Loss& stage, const ChunkPlaces<N>& places,
   Chunks<N> targets;
   targets.load(stage.targets, places);
   const auto inside = static_cast<int>(stage.targets.columns - (places.index * Chunk::kSize));
-  chunks.each_in_turn([&](Chunk& chunk, int own) {
+  chunks.each_in_turn(places, [&](Chunk& chunk, int own) {
     float sum = 0;
     visit_loss_formula(stage.loss, [&]<class F>(F /*formula*/) {
       TENURE_UNROLL
@@ -74,8 +74,7 @@ TENURE_INLINE void apply(const Chain::Loss& stage, const ChunkPlaces<N>& places,
         chunk.at[i] = term.derivative * stage.loss.scale;
       }
     });
-    if (places.has(own))
-      stage.terms[(places.row(own) * stage.targets.chunks().columns) + places.index] = sum;
+    stage.terms[(places.row(own) * stage.targets.chunks().columns) + places.index] = sum;
     targets.rotate();
   });
 }
@@ -97,7 +96,7 @@ TENURE_INLINE void apply(const Chain::Derive& stage, const ChunkPlaces<N>& place
         [&](Chunk& chunk, int own) { derive(Formula<Activation::relu>{}, chunk, inputs.at[own]); });
     return;
   }
-  chunks.each_in_turn([&](Chunk& chunk, int) {
+  chunks.each_in_turn(places, [&](Chunk& chunk, int) {
     visit_formula(stage.activation, [&](auto formula) { derive(formula, chunk, inputs.at[0]); });
     inputs.rotate();
   });

@@ -63,12 +63,13 @@ struct Chunks {
     TENURE_UNROLL
     for (int own = 0; own < N; ++own) visit(at[own], own);
   }
-  /// Likewise, with one copy of the code, and all chunks still in registers.
+  /// Likewise for those inside the matrix, with one copy of the code, and all chunks still in
+  /// registers.
   template <class Visit>
-  TENURE_INLINE void each_in_turn(const Visit& visit) {
+  TENURE_INLINE void each_in_turn(const ChunkPlaces<N>& places, const Visit& visit) {
     TENURE_NO_UNROLL
     for (int own = 0; own < N; ++own) {
-      visit(at[0], own);
+      if (places.has(own)) visit(at[0], own);
       rotate();
     }
   }

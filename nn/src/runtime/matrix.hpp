@@ -122,7 +122,7 @@ struct Matrix {
     return {at(first), rows, count, pitch, type};
   }
 
-  [[nodiscard]] Grid grid() const { return {rows, columns}; }
+  [[nodiscard]] TENURE_HOST_DEVICE Grid grid() const { return {rows, columns}; }
   [[nodiscard]] TENURE_HOST_DEVICE Grid chunks() const {
     return {rows, divide_up(columns, Chunk::kSize), Chunk::kSize};
   }
