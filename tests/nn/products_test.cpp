@@ -101,7 +101,25 @@ GPU_TEST(thin_ones_are_exact) {
 }
 
 GPU_TEST(padded_ones_are_exact) {
-  check_products(*this, {{700, 1023, 1001}, {9001, 513, 300}, {3, 5000, 3}, {2001, 520, 777}});
+  check_products(
+      *this,
+      {{700, 1023, 1001}, {9001, 513, 300}, {3, 5000, 3}, {40, 20'001, 3}, {2001, 520, 777}});
+}
+
+DEVICE_TEST(a_large_bias_before_a_norm_costs_no_digits) {
+  const Dense shift{.weights = {{1, 1}, std::vector{1.0F}},
+                    .bias = Parameter({1}, std::vector{1024.0F})};
+  Session session({Stack{{shift, BatchNorm(1)}}}, pool, stream,
+                  {.optimizer = Sgd{}, .precision = Precision::bf16});
+  auto rows = upload(*this, {2, 1}, {-1.0F, 1.0F});
+  std::ignore = session.training_forward(rows, rows);
+  check_close(rows.read_to_vec(), {-1, 1}, 1e-4);
+}
+
+DEVICE_TEST(one_long_row_of_weights_is_not_padded) {
+  constexpr std::int64_t kInputs = 1 << 18;
+  const Session session(make_mlp({kInputs, 1}), pool, stream);
+  BOOST_CHECK_LT(pool.stats().live_bytes, 2 * kInputs * sizeof(float));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

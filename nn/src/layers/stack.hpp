@@ -46,8 +46,9 @@ struct LayerDefinition<Stack> {
     std::vector<Trace> traces;
     Value value = call.inputs;
     for (std::size_t index = 0; index < children.size(); ++index) {
-      const bool may_round =
-          index + 1 < children.size() ? is_norm(children[index + 1]) : call.may_round;
+      const bool may_round = index + 1 < children.size()
+                                 ? may_round_between(children[index], children[index + 1])
+                                 : call.may_round;
       traces.push_back(record_layer(children[index], recorder,
                                     {inside(call.place, index), value, types[index], may_round}));
       value = traces.back().outputs;
@@ -80,8 +81,11 @@ struct LayerDefinition<Stack> {
   }
 
  private:
-  static bool is_norm(const Layer& layer) {
-    return std::holds_alternative<BatchNorm>(layer) || std::holds_alternative<LayerNorm>(layer);
+  /// Not after a bias: a large one would leave no digits for what the norm keeps.
+  static bool may_round_between(const Layer& layer, const Layer& next) {
+    const auto* dense = std::get_if<Dense>(&layer);
+    return dense != nullptr && !dense->bias &&
+           (std::holds_alternative<BatchNorm>(next) || std::holds_alternative<LayerNorm>(next));
   }
 
   /// For each child, the type that the next one prefers.

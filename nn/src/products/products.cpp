@@ -26,6 +26,11 @@ bool is_thin_at(const ExecutionContext& context, std::int64_t rows, const Matrix
   return shorter * longer * round_up<std::int64_t>(rows, 32) <= (std::int64_t{1} << most_bits);
 }
 
+Matrix widened(Matrix matrix, std::int64_t columns) {
+  matrix.columns = columns;
+  return matrix;
+}
+
 }  // namespace
 
 DenseProducts::DenseProducts(const Program& program, const Matrix& inputs, const Matrix& weights,
@@ -34,19 +39,14 @@ DenseProducts::DenseProducts(const Program& program, const Matrix& inputs, const
       weights_(weights),
       is_thin_(is_thin_at(program.context(), inputs.rows, weights, weights.columns,
                           is_followed ? 2 : 1)),
-      pads_(program.context().stream.device().is_cuda()) {}
+      padded_(program.context().stream.device().is_cuda()
+                  ? Grid{padded_rows_for(weights.rows, weights.columns), weights.pitch}
+                  : weights.grid()) {}
 
-Matrix DenseProducts::widened(Matrix matrix) const {
-  matrix.columns = padded(matrix.columns);
-  return matrix;
-}
-
-void DenseProducts::clear_padding(Program& program, const Matrix& matrix, StreamId stream_id,
-                                  bool has_padded_rows) const {
-  if (padded(matrix.columns) > matrix.columns ||
-      (has_padded_rows && padded(matrix.rows) > matrix.rows)) {
-    program.add_kernel(ClearPaddingKernel{matrix, has_padded_rows}, stream_id);
-  }
+void DenseProducts::clear_padding(Program& program, const Matrix& matrix, Grid taken,
+                                  StreamId stream_id) {
+  if (taken.rows > matrix.rows || taken.columns > matrix.columns)
+    program.add_kernel(ClearPaddingKernel{matrix, taken.rows - matrix.rows}, stream_id);
 }
 
 void DenseProducts::add_thin(Program& program, const Matrix& left, bool is_forward,
@@ -71,12 +71,12 @@ bool DenseProducts::add_forward(Program& program, const Matrix& result, Epilogue
     if (epilogue == Epilogue::none) add_thin(program, inputs_, true, result);
     return epilogue == Epilogue::none;
   }
-  clear_padding(program, inputs_);
-  return program.add_gemm(widened(result), {.k = padded(inputs_.columns),
-                                            .a = inputs_.operand(),
-                                            .b = weights_.transposed(),
-                                            .epilogue = epilogue,
-                                            .vector = bias});
+  clear_padding(program, inputs_, {inputs_.rows, padded_.columns});
+  return program.add_gemm(widened(result, padded_.rows), {.k = padded_.columns,
+                                                          .a = inputs_.operand(),
+                                                          .b = weights_.transposed(),
+                                                          .epilogue = epilogue,
+                                                          .vector = bias});
 }
 
 void DenseProducts::add_backward(Program& program, const Matrix& gradient,
@@ -85,10 +85,9 @@ void DenseProducts::add_backward(Program& program, const Matrix& gradient,
     add_thin(program, gradient, false, result);
     return;
   }
-  clear_padding(program, gradient);
-  program.add_gemm(
-      widened(result),
-      {.k = padded(gradient.columns), .a = gradient.operand(), .b = weights_.operand()});
+  clear_padding(program, gradient, {gradient.rows, padded_.rows});
+  program.add_gemm(widened(result, padded_.columns),
+                   {.k = padded_.rows, .a = gradient.operand(), .b = weights_.operand()});
 }
 
 void DenseProducts::add_gradients(Program& program, const Matrix& gradient,
@@ -107,8 +106,8 @@ void DenseProducts::add_gradients(Program& program, const Matrix& gradient,
 
 bool DenseProducts::add_blas_gradient(Program& program, const Matrix& gradient,
                                       const Gradients& to) const {
-  Matrix result = widened(to.weights);
-  result.rows = padded(result.rows);
+  Matrix result = widened(to.weights, padded_.columns);
+  result.rows = padded_.rows;
   Gemm gemm{.k = gradient.rows,
             .a = gradient.transposed(),
             .b = inputs_.operand(),
@@ -127,8 +126,8 @@ bool DenseProducts::add_blas_gradient(Program& program, const Matrix& gradient,
     program.add_gemm(result, gemm, to.stream_id);
   }
   // The operands' padding has reached that of the results alone.
-  clear_padding(program, to.weights, to.stream_id, true);
-  if (has_bias) clear_padding(program, to.bias, to.stream_id);
+  clear_padding(program, to.weights, padded_, to.stream_id);
+  if (has_bias) clear_padding(program, to.bias, {1, padded_.rows}, to.stream_id);
   return has_bias;
 }
 

@@ -9,8 +9,8 @@ namespace tenure::detail {
 /// operands, which this makes zero.
 struct ClearPaddingKernel {
   Matrix matrix;
-  /// For a matrix of parameters, whose rows are padded too.
-  bool has_padded_rows = false;
+  /// Of padding, below a matrix of parameters.
+  std::int64_t more_rows = 0;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     return [own = matrix.row(row), first = matrix.columns](std::int64_t column) {
@@ -19,9 +19,8 @@ struct ClearPaddingKernel {
   }
   void run(const auto& loop) const {
     loop(Grid{matrix.rows, matrix.pitch - matrix.columns}, *this);
-    if (!has_padded_rows) return;
     const Matrix below{matrix.row(matrix.rows).data, 0, 0, matrix.pitch, matrix.type};
-    loop(Grid{pitch_for(matrix.rows) - matrix.rows, matrix.pitch}, ClearPaddingKernel{below});
+    loop(Grid{more_rows, matrix.pitch}, ClearPaddingKernel{below});
   }
 };
 TENURE_KERNEL(ClearPaddingKernel);
@@ -57,19 +56,15 @@ class DenseProducts {
   void add_thin(Program& program, const Matrix& left, bool is_forward, const Matrix& result) const;
   /// Says whether that gave the bias's gradient too.
   bool add_blas_gradient(Program& program, const Matrix& gradient, const Gradients& to) const;
-  /// The size that BLAS is given.
-  [[nodiscard]] std::int64_t padded(std::int64_t size) const {
-    return pads_ ? pitch_for(size) : size;
-  }
-  [[nodiscard]] Matrix widened(Matrix matrix) const;
-  void clear_padding(Program& program, const Matrix& matrix, StreamId stream_id = StreamId::main,
-                     bool has_padded_rows = false) const;
+  /// Clears what BLAS takes as so many columns and rows.
+  static void clear_padding(Program& program, const Matrix& matrix, Grid taken,
+                            StreamId stream_id = StreamId::main);
 
   Matrix inputs_;
   Matrix weights_;
   bool is_thin_;
-  /// Whether BLAS takes the padding too.
-  bool pads_;
+  /// The weights' sizes as BLAS is given them.
+  Grid padded_;
 };
 
 }  // namespace tenure::detail

@@ -53,6 +53,12 @@ TENURE_HOST_DEVICE Chunk map_chunks(const Formula& formula, const Chunks&... chu
 /// The elements from row to row. Tensor cores too need rows that start at multiples of 16 bytes.
 constexpr std::int64_t pitch_for(std::int64_t columns) { return round_up(columns, Chunk::kSize); }
 
+/// A matrix of parameters has rows of padding too, for BLAS, unless they would be most of a large
+/// one.
+constexpr std::int64_t padded_rows_for(std::int64_t rows, std::int64_t columns) {
+  return rows < Chunk::kSize && columns > (1 << 14) ? rows : pitch_for(rows);
+}
+
 /// Row-major numbers that a session owns, as kernels see them. A null `data` means absent.
 struct Matrix {
   void* data = nullptr;

@@ -36,9 +36,8 @@ struct Slot {
   [[nodiscard]] std::int64_t rows() const { return shape.rank() == 1 ? 1 : shape[0]; }
   [[nodiscard]] std::int64_t columns() const { return shape.extents().back(); }
   [[nodiscard]] std::int64_t size() const { return rows() * pitch_for(columns()); }
-  /// A matrix has rows of padding too, for BLAS.
   [[nodiscard]] std::int64_t reserved_size() const {
-    return shape.rank() == 1 ? size() : pitch_for(rows()) * pitch_for(columns());
+    return shape.rank() == 1 ? size() : padded_rows_for(rows(), columns()) * pitch_for(columns());
   }
 
   template <class T>
