@@ -82,7 +82,7 @@ BOOST_AUTO_TEST_CASE(follow_the_model_the_batch_and_the_gpu) {
   BOOST_CHECK_EQUAL(path_for(make_mlp({512, 256, 256, 16}), at(bf16), 64), "small");
   BOOST_CHECK_EQUAL(path_for(make_mlp({32, 257, 16}), at(bf16), 5000), "general");
   BOOST_CHECK_EQUAL(path_for(make_mlp({784, 256, 128, 10}), at(bf16), 128), "small");
-  BOOST_CHECK_EQUAL(path_for(make_mlp({2048, 2048, 10}), at(fp32), 1), "general");
+  BOOST_CHECK_EQUAL(path_for(make_mlp({2048, 2048, 10}), at(fp32), 128), "general");
   BOOST_CHECK_EQUAL(path_for(embedding_model(), at(bf16), 8), "general");
 
   for (const Activation activation : kActivations) {

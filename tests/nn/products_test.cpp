@@ -117,9 +117,12 @@ DEVICE_TEST(a_large_bias_before_a_norm_costs_no_digits) {
 }
 
 DEVICE_TEST(one_long_row_of_weights_is_not_padded) {
+  const auto bytes_for = [&](std::int64_t inputs) {
+    const Session session(make_mlp({inputs, 1}), pool, stream);
+    return pool.stats().live_bytes;
+  };
   constexpr std::int64_t kInputs = 1 << 18;
-  const Session session(make_mlp({kInputs, 1}), pool, stream);
-  BOOST_CHECK_LT(pool.stats().live_bytes, 2 * kInputs * sizeof(float));
+  BOOST_CHECK_LE(bytes_for(kInputs) - bytes_for(1), kInputs * sizeof(float));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
