@@ -7,15 +7,10 @@ set -euo pipefail
 build=${1:-$(dirname "$0")/../build}
 export TENURE_REQUIRE_GPU=1 PATH=$PATH:/usr/local/cuda/bin
 
-# It cannot follow how cuBLASLt's own kernels synchronize.
-racecheck() {
-  compute-sanitizer --tool racecheck --error-exitcode 1 --kernel-name-exclude kns=nvjet "$@"
-}
-
 # It runs out of time or memory on the large and the many random cases. One of those that remain
 # plans for a tiny GPU, and so reaches every kind of plan with little data.
-racecheck "$build/tests/loss_test" --run_test=@cuda \
+compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/loss_test" --run_test=@cuda \
   --run_test='!*_shapes' --run_test='!loss_kernels/huge_*,few_rows_*,many_rows_*'
-racecheck "$build/tests/nn_test" \
+compute-sanitizer --tool racecheck --error-exitcode 1 "$build/tests/nn_test" \
   --run_test='fused/every_kernel_*' --run_test='narrow/every_call_*' \
   --run_test='products/small_*,thin_*'

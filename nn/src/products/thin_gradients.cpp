@@ -20,13 +20,13 @@ PartialSums redirect(Program& program, ThinGradients& all) {
     sums.append(layer.of_weights);
     if (layer.of_bias) sums.append(layer.of_bias);
   }
-  float* partials = program.allocate<float>({all.parts, sums.partial_size}).get();
-  sums.partials = partials;
+  const auto partials = program.allocate<float>({all.parts, sums.partial_size});
+  sums.partials = partials.get();
   all.part_floats = sums.partial_size;
   const PartialSums::Part* part = sums.parts;
   for (ThinGradient& layer : layers) {
-    layer.of_weights.data = partials + (part++)->partial_offset;
-    if (layer.of_bias) layer.of_bias.data = partials + (part++)->partial_offset;
+    layer.of_weights.data = partials.get() + (part++)->partial_offset;
+    if (layer.of_bias) layer.of_bias.data = partials.get() + (part++)->partial_offset;
     layer.accumulates = false;
   }
   return sums;
@@ -42,7 +42,8 @@ void add_together(Program& program, std::span<const ThinGradient> layers, ThinTi
   }
   const std::int64_t rows = layers.front().inputs.rows;
   const std::int64_t blocks = std::int64_t{context.thin_multiprocessors} * resident_blocks(tile);
-  const std::int64_t wanted = std::clamp<std::int64_t>(blocks / all.tiles, 1, most_parts(rows));
+  const std::int64_t wanted =
+      std::clamp<std::int64_t>(blocks / std::max(all.tiles, 1), 1, most_parts(rows));
   all.part_rows = round_up<std::int64_t>(divide_up(rows, wanted), ThinGradients::kRowsAtOnce);
   all.parts = static_cast<int>(divide_up(rows, all.part_rows));
   [[maybe_unused]] const auto sums =

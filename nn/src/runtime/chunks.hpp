@@ -27,7 +27,7 @@ struct ChunkPlaces {
   template <class Visit>
   TENURE_INLINE void each_row(const Matrix& matrix, const Visit& visit) const {
     const auto walk = [&]<class T>(T* data) {
-      T* first = data + (first_row * matrix.pitch);
+      T* first = data + (first_row * matrix.pitch);  // NOLINT(misc-const-correctness): rows write.
       TENURE_UNROLL
       for (int own = 0; own < N; ++own) {
         if (has(own))
