@@ -72,7 +72,8 @@ class SharedTile {
 
 TENURE_DEVICE Bf16Tile<kSquare> rounded_to_tf32(Bf16Tile<kSquare> words) {
 #pragma unroll
-  for (Bits& word : words.at) asm("cvt.rna.tf32.f32 %0, %0;" : "+r"(word));
+  for (Bits& word : words.at)  // NOLINT(misc-const-correctness): the instruction writes it.
+    asm("cvt.rna.tf32.f32 %0, %0;" : "+r"(word));
   return words;
 }
 

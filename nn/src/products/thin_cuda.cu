@@ -102,16 +102,16 @@ struct BlockProduct {
     const int slice = kSlices > 1 ? warp : 0;
     int stage = 0;
     for (int row = first_row; row < rows; row += row_step) {
-      WarpSums<kPrecision> sums{kSlices > 1 ? 0 : warp / 2 * 32, kSlices > 1 ? 0 : warp % 2 * 32};
+      WarpSums<kPrecision> sums = sums_of(warp);
       const bool has_cells = row + sums.row < rows && first_column + sums.column < columns;
 #pragma unroll 1
       for (int depth = 0; depth < length; depth += kDepth) {
         asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
         __syncthreads();
-        fetch(shared.stages[stage == 0 ? kStages - 1 : stage - 1]);
+        fetch(shared.stages[before(stage)]);
         const auto& own_left = shared.stages[stage].left;
         const auto& own_right = shared.stages[right_stays ? depth / kDepth : stage].right;
-        stage = stage == kStages - 1 ? 0 : stage + 1;
+        stage = after(stage);
         watch(own_left);
         if (!has_cells) continue;
         sums.add(own_left, own_right, 2 * slice * kWarpDepth);
@@ -125,6 +125,12 @@ struct BlockProduct {
   }
 
  private:
+  TENURE_DEVICE static int before(int stage) { return stage == 0 ? kStages - 1 : stage - 1; }
+  TENURE_DEVICE static int after(int stage) { return stage == kStages - 1 ? 0 : stage + 1; }
+  TENURE_DEVICE static WarpSums<kPrecision> sums_of(int warp) {
+    return {kSlices > 1 ? 0 : warp / 2 * 32, kSlices > 1 ? 0 : warp % 2 * 32};
+  }
+
   template <class Take>
   TENURE_DEVICE static void give_chunks(Shared& shared, int first_row, int rows, int first_column,
                                         int columns, const Take& take) {
@@ -165,6 +171,14 @@ __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
   }
 }
 
+/// A bad batch would leave NaN there.
+TENURE_DEVICE void clear_padding(Chunk& chunk, std::int64_t index, std::int64_t columns) {
+#pragma unroll
+  for (int i = 0; i < Chunk::kSize; ++i) {
+    if ((index * Chunk::kSize) + i >= columns) chunk.at[i] = 0;
+  }
+}
+
 /// `blockIdx.x` counts the tiles of all the layers, and `blockIdx.y` the parts of the batch.
 template <class Block>
 __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
@@ -196,12 +210,7 @@ __global__ void __launch_bounds__(kThreads, Block::kResidentBlocks)
       Matrix to = job.of_weights;
       to.data = to.floats() + offset;
       if (job.accumulates) apply(Chain::Add{to}, places, sums);
-      sums.each([&](Chunk& chunk, int) {  // A bad batch would leave NaN in the padding.
-#pragma unroll
-        for (int i = 0; i < Chunk::kSize; ++i) {
-          if ((places.index * Chunk::kSize) + i >= result.columns) chunk.at[i] = 0;
-        }
-      });
+      sums.each([&](Chunk& chunk, int) { clear_padding(chunk, places.index, result.columns); });
       sums.store(to, places);
     };
     Block::multiply(result, tiles, job.gradient, job.inputs, static_cast<int>(first),

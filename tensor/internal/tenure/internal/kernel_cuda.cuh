@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kLoopThreads)
   const std::int64_t first = (std::int64_t{blockIdx.x} * turns * kLoopThreads) + threadIdx.x;
 #pragma unroll
   for (int turn = 0; turn < kMostTurns; ++turn) {
-    const std::int64_t index = first + (turn * kLoopThreads);
+    const std::int64_t index = first + (std::int64_t{turn} * kLoopThreads);
     if (turn == turns || index >= grid.rows * grid.columns) return;
     const std::int64_t row = grid.rows == 1 ? 0 : index / grid.columns;
     cells(row)(index - (row * grid.columns));
@@ -38,7 +38,8 @@ struct CudaLoop {
   void operator()(Grid grid, const Cells& cells) const {
     // Until the cells fill a large GPU, each has a thread.
     const int turns = grid.rows * grid.columns > (1 << 18) ? kMostTurns : 1;
-    const std::int64_t blocks = divide_up(grid.rows * grid.columns, turns * kLoopThreads);
+    const std::int64_t blocks =
+        divide_up(grid.rows * grid.columns, std::int64_t{turns} * kLoopThreads);
     if (blocks == 0) return;
     launch_early(each_cell_of<Cells>, {static_cast<unsigned>(blocks), kLoopThreads, 0, turns > 1},
                  stream, grid, turns, cells);
