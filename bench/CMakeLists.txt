@@ -21,6 +21,10 @@ if(TARGET tenure::nn)
   tenure_add_bench(steps.cpp tenure::nn nlohmann_json::nlohmann_json)
   tenure_add_bench(streaming.cpp tenure::nn)
 endif()
+if(TENURE_HAS_CUDA AND TARGET tenure::nn AND NOT CMAKE_CROSSCOMPILING)
+  tenure_add_bench(fields.cu tenure::nn)
+  tenure_add_written_header(tenure_bench_fields field_networks.cuh write_field_networks.cpp)
+endif()
 
 # With these beside the programs, the build's bench/ and lib/ work wherever they are copied.
 foreach(file run step_sweep sweep tables big_tables chart cases.py programs.py

@@ -58,6 +58,17 @@ class PairedCase:
 
 
 @dataclass(frozen=True)
+class FieldCase:
+    """The name says the model and the work; fields.cu says how."""
+
+    device: str = "cuda"
+    impls: tuple[str, ...] = ("tenure",)
+
+    def time(self, name: str, impl: str) -> Timing:
+        return timings_from(program("fields"), name)[0]
+
+
+@dataclass(frozen=True)
 class AllocatorCase:
     """A step of ResNet-50 in PyTorch, taking these batch sizes in turn."""
 
@@ -232,7 +243,9 @@ STEP_CASES = {
     "step.cpu.changing": replace(SMALL_ON_CPU, changing=True, impls=("tenure",)),
 }
 
-CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase] = {
+FIELD_WORKS = ("step", "step16k", "odd", "ordered", "fp32", "split", "eikonal", "infer", "kernel")
+
+CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase | FieldCase] = {
     "pool.pair": PoolCase("pair"),
     "pool.used": PoolCase("pair", "used"),
     "pool.random": PoolCase("random"),
@@ -273,4 +286,10 @@ CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase] = 
         for form in ("forward", "smoothed", "ignoring", "counting", "probabilities")
     },
     **STEP_CASES,
+    **{f"field.{grid}.{work}": FieldCase() for grid in ("image", "volume") for work in FIELD_WORKS},
+    **{
+        f"field.{plain}.{work}": FieldCase()
+        for plain in ("narrow64", "narrow128")
+        for work in ("infer", "kernel")
+    },
 }

@@ -121,7 +121,19 @@ function(tenure_add_program target)
   tenure_set_output(${target} ${arg_OUTPUT})
 endfunction()
 
-# The same for a library that Python loads: the OUTPUT folder/name gives folder/libname.so.
+# Gives a target the header that a program, built from `source`, writes to the path it is given.
+function(tenure_add_written_header target header source)
+  cmake_path(GET source STEM name)
+  tenure_add_program(tenure_${name} OUTPUT written/${name} SOURCES ${source})
+  target_link_libraries(tenure_${name} PRIVATE tenure::nn)
+  set(folder ${PROJECT_BINARY_DIR}/written)
+  add_custom_command(OUTPUT ${folder}/${header} COMMAND tenure_${name} ${folder}/${header}
+                     DEPENDS tenure_${name} VERBATIM)
+  target_sources(${target} PRIVATE ${folder}/${header})
+  target_include_directories(${target} PRIVATE ${folder})
+endfunction()
+
+# As tenure_add_program, for a library that Python loads: the OUTPUT folder/name gives folder/libname.so.
 function(tenure_add_plugin target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OUTPUT" "SOURCES")
   add_library(${target} MODULE ${arg_SOURCES})

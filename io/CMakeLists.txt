@@ -11,7 +11,8 @@ tenure_add_module(io USES nn
     src/header/json_header.cpp src/header/json_text.cpp src/header/layer_tree_read.cpp
     src/header/layer_tree_write.cpp
     src/safetensors/module_match.cpp src/safetensors/safetensors_format.cpp
-    src/safetensors/safetensors_load.cpp src/safetensors/safetensors_save.cpp)
+    src/safetensors/safetensors_load.cpp src/safetensors/safetensors_save.cpp
+    src/tiny_cuda_nn/encodings.cpp src/tiny_cuda_nn/import.cpp)
 target_link_libraries(tenure_io
   PRIVATE ZLIB::ZLIB $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:Microsoft.GSL::GSL>
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -28,8 +28,14 @@ if(TENURE_HAS_CUDA)
   target_link_libraries(tenure_own_kernels PRIVATE tenure::nn)
 
   find_package(PNG 1.6 REQUIRED)
-  tenure_add_program(tenure_fit_image OUTPUT bin/fit_image SOURCES fit_image.cu)
+  tenure_add_program(tenure_fit_image OUTPUT bin/fit_image SOURCES fields/fit_image.cpp)
   target_link_libraries(tenure_fit_image PRIVATE tenure::nn PNG::PNG)
+
+  if(NOT CMAKE_CROSSCOMPILING)
+    tenure_add_program(tenure_fit_shape OUTPUT bin/fit_shape SOURCES fields/fit_shape.cu)
+    target_link_libraries(tenure_fit_shape PRIVATE tenure::nn PNG::PNG)
+    tenure_add_written_header(tenure_fit_shape distance_field.cuh fields/write_distance_field.cpp)
+  endif()
 endif()
 
 if(NOT TARGET tenure::table)

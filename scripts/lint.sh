@@ -49,9 +49,11 @@ files '*_windows.cpp' | tidy -- -std=c++20 --target=x86_64-w64-mingw32 -DNOMINMA
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..
 cuda=(-std=c++20 --cuda-path="$toolkit" -Wno-unknown-cuda-version -isystem "$toolkit/include/cccl"
-  -DTENURE_HAS_CUDA=1 -I{memory,tensor,loss,nn,io}/{include,internal} -I{loss,nn}/src -Itests)
+  -DTENURE_HAS_CUDA=1 -I{memory,tensor,loss,nn,io}/{include,internal} -I{loss,nn}/src -Itests
+  -isystem build/written)
 files '*.cu' | tidy -- --cuda-host-only "${cuda[@]}"
-files nn/src/narrow/device/all.cuh | tidy -- -xcuda --cuda-host-only -Wno-pragma-once-outside-header "${cuda[@]}"
+files nn/src/narrow/device/all.cuh nn/src/device_function/lone_warp.cuh |
+  tidy -- -xcuda --cuda-host-only -Wno-pragma-once-outside-header "${cuda[@]}"
 site=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 files bench/rmm_pool.cpp | tidy -- -std=c++20 -isystem"$site"/librmm/include{,/rapids} \
   -isystem "$site/rapids_logger/include" -isystem "$toolkit/include"

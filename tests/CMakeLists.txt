@@ -123,15 +123,17 @@ if(TARGET tenure::nn)
   tenure_allow_without_cuda(nn/custom_test.cu)
   tenure_add_tests(nn
     SOURCES batch_norm_test.cpp checkpoint_test.cpp custom_test.cu dataset_test.cpp dropout_test.cpp
-            embedding_test.cpp fingerprint_test.cpp fold_test.cpp fused_test.cpp inputs_test.cpp
+            embedding_test.cpp encoding_reference.cpp encodings_test.cpp fingerprint_test.cpp
+            fold_test.cpp fused_test.cpp inputs_test.cpp
             layer_reference.cpp layers_test.cpp model_test.cpp narrow_test.cpp optimizers_test.cpp
             plan_memory_test.cpp products_test.cpp ranks_test.cpp reference.cpp session_test.cpp
-            split_step_test.cpp streaming_test.cpp subnormals_test.cpp training_test.cpp weights_test.cpp
+            split_step_test.cpp streaming_test.cpp subnormals_test.cpp tables_test.cpp training_test.cpp
+            weights_test.cpp
     STATIC_SOURCES disk_cache_test.cpp
     CUDA_SOURCES plain_cuda_test.cpp ../support/busy_kernel.cu ../support/ptx_version.cu
     LIBRARIES tenure::nn)
   if(TENURE_HAS_CUDA AND NOT BUILD_SHARED_LIBS)
-    target_sources(tenure_nn_test PRIVATE nn/paths_test.cpp)
+    target_sources(tenure_nn_test PRIVATE nn/device_function_test.cpp nn/paths_test.cpp)
   endif()
   if(TENURE_HAS_CUDA AND tenure_can_wrap)
     target_sources(tenure_nn_test PRIVATE nn/lesser_card_test.cpp)
@@ -156,14 +158,16 @@ find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 tenure_add_tests(io
   SOURCES checkpoint_file_test.cpp data_test.cpp entity_load_test.cpp entity_save_test.cpp
-          own_nodes_test.cpp safetensors_test.cpp welvet_test.cpp
+          own_nodes_test.cpp safetensors_test.cpp tiny_cuda_nn_test.cpp welvet_test.cpp
   LIBRARIES tenure::io fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 tenure_add_program(tenure_io_saver OUTPUT tests/io_saver SOURCES io/saver.cpp)
 target_link_libraries(tenure_io_saver PRIVATE tenure::io)
 add_dependencies(tenure_io_test tenure_io_saver)
 tenure_add_program(tenure_take_steps OUTPUT tests/take_steps SOURCES torch/take_steps.cpp)
 target_link_libraries(tenure_take_steps PRIVATE tenure::io)
-foreach(file compare_layers.py compare_training.py)
+tenure_add_program(tenure_eikonal_gradients OUTPUT tests/eikonal_gradients SOURCES torch/eikonal_gradients.cpp)
+target_link_libraries(tenure_eikonal_gradients PRIVATE tenure::nn nlohmann_json::nlohmann_json)
+foreach(file compare_eikonal.py compare_layers.py compare_training.py)
   configure_file(torch/${file} ${file} COPYONLY)
 endforeach()
 

@@ -153,4 +153,13 @@ Rows LayerReference::apply(const std::string& prefix, const Parallel& parallel,
   return sum;
 }
 
+Rows LayerReference::apply(const std::string& prefix, const HashGrid& grid, const Rows& x) const {
+  const std::vector<double>& table = parameters.at(prefix + "weight");
+  Rows y{static_cast<std::size_t>(grid.outputs()), std::vector<double>(x.count() * grid.outputs())};
+  each_grid_term(grid, x, [&](std::size_t output, std::size_t number, double weight) {
+    y.values[output] += weight * table.at(number);
+  });
+  return y;
+}
+
 }  // namespace tenure::testing

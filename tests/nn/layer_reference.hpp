@@ -9,14 +9,9 @@
 
 #include <tenure/nn.hpp>
 
+#include "encoding_reference.hpp"
+
 namespace tenure::testing {
-
-struct Rows {
-  std::size_t width;
-  std::vector<double> values;
-
-  [[nodiscard]] std::size_t count() const { return values.size() / width; }
-};
 
 class LayerReference {
  public:
@@ -51,6 +46,12 @@ class LayerReference {
   [[nodiscard]] Rows apply(const std::string& prefix, const Stack& stack, Rows x) const;
   [[nodiscard]] Rows apply(const std::string& prefix, const Parallel& parallel,
                            const Rows& x) const;
+  [[nodiscard]] Rows apply(const std::string& prefix, const HashGrid& grid, const Rows& x) const;
+  template <class Encoding>
+  [[nodiscard]] static auto apply(const std::string& /*prefix*/, const Encoding& encoding,
+                                  const Rows& x) -> decltype(encode(encoding, x)) {
+    return encode(encoding, x);
+  }
 
   Stack root_;
   bool in_training_;

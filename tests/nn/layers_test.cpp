@@ -1,143 +1,12 @@
-// Every layer's outputs against float64, and its gradients against finite differences of those.
+// Every layer's outputs against float64, and its first and second derivatives against finite
+// differences of those.
 #include <algorithm>
-#include <numeric>
 
-#include "layer_reference.hpp"
-#include "support/models.hpp"
-#include "support/tensors.hpp"
+#include "gradient_check.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
 using Activation::gelu, Activation::relu, Activation::sigmoid, Activation::silu;
-
-namespace {
-
-/// The first pass of a new session draws the same factors in any model with the same seed.
-std::vector<double> dropout_factors(const OnDevice& on, const Model& model, std::int64_t rows) {
-  for (const PlacedLayer& placed : model.layers()) {
-    if (!std::holds_alternative<Dropout>(*placed.layer)) continue;
-    const std::vector<float> zeros(placed.inputs);
-    const Parameter zero({placed.inputs}, zeros);
-    const Parameter one({placed.inputs}, std::vector<float>(placed.inputs, 1));
-    Session session({Stack{{Scaling{zero, zero, one}, *placed.layer}}}, on.pool, on.stream,
-                    {.optimizer = Sgd{}});
-    auto factors = upload(on, {rows, placed.inputs}, std::vector<float>(rows * placed.inputs));
-    std::ignore = session.training_forward(factors, factors);
-    return as_doubles(factors.read_to_vec());
-  }
-  return {};
-}
-
-/// Compares each number, and the whole by its norm, which small gradients cannot slip through.
-void check_near(const std::vector<float>& actual, const std::vector<double>& expected,
-                double tolerance) {
-  check_close(actual, expected, tolerance);
-  // What is left of terms that cancel, as a bias before a batch norm has, is mere rounding.
-  const bool cancels =
-      std::ranges::all_of(expected, [](double value) { return std::abs(value) < 1e-6; });
-  if (!cancels)
-    BOOST_CHECK_LT(relative_error(actual, expected), std::clamp(5 * tolerance, 1e-3, 0.2));
-}
-
-class GradientCheck {
- public:
-  GradientCheck(const OnDevice& on, Model model, std::int64_t rows)
-      : on_(on),
-        model_(std::move(model)),
-        shape_{rows, model_.inputs()},
-        output_shape_(model_.output_shape(shape_)),
-        x_(std::holds_alternative<Embedding>(model_.root.children.front())
-               ? converted<float>(random_labels(shape_.elements(), 5, 1))
-               : random_floats(shape_.elements(), 1, -2, 2)),
-        upstream_(random_floats(output_shape_.elements(), 2)),
-        reference_(model_, true),
-        rows_{static_cast<std::size_t>(shape_[1]), as_doubles(x_)} {
-    reference_.dropout_factors = dropout_factors(on, model_, rows);
-    outputs_ = reference_.forward(rows_).values;
-    input_gradient_ = differences(rows_.values);
-    for (auto& [name, values] : reference_.parameters) {
-      if (name.ends_with("weight") || name.ends_with("bias"))
-        gradients_[name] = differences(values);
-    }
-  }
-
-  void check(const SessionOptions& options, double tolerance) const {
-    const auto inputs = upload(on_, shape_, x_);
-    Session split(model_, on_.pool, on_.stream, options);
-    check_near(split.forward(inputs).read_to_vec(),
-               LayerReference(model_, false).forward(rows_).values, tolerance);
-
-    Tensor<float> outputs(on_.pool, output_shape_, on_.stream);
-    Tensor<float> input_gradient(on_.pool, shape_, on_.stream);
-    const ForwardPass pass = split.training_forward(inputs, outputs);
-    const auto upstream = upload(on_, output_shape_, upstream_);
-    split.backward(pass, upstream, {.input_gradient = input_gradient});
-    check_near(outputs.read_to_vec(), outputs_, tolerance);
-    check_near(input_gradient.read_to_vec(), input_gradient_, tolerance);
-    check_gradients(split, options, 1, tolerance);
-    split.backward(pass, upstream, {.mode = GradientMode::accumulate});
-    check_gradients(split, options, 2, 2 * tolerance);
-
-    // With these targets, the gradient of the squared error is the upstream one.
-    std::vector<float> targets = outputs.read_to_vec();
-    for (std::size_t at = 0; at < targets.size(); ++at) {
-      targets[at] -= upstream_[at] * static_cast<float>(targets.size()) / 2;
-    }
-    Session whole(model_, on_.pool, on_.stream, options);
-    whole.step(inputs, upload(on_, output_shape_, targets));
-    check_gradients(whole, options, 1, tolerance);
-  }
-
- private:
-  std::vector<double> differences(std::vector<double>& values) {
-    constexpr double kStep = 1e-6;
-    std::vector<double> slopes;
-    for (double& value : values) {
-      const auto loss_at = [&, kept = value](double step) {
-        value = kept + step;
-        const std::vector<double> y = reference_.forward(rows_).values;
-        value = kept;
-        return std::inner_product(y.begin(), y.end(), upstream_.begin(), 0.0);
-      };
-      slopes.push_back((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep));
-    }
-    return slopes;
-  }
-
-  void check_gradients(const Session& session, const SessionOptions& options, double times,
-                       double tolerance) const {
-    for (auto [name, expected] : gradients_) {
-      BOOST_TEST_INFO_SCOPE(name);
-      const bool is_frozen =
-          !options.groups.empty() && std::ranges::count(options.groups[0].members, name) > 0;
-      if (is_frozen) continue;
-      for (double& slope : expected) slope *= times;
-      check_near(session.gradient(name).read_to_vec(), expected, tolerance);
-    }
-  }
-
-  const OnDevice& on_;
-  Model model_;
-  Shape shape_;
-  Shape output_shape_;
-  std::vector<float> x_;
-  std::vector<float> upstream_;
-  LayerReference reference_;
-  Rows rows_;
-  std::vector<double> outputs_;
-  std::vector<double> input_gradient_;
-  std::map<std::string, std::vector<double>> gradients_;
-};
-
-SessionOptions with_precision(Precision precision) {
-  return {.objective = Mse{}, .optimizer = Sgd{}, .precision = precision};
-}
-
-void check_layers(const OnDevice& on, const std::vector<Layer>& layers, std::int64_t rows = 6) {
-  GradientCheck(on, {Stack{layers}}, rows).check(with_precision(Precision::fp32), 2e-5);
-}
-
-}  // namespace
 
 BOOST_AUTO_TEST_SUITE(layers)
 
@@ -177,6 +46,7 @@ DEVICE_TEST(an_embedding_and_the_later_activations_at_every_precision) {
   model.check(with_precision(Precision::fp32), 5e-5);
   model.check(with_precision(Precision::tf32), 2e-2);
   model.check(with_precision(Precision::bf16), 1e-1);
+  model.check_second_order(with_precision(Precision::fp32), 5e-5);
 }
 
 BOOST_AUTO_TEST_CASE(a_siren_starts_as_in_its_paper) {
@@ -226,6 +96,8 @@ DEVICE_TEST(all_together_at_every_precision) {
   model.check(with_precision(Precision::fp32), 2e-5);
   model.check(with_precision(Precision::tf32), 1e-2);
   model.check(with_precision(Precision::bf16), 5e-2);
+  model.check_second_order(with_precision(Precision::fp32), 5e-5);
+  model.check_second_order(with_precision(Precision::bf16), 5e-2);
 }
 
 DEVICE_TEST(freezing_any_parameters_leaves_the_other_gradients) {
@@ -240,6 +112,7 @@ DEVICE_TEST(freezing_any_parameters_leaves_the_other_gradients) {
     model.check(single, 2e-5);
     growing.groups[0].members.push_back(name);
     model.check(growing, 2e-5);
+    model.check_second_order(growing, 5e-5);
   }
 }
 

@@ -83,6 +83,7 @@ BOOST_AUTO_TEST_CASE(follow_the_model_the_batch_and_the_gpu) {
   BOOST_CHECK_EQUAL(path_for(make_mlp({32, 257, 16}), at(bf16), 5000), "general");
   BOOST_CHECK_EQUAL(path_for(make_mlp({784, 256, 128, 10}), at(bf16), 128), "small");
   BOOST_CHECK_EQUAL(path_for(make_mlp({2048, 2048, 10}), at(fp32), 128), "general");
+  BOOST_CHECK_EQUAL(path_for(field_model(), at(bf16), 8), "narrow");
   BOOST_CHECK_EQUAL(path_for(embedding_model(), at(bf16), 8), "general");
 
   for (const Activation activation : kActivations) {
@@ -164,6 +165,8 @@ BOOST_AUTO_TEST_CASE(generated_kernels_compile_for_each_architecture) {
       source_of(rich, CrossEntropy{}, kConsumerCard,
                 {.job = NarrowJob::step, .trains = true, .has_labels = true, .has_weights = true}),
       source_of(rich, Mse{}, kConsumerCard, {NarrowJob::forward, DType::float16, true, true}),
+      source_of(field_model(), Mse{}, kConsumerCard,
+                {.job = NarrowJob::backward, .trains = true, .reaches_inputs = true}),
       source_of(make_mlp({32, 32, 32, 32, 3}), L1{}, cramped,
                 {.job = NarrowJob::step, .trains = true})};
   BOOST_CHECK(sources.back().layout.block.slab_bytes > 0 &&

@@ -34,11 +34,27 @@ GPU_TEST(a_network_learns_an_image_and_then_its_own_png) {
   for (const Arguments& files : {Arguments{"first.png"}, Arguments{"second.png", "first.png"}}) {
     const Outcome outcome = run_program("bin/fit_image", files, folder.path());
     check_contains(outcome.out, "512 by 512 pixels");
-    BOOST_CHECK_GT(std::stod(outcome.out.substr(outcome.out.find("PSNR") + 4)), 30);
+    BOOST_CHECK_GT(std::stod(outcome.out.substr(outcome.out.find("PSNR") + 4)), 45);
     BOOST_CHECK(read_file(folder / files.front()).starts_with("\x89PNG"));
   }
   check_contains(run_program("bin/fit_image", {"out.png", "absent.png"}, folder.path()).err,
                  "absent.png: No such file");
+}
+
+GPU_TEST(a_field_learns_a_shape_and_is_rendered) {
+  const Scratch folder;
+  folder.write("pyramid.obj",
+               "v 1 0 1\r\nv -1 0 1\r\nv -1 0 -1\r\nv 1 0 -1\r\nv 0 1.5 0\r\n"
+               "f 1 2 3 4\r\nf 2 1 5\r\nf 3/1 2/1 5/1\r\nf 4 3 -1\r\nf 1 4 5 # The last.\r\n");
+  const Outcome outcome = run_program("bin/fit_shape", {"out.png", "pyramid.obj"}, folder.path());
+  if (outcome.err.find("sm_80") != std::string::npos) return;
+  check_contains(outcome.out, "6 triangles");
+  BOOST_CHECK_LT(std::stod(outcome.out.substr(outcome.out.rfind("off 1 by") + 8)), 0.1);
+  BOOST_CHECK_LT(std::stod(split(outcome.out, ' ').back()), 1e-3);
+  BOOST_CHECK(read_file(folder / "out.png").starts_with("\x89PNG"));
+  folder.write("bad.obj", "v 0 0 0\nf 1 2 3\n");
+  check_contains(run_program("bin/fit_shape", {"out.png", "bad.obj"}, folder.path()).err,
+                 "bad.obj, line 2");
 }
 
 GPU_TEST(the_torch_allocator_honours_record_stream) {

@@ -43,6 +43,28 @@ inline Scaling scaling(std::int64_t features) {
           random_vector(features, 23)};
 }
 
+/// With weights of the size that training gives them.
+inline HashGrid grid(std::int64_t inputs, HashGridOptions options) {
+  HashGrid made = HashGrid::random(inputs, options);
+  made.weights = random_vector(made.weights.shape()[0], 41);
+  return made;
+}
+
+/// Takes 8 inputs and gives 3 outputs, through every encoding.
+inline Model field_model() {
+  using enum Activation;
+  const HashGrid smooth = grid(2, {.levels = 3,
+                                   .log2_entries = 4,
+                                   .base_resolution = 2,
+                                   .interpolation = Interpolation::smoothstep});
+  return {Stack{{composite({{2, smooth},
+                            {3, SphericalHarmonics{3}},
+                            {1, Frequency{1, 2}},
+                            {1, OneBlob{1, 3}},
+                            {1, TriangleWave{1, 3}}}),
+                 dense(25, 9, softplus), dense(9, 3)}}};
+}
+
 /// Takes 6 features and gives 3, at any batch size.
 inline Model rich_model() {
   using enum Activation;

@@ -9,4 +9,5 @@
 #include <tenure/io/entity.hpp>
 #include <tenure/io/file.hpp>
 #include <tenure/io/safetensors.hpp>
+#include <tenure/io/tiny_cuda_nn.hpp>
 #include <tenure/nn.hpp>

@@ -212,6 +212,15 @@ std::vector<std::int64_t> JsonObject::integers(std::string_view key) const {
   return all;
 }
 
+std::vector<float> JsonObject::reals(std::string_view key) const {
+  std::vector<float> all;
+  if (const Json* list = find(key)) {
+    require(list->is_array(), key, "a list");
+    for (const Json& item : *list) all.push_back(as_real(item, key));
+  }
+  return all;
+}
+
 std::vector<std::string> JsonObject::strings(std::string_view key) const {
   std::vector<std::string> all;
   if (const Json* list = find(key)) {

@@ -44,6 +44,7 @@ class JsonObject {
   /// Every key whose value is not null, with that value, which must be an object.
   [[nodiscard]] std::map<std::string, JsonObject, std::less<>> members() const;
   [[nodiscard]] std::vector<std::int64_t> integers(std::string_view key) const;
+  [[nodiscard]] std::vector<float> reals(std::string_view key) const;
   [[nodiscard]] std::vector<std::string> strings(std::string_view key) const;
   [[nodiscard]] std::map<std::string, float, std::less<>> real_map(std::string_view key) const;
   [[nodiscard]] std::map<std::string, std::string, std::less<>> string_map(

@@ -1,5 +1,6 @@
 #include "json_text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -39,6 +40,12 @@ std::string json_list(const std::vector<std::string>& items) {
 
 std::string json_integers(std::span<const std::int64_t> numbers) {
   return fmt::format("[{}]", fmt::join(numbers, ","));
+}
+
+std::string json_reals(std::span<const float> numbers) {
+  std::vector<std::string> items(numbers.size());
+  std::ranges::transform(numbers, items.begin(), go_float);
+  return json_list(items);
 }
 
 JsonText& JsonText::raw(std::string_view key, std::string_view json) {

@@ -16,6 +16,7 @@ namespace tenure::detail {
 /// A JSON array of items that are JSON already.
 [[nodiscard]] std::string json_list(const std::vector<std::string>& items);
 [[nodiscard]] std::string json_integers(std::span<const std::int64_t> numbers);
+[[nodiscard]] std::string json_reals(std::span<const float> numbers);
 
 /// An object, without white space, whose keys keep the order in which they are added.
 class JsonText {

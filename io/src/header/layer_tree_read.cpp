@@ -33,6 +33,15 @@ Combine combine_of(const JsonObject& node, std::string_view key) {
   node.fail("the combine mode ", json_string(name), " is unknown; letter case matters");
 }
 
+Interpolation interpolation_of(const JsonObject& node, std::string_view key) {
+  using enum Interpolation;
+  const std::string name = node.string(key);
+  for (const Interpolation interpolation : {linear, smoothstep, nearest}) {
+    if (name == name_of(interpolation)) return interpolation;
+  }
+  node.fail("the interpolation ", json_string(name), " is unknown; letter case matters");
+}
+
 std::vector<TrainMode> modes_of(const JsonObject& node, std::string_view key) {
   const std::vector<std::string> names = node.strings(key);
   std::vector<TrainMode> modes(names.size());
@@ -58,6 +67,9 @@ struct SettingReader {
   void operator()(std::string* value) const { *value = node.string(key); }
   void operator()(Activation* value) const { *value = activation_of(node, key); }
   void operator()(Combine* value) const { *value = combine_of(node, key); }
+  void operator()(Interpolation* value) const { *value = interpolation_of(node, key); }
+  void operator()(std::vector<std::int64_t>* list) const { *list = node.integers(key); }
+  void operator()(std::vector<float>* list) const { *list = node.reals(key); }
   void operator()(Shape* shape) const { *shape = Shape(node.integers(key)); }
   void operator()(CustomSettings* settings) const { *settings = node.real_map(key); }
 };

@@ -22,6 +22,11 @@ struct SettingWriter {
   void operator()(const std::string* value) const { node.string(key, *value); }
   void operator()(const Activation* value) const { node.string(key, name_of(*value)); }
   void operator()(const Combine* value) const { node.string(key, name_of(*value)); }
+  void operator()(const Interpolation* value) const { node.string(key, name_of(*value)); }
+  void operator()(const std::vector<std::int64_t>* list) const {
+    node.raw(key, json_integers(*list));
+  }
+  void operator()(const std::vector<float>* list) const { node.raw(key, json_reals(*list)); }
   void operator()(const Shape* shape) const { node.raw(key, json_integers(shape->extents())); }
   void operator()(const CustomSettings* settings) const {
     JsonText inner;

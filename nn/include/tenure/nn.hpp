@@ -8,6 +8,8 @@
 #include <tenure/nn/communicator.hpp>
 #include <tenure/nn/custom.hpp>
 #include <tenure/nn/dataset.hpp>
+#include <tenure/nn/device_function.hpp>
+#include <tenure/nn/encodings.hpp>
 #include <tenure/nn/layers.hpp>
 #include <tenure/nn/model.hpp>
 #include <tenure/nn/objectives.hpp>

@@ -11,7 +11,8 @@ using uint32_t = unsigned;
 using uint64_t = unsigned long long;
 using uintptr_t = uint64_t;
 
-using ::ceil, ::copysign, ::exp, ::fabs, ::fma, ::fmax, ::fmin, ::isfinite, ::log1p, ::rint, ::tanh;
+using ::ceil, ::copysign, ::cos, ::exp, ::fabs, ::floor, ::fma, ::fmax, ::fmin, ::isfinite, ::log1p,
+    ::rint, ::sin, ::sqrt, ::tanh;
 
 namespace numbers {
 inline constexpr double pi = 3.141592653589793;
@@ -21,8 +22,8 @@ template <class T>
 struct numeric_limits;
 template <>
 struct numeric_limits<float> {
-  static constexpr float lowest() { return -0x1.FFFFFEp127F; }
-  static float quiet_NaN() { return __uint_as_float(0x7FC0'0000); }
+  __device__ static constexpr float lowest() { return -0x1.FFFFFEp127F; }
+  __device__ static float quiet_NaN() { return __uint_as_float(0x7FC0'0000); }
 };
 
 template <class A, class B>

@@ -11,7 +11,8 @@
 
 namespace tenure::detail {
 
-/// An activation's `value(z)` and `derivative(z)`. Comparisons are written so that NaN passes.
+/// An activation's `value(z)`, `derivative(z)` and `curvature(z)`, which is its second derivative.
+/// Comparisons are written so that NaN passes.
 template <Activation>
 struct Formula;
 
@@ -19,24 +20,28 @@ template <>
 struct Formula<Activation::linear> {
   TENURE_HOST_DEVICE static float value(float z) { return z; }
   TENURE_HOST_DEVICE static float derivative(float /*z*/) { return 1; }
+  TENURE_HOST_DEVICE static float curvature(float /*z*/) { return 0; }
 };
 
 template <>
 struct Formula<Activation::relu> {
   TENURE_HOST_DEVICE static float value(float z) { return z < 0 ? 0 : z; }
   TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : 0; }
+  TENURE_HOST_DEVICE static float curvature(float /*z*/) { return 0; }
 };
 
 template <>
 struct Formula<Activation::leaky_relu> {
   TENURE_HOST_DEVICE static float value(float z) { return derivative(z) * z; }
   TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : 0.01F; }
+  TENURE_HOST_DEVICE static float curvature(float /*z*/) { return 0; }
 };
 
 template <>
 struct Formula<Activation::relu2> {
   TENURE_HOST_DEVICE static float value(float z) { return z < 0 ? 0 : z * z; }
   TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 2 * z : 0; }
+  TENURE_HOST_DEVICE static float curvature(float z) { return z > 0 ? 2 : 0; }
 };
 
 template <>
@@ -51,6 +56,9 @@ struct Formula<Activation::sigmoid> {
     const float greater = reciprocal(1 + odds);
     return odds * greater * greater;
   }
+  TENURE_HOST_DEVICE static float curvature(float z) {
+    return derivative(z) * (1 - (2 * value(z)));
+  }
 };
 using Sigmoid = Formula<Activation::sigmoid>;
 
@@ -58,6 +66,7 @@ template <>
 struct Formula<Activation::tanh> {
   TENURE_HOST_DEVICE static float value(float z) { return std::tanh(z); }
   TENURE_HOST_DEVICE static float derivative(float z) { return 4 * Sigmoid::derivative(2 * z); }
+  TENURE_HOST_DEVICE static float curvature(float z) { return -2 * value(z) * derivative(z); }
 };
 
 template <>
@@ -65,6 +74,9 @@ struct Formula<Activation::silu> {
   TENURE_HOST_DEVICE static float value(float z) { return z * Sigmoid::value(z); }
   TENURE_HOST_DEVICE static float derivative(float z) {
     return Sigmoid::value(z) + (z * Sigmoid::derivative(z));
+  }
+  TENURE_HOST_DEVICE static float curvature(float z) {
+    return (2 * Sigmoid::derivative(z)) + (z * Sigmoid::curvature(z));
   }
 };
 
@@ -80,6 +92,12 @@ struct Formula<Activation::gelu> {
     const float bend = z * Sigmoid::derivative(gate(z));
     // `bend` comes first in each product: it is 0 long before z * z overflows.
     return Sigmoid::value(gate(z)) + (bend * kLinear) + (bend * z * z * 3 * kCubic);
+  }
+  TENURE_HOST_DEVICE static float curvature(float z) {
+    const float near = std::fmin(std::fmax(z, -100.F), 100.F);  // Beyond, it is 0 anyway.
+    const float pace = kLinear + (3 * kCubic * near * near);
+    return (Sigmoid::derivative(gate(z)) * ((2 * pace) + (6 * kCubic * near * near))) +
+           (Sigmoid::curvature(gate(z)) * near * pace * pace);
   }
 };
 
@@ -99,6 +117,7 @@ struct Formula<Activation::sine> {
     return std::cos(z);
 #endif
   }
+  TENURE_HOST_DEVICE static float curvature(float z) { return -value(z); }
 
   /// z less whole turns, which the GPU's own instructions then take to within 1e-6 for |z| up to a
   /// million. CUDA's sinf needs so many registers that it would slow every fused kernel.
@@ -116,6 +135,7 @@ struct Formula<Activation::softplus> {
     return (z > 0 ? z : 0) + small_log1p(quick_exp(-std::fabs(z)));
   }
   TENURE_HOST_DEVICE static float derivative(float z) { return Sigmoid::value(z); }
+  TENURE_HOST_DEVICE static float curvature(float z) { return Sigmoid::derivative(z); }
 };
 
 template <>
@@ -135,12 +155,17 @@ struct Formula<Activation::squareplus> {
     return z < 0 ? reciprocal(larger_half) : larger_half;
   }
   TENURE_HOST_DEVICE static float derivative(float z) { return value(z) * reciprocal(root(z)); }
+  TENURE_HOST_DEVICE static float curvature(float z) {
+    const float inverse = reciprocal(root(z));
+    return 2 * inverse * inverse * inverse;
+  }
 };
 
 template <>
 struct Formula<Activation::exponential> {
   TENURE_HOST_DEVICE static float value(float z) { return quick_exp(z); }
   TENURE_HOST_DEVICE static float derivative(float z) { return quick_exp(z); }
+  TENURE_HOST_DEVICE static float curvature(float z) { return quick_exp(z); }
 };
 
 template <>
@@ -151,6 +176,7 @@ struct Formula<Activation::elu> {
     return z > 0 ? z : z > -0.06F ? series : quick_exp(z) - 1;
   }
   TENURE_HOST_DEVICE static float derivative(float z) { return z > 0 ? 1 : quick_exp(z); }
+  TENURE_HOST_DEVICE static float curvature(float z) { return z > 0 ? 0 : quick_exp(z); }
 };
 
 struct Activated {

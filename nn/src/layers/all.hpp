@@ -4,15 +4,21 @@
 #include <variant>
 
 #include "batch_norm.hpp"
+#include "columns.hpp"
 #include "custom_layer.hpp"
 #include "dense.hpp"
 #include "dropout.hpp"
 #include "embedding.hpp"
+#include "frequency.hpp"
+#include "hash_grid.hpp"
 #include "identity.hpp"
 #include "layer_norm.hpp"
+#include "one_blob.hpp"
 #include "parallel.hpp"
 #include "scaling.hpp"
+#include "spherical_harmonics.hpp"
 #include "stack.hpp"
+#include "triangle_wave.hpp"
 #include "view.hpp"
 
 namespace tenure::detail {

@@ -299,6 +299,17 @@ struct LayerDefinition<BatchNorm> : LeafLayer {
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
   }
 
+  static DualTrace record_dual(const BatchNorm& norm, Recorder& recorder, const DualCall& call) {
+    return record_affine(recorder.program,
+                         {.activation = norm.activation,
+                          .centers = recorder.parameter(call, kRunningMean).values.floats(),
+                          .variances = recorder.parameter(call, kRunningVariance).values.floats(),
+                          .epsilon = norm.epsilon,
+                          .scale = recorder.parameter(call, kWeight),
+                          .bias = recorder.parameter(call, kBias)},
+                         call.inputs);
+  }
+
  private:
   /// Returns the sums of all ranks, if there are ranks.
   static ReducedSums add_statistics(Recorder& recorder, StatisticsJob job) {

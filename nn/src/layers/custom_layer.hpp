@@ -101,6 +101,12 @@ struct LayerDefinition<CustomLayer> : LeafLayer {
     };
     return {outputs, backward};
   }
+
+  static DualTrace record_dual(const CustomLayer& layer, Recorder& /*recorder*/,
+                               const DualCall& call) {
+    fail("Session::input_gradient_backward", "layer ", call.place, " is a custom ", layer.type,
+         ", which has no second derivatives");
+  }
 };
 
 }  // namespace tenure::detail

@@ -2,18 +2,17 @@
 #pragma once
 
 #include "layers/activations.cuh"
-#include "narrow/device/weight_gradient.cuh"
-#include "narrow/device/weights.cuh"
 
 namespace tenure::detail {
 
-/// `kBias` is a place in shared memory, or `kNowhere`.
-template <class Outputs, int kBias, class Weights, class Inputs, class Activate>
-TENURE_DEVICE Outputs dense_forward(const Weights& weights, const Inputs& inputs,
-                                    Activate& activation) {
+/// `kBias` is a place among the block's vectors, or `kNowhere`.
+template <class Outputs, int kBias, class Block, class Weights, class Inputs, class Activate>
+TENURE_DEVICE Outputs dense_forward(const Block& block, const Weights& weights,
+                                    const Inputs& inputs, Activate& activation) {
   return weights.template multiply<Outputs, false>(
       inputs, [&](Outputs& outputs, int pair, float2 sums) {
-        activation.set(outputs, pair, kBias == kNowhere ? sums : sums + vector_pair(kBias, pair));
+        activation.set(outputs, pair,
+                       kBias == kNowhere ? sums : sums + vector_pair(block.vector(kBias), pair));
       });
 }
 

@@ -93,6 +93,37 @@ class DenseLaunches {
   Matrix preactivations_;
 };
 
+/// A dense layer without its bias and activation. Its gradient must have the type of operands.
+inline DualTrace record_dual_products(Recorder& recorder, const DualCall& call) {
+  Program& program = recorder.program;
+  const DeviceParameter weights = recorder.parameter(call, kWeight);
+  const DualValue inputs = call.inputs;
+  const DualMatrix sums = allocate_dual(program, {inputs.matrix.value.rows, weights.values.rows});
+  const auto multiply = [&](const Matrix& part, const Matrix& result) {
+    const DType type = program.operand_type();
+    program.keep(part);
+    const DenseProducts products(program, add_conversion(program, part, type), weights.as(type),
+                                 false);
+    products.add_forward(program, result);
+    return products;
+  };
+  const DenseProducts of_value = multiply(inputs.matrix.value, sums.value);
+  const DenseProducts of_tangent = multiply(inputs.matrix.tangent, sums.tangent);
+
+  const auto backward = [=](const BackwardPass& pass, const DualMatrix& gradient) {
+    const DenseProducts::Gradients to{weights.gradient, {}, true, StreamId::main};
+    of_value.add_gradients(pass.program, gradient.tangent, to);
+    pass.program.join();  // Or the two might share a launch, and add to one place at once.
+    of_tangent.add_gradients(pass.program, gradient.value, to);
+    if (!pass.needs_gradient_of(inputs)) return DualMatrix{};
+    const DualMatrix earlier = allocate_dual(pass.program, inputs.matrix.grid());
+    of_value.add_backward(pass.program, gradient.value, earlier.value);
+    of_value.add_backward(pass.program, gradient.tangent, earlier.tangent);
+    return earlier;
+  };
+  return {{sums, inputs.follows_trained || weights.gradient}, backward};
+}
+
 template <>
 struct LayerDefinition<Dense> : LeafLayer {
   static constexpr std::string_view kName = "Dense";
@@ -135,6 +166,18 @@ struct LayerDefinition<Dense> : LeafLayer {
     return {launches.outputs, launches};
   }
 
+  static DualTrace record_dual(const Dense& dense, Recorder& recorder, const DualCall& call) {
+    const DualTrace products = record_dual_products(recorder, call);
+    return in_turn<DualMatrix>(
+        {products,
+         record_affine(recorder.program,
+                       {.activation = dense.activation,
+                        .frequency = dense.frequency,
+                        .bias = dense.bias ? recorder.parameter(call, kBias) : DeviceParameter{},
+                        .gradient_type = recorder.program.operand_type()},
+                       products.outputs)});
+  }
+
   static TileTrace fuse(const Dense& dense, KernelWriter& writer, const TileCall& call) {
     const TileValue given = call.inputs;
     const TileValue inputs = writer.convert(given, DType::bfloat16);
@@ -152,7 +195,7 @@ struct LayerDefinition<Dense> : LeafLayer {
                                    has_gradient});
     const std::string weights = text("weights", index);
     const std::string sums = text("gradient", index);
-    writer.before("const SharedWeights<Block, kDense", index, "> ", weights, "(block)");
+    writer.before("const Block::Weights<kDense", index, "> ", weights, "(block)");
     if (has_gradient) {
       writer.before("WeightGradient<Block, kDense", index, "> ", sums, "(block)");
       writer.write(sums, ".keep(", inputs.name, ')');
@@ -175,8 +218,8 @@ struct LayerDefinition<Dense> : LeafLayer {
       if (has_gradient) writer.write(sums, ".release()");
       return earlier;
     };
-    return {writer.define(outputs, "dense_forward<", outputs.type(), ", ", bias_at, ">(", weights,
-                          ", ", inputs.name, ", ", activation.name, ')'),
+    return {writer.define(outputs, "dense_forward<", outputs.type(), ", ", bias_at, ">(block, ",
+                          weights, ", ", inputs.name, ", ", activation.name, ')'),
             backward};
   }
 };

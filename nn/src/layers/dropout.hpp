@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "definition.hpp"
+#include "identity.hpp"
 
 namespace tenure::detail {
 
@@ -34,6 +34,11 @@ struct LayerDefinition<Dropout> : LeafLayer {
     };
     recorder.draws += recorder.shard.in_all(cells);
     return record_both_ways(recorder, call, grid, add, add);
+  }
+
+  static DualTrace record_dual(const Dropout& /*dropout*/, Recorder& recorder,
+                               const DualCall& call) {
+    return LayerDefinition<Identity>::record_dual({}, recorder, call);
   }
 
   static TileTrace fuse(const Dropout& dropout, KernelWriter& writer, const TileCall& call) {

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <atomic>
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 
-#include <tenure/tensor/operations.hpp>
-
 #include "definition.hpp"
-#include "runtime/sum_jobs.hpp"
+#include "tables/fixed_point.hpp"
 
 namespace tenure::detail {
 
@@ -53,76 +49,18 @@ struct EmbeddingKernel {
 };
 TENURE_KERNEL(EmbeddingKernel);
 
-/// Adds up the gradients of each entry's uses. Float atomics would depend on the order of the
-/// threads, so it adds 64-bit fixed-point numbers, scaled to the largest gradient of the batch.
-struct EmbeddingGradientKernel {
+/// For `TableGradientKernel`.
+struct EmbeddingTerms {
   EmbeddingLookup lookup;
   Matrix gradient;
-  /// One for each number of the padded table.
-  std::int64_t* sums;
-  /// The bits of the largest magnitude. NaN counts as the largest of all.
-  std::uint32_t* largest;
-  /// The binary digits that a term may have, so that no sum overflows.
-  int digits;
-  Matrix to;
-  bool accumulates;
 
-  enum class Phase : std::uint8_t { clear, find_largest, add, convert };
-  Phase phase = Phase::clear;
-
-  TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
-    return [this, row](std::int64_t column) {
-      if (phase == Phase::clear) {
-        sums[(row * to.pitch) + column] = 0;
-        if (row == 0 && column == 0) *largest = 0;
-      } else if (phase == Phase::find_largest) {
-        raise_largest(std::bit_cast<std::uint32_t>(std::fabs(gradient.row(row)[column])));
-      } else if (phase == Phase::add) {
-        const std::int64_t offset = lookup.offset(row, column);
-        if (offset < 0 || !is_finite()) return;
-        add(sums[offset], std::llrint(std::ldexp(double{gradient.row(row)[column]}, shift())));
-      } else {
-        const double sum =
-            is_finite() ? std::ldexp(static_cast<double>(sums[(row * to.pitch) + column]), -shift())
-                        : std::numeric_limits<double>::quiet_NaN();
-        GradientVector{to.floats(row), accumulates}.take(column, sum);
-      }
-    };
-  }
-
-  void run(const auto& loop) const {
-    EmbeddingGradientKernel kernel = *this;
-    for (const Phase next : {Phase::clear, Phase::find_largest, Phase::add, Phase::convert}) {
-      kernel.phase = next;
-      loop(next == Phase::clear || next == Phase::convert ? to.grid() : gradient.grid(), kernel);
-    }
-  }
-
-  [[nodiscard]] TENURE_HOST_DEVICE int biased_exponent() const {
-    return static_cast<int>(*largest >> 23);
-  }
-  [[nodiscard]] TENURE_HOST_DEVICE bool is_finite() const { return biased_exponent() < 255; }
-  /// Every magnitude times 2 to this power is below 2 to the `digits`.
-  [[nodiscard]] TENURE_HOST_DEVICE int shift() const { return digits - (biased_exponent() - 126); }
-
-  TENURE_HOST_DEVICE void raise_largest(std::uint32_t bits) const {
-#ifdef __CUDA_ARCH__
-    if (bits > __ldcg(largest)) atomicMax(largest, bits);
-#else
-    const std::atomic_ref shared(*largest);
-    for (auto seen = shared.load(); bits > seen && !shared.compare_exchange_weak(seen, bits);) {
-    }
-#endif
-  }
-  TENURE_HOST_DEVICE static void add(std::int64_t& sum, std::int64_t term) {
-#ifdef __CUDA_ARCH__
-    atomicAdd(reinterpret_cast<unsigned long long*>(&sum), static_cast<unsigned long long>(term));
-#else
-    std::atomic_ref(sum).fetch_add(term, std::memory_order_relaxed);
-#endif
+  [[nodiscard]] Grid grid() const { return gradient.grid(); }
+  TENURE_HOST_DEVICE void each(std::int64_t row, std::int64_t column, const auto& add) const {
+    const std::int64_t offset = lookup.offset(row, column);
+    if (offset >= 0) add(offset, gradient.row(row)[column]);
   }
 };
-TENURE_KERNEL(EmbeddingGradientKernel);
+TENURE_KERNEL(TableGradientKernel<EmbeddingTerms>);
 
 template <>
 struct LayerDefinition<Embedding> : LeafLayer {
@@ -131,7 +69,7 @@ struct LayerDefinition<Embedding> : LeafLayer {
   static Embedding blank() { return {}; }
 
   static Fields fields(Embedding& embedding) {
-    return {{"inputs", &embedding.inputs}, {std::string(kWeight), &embedding.weights}};
+    return {{"inputs", &embedding.inputs}, {std::string(kWeight), &embedding.weights, Role::table}};
   }
 
   static InputWidth input_width(const Embedding& embedding) { return {embedding.inputs}; }
@@ -165,21 +103,25 @@ struct LayerDefinition<Embedding> : LeafLayer {
 
     const auto backward = [=, given = call.inputs](const BackwardPass& pass,
                                                    const Matrix& gradient) {
-      if (const Matrix& to = table.gradient) {
-        const auto terms = static_cast<std::uint64_t>(indices.rows * indices.columns);
-        pass.program.add_kernel(EmbeddingGradientKernel{
-            lookup, gradient, pass.program.allocate_array<std::int64_t>(to.rows * to.pitch),
-            pass.program.allocate_array<std::uint32_t>(1),
-            62 - static_cast<int>(std::bit_width(terms)), to, pass.accumulates});
+      if (table.gradient) {
+        add_table_gradient(pass.program, EmbeddingTerms{lookup, gradient},
+                           indices.rows * indices.columns, table.gradient, pass.accumulates);
       }
-      if (!pass.needs_gradient_of(given)) return Matrix{};
       // An index has no derivative.
-      const Matrix zeros = pass.program.allocate_matrix(indices);
-      pass.program.add(StreamId::main, [view = pass.program.floats_of(zeros)](
-                                           const Stream& stream) { fill(view, 0.0F, stream); });
-      return zeros;
+      return pass.needs_gradient_of(given) ? add_zeros(pass.program, indices) : Matrix{};
     };
     return {{outputs, call.inputs.follows_trained || table.gradient}, backward};
+  }
+
+  static DualTrace record_dual(const Embedding& embedding, Recorder& recorder,
+                               const DualCall& call) {
+    const Trace trace = record(embedding, recorder, call.on(call.inputs.matrix.value));
+    const auto [outputs, follows_trained] = trace.outputs;
+    return {{{outputs, add_zeros(recorder.program, outputs.grid())}, follows_trained},
+            [trace](const BackwardPass& pass, const DualMatrix& gradient) {
+              const Matrix zeros = trace.backward(pass, gradient.tangent);
+              return DualMatrix{zeros, zeros};
+            }};
   }
 };
 

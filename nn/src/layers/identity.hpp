@@ -5,7 +5,7 @@
 namespace tenure::detail {
 
 template <>
-struct LayerDefinition<Identity> : LeafLayer {
+struct LayerDefinition<Identity> : LeafLayer, LinearLayer<Identity> {
   static constexpr std::string_view kName = "Identity";
 
   static Identity blank() { return {}; }

@@ -7,7 +7,7 @@
 namespace tenure::detail {
 
 /// A `LayerNorm` in a narrow kernel. It keeps the standardised inputs as a `Tile`, at `kAt`.
-/// `kScale` and `kBias` are places in shared memory.
+/// `kScale` and `kBias` are places among the block's vectors.
 template <class Block, class Tile, int kAt, int kScale, int kBias>
 class TileLayerNorm {
  public:
@@ -34,7 +34,9 @@ class TileLayerNorm {
       const float2 own = without_padding<Tile::kWidth>(
           pair, (gap(pair) - mean.at(pair)) * inverse_deviation_.at(pair));
       standardised_.set(pair, own);
-      activation.set(outputs, pair, (own * vector_pair(kScale, pair)) + vector_pair(kBias, pair));
+      activation.set(outputs, pair,
+                     (own * vector_pair(block_.vector(kScale), pair)) +
+                         vector_pair(block_.vector(kBias), pair));
     });
     return outputs;
   }
@@ -51,8 +53,8 @@ class TileLayerNorm {
   template <class Inputs, class Gradient>
   [[nodiscard]] TENURE_DEVICE Inputs backward(const Gradient& gradient) const {
     const Tile z = standardised_.tile();
-    const auto g =
-        make_tile<Floats>([&](int pair) { return gradient.get(pair) * vector_pair(kScale, pair); });
+    const auto g = make_tile<Floats>(
+        [&](int pair) { return gradient.get(pair) * vector_pair(block_.vector(kScale), pair); });
     const RowValues mean = mean_of([&](int pair) { return g.at[pair]; });
     const RowValues slope = mean_of([&](int pair) { return g.at[pair] * z.get(pair); });
     return make_tile<Inputs>([&](int pair) {

@@ -245,6 +245,15 @@ struct LayerDefinition<LayerNorm> : LeafLayer {
     return {{outputs, call.inputs.follows_trained || scale.gradient || bias.gradient}, backward};
   }
 
+  static DualTrace record_dual(const LayerNorm& norm, Recorder& recorder, const DualCall& call) {
+    const DualTrace standard = record_standardising(recorder.program, norm.epsilon, call.inputs);
+    return in_turn<DualMatrix>({standard, record_affine(recorder.program,
+                                                        {.activation = norm.activation,
+                                                         .scale = recorder.parameter(call, kWeight),
+                                                         .bias = recorder.parameter(call, kBias)},
+                                                        standard.outputs)});
+  }
+
   static TileTrace fuse(const LayerNorm& norm, KernelWriter& writer, const TileCall& call) {
     const TileValue inputs = call.inputs;
     const int scale = writer.offset_of(call, kWeight);

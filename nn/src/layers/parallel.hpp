@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dense.hpp"
+#include "second_order/dual_parallel.hpp"
 
 namespace tenure::detail {
 
@@ -336,6 +337,10 @@ struct LayerDefinition<Parallel> {
     ParallelLaunches launches(recorder, parallel, call);
     const Value outputs = launches.outputs;
     return {outputs, std::move(launches)};
+  }
+
+  static DualTrace record_dual(const Parallel& parallel, Recorder& recorder, const DualCall& call) {
+    return record_dual_parallel(parallel, recorder, call);
   }
 
   static TileTrace fuse(const Parallel& parallel, KernelWriter& writer, const TileCall& call) {

@@ -4,12 +4,6 @@
 
 namespace tenure::detail {
 
-DeviceParameter Recorder::parameter(const Call& call, std::string_view name) const {
-  DeviceParameter found = weights.find(inside(call.place, name));
-  if (!trains()) found.gradient = found.pending = {};
-  return found;
-}
-
 const std::uint64_t* add_random_key(Program& program, StepState* state, const Shard& shard) {
   auto* key = program.allocate_array<std::uint64_t>(1);
   program.add_kernel(DropoutKeyKernel{state, key, shard.salt});

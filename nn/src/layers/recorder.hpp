@@ -7,6 +7,9 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include <tenure/internal/model_walk.hpp>
 
 #include "optimizers/step_kernels.hpp"
 #include "ranks/shard.hpp"
@@ -17,11 +20,13 @@
 namespace tenure::detail {
 
 /// The activations that pass from layer to layer.
-struct Value {
-  Matrix matrix;
+template <class Numbers>
+struct LayerValue {
+  Numbers matrix;
   /// Whether a trained parameter lies before it, so that its gradient is always needed.
   bool follows_trained = false;
 };
+using Value = LayerValue<Matrix>;
 
 struct BackwardPass {
   Program& program;
@@ -31,17 +36,19 @@ struct BackwardPass {
   /// What this rank's gradients will be multiplied by, before the ranks add them up.
   double weight = 1;
 
-  [[nodiscard]] bool needs_gradient_of(const Value& value) const {
+  [[nodiscard]] bool needs_gradient_of(const auto& value) const {
     return reaches_inputs || value.follows_trained;
   }
 };
 
-struct Trace {
-  Value outputs;
+template <class Numbers>
+struct TraceOf {
+  LayerValue<Numbers> outputs;
   /// From the gradient of the outputs to that of the inputs, or to none if that is not needed.
   /// Call it only if the gradient of the outputs is needed.
-  std::function<Matrix(const BackwardPass&, const Matrix&)> backward;
+  std::function<Numbers(const BackwardPass&, const Numbers&)> backward;
 };
+using Trace = TraceOf<Matrix>;
 
 /// One use of a layer.
 struct Call {
@@ -81,7 +88,11 @@ struct Recorder {
   /// The flag that makes a step be skipped. It is null unless the pass trains.
   [[nodiscard]] int* bad_input() const { return trains() ? &state->bad_input : nullptr; }
   /// One of a layer's own. It has no gradient unless the pass trains it.
-  [[nodiscard]] DeviceParameter parameter(const Call& call, std::string_view name) const;
+  [[nodiscard]] DeviceParameter parameter(const auto& call, std::string_view name) const {
+    DeviceParameter found = weights.find(inside(call.place, name));
+    if (!trains()) found.gradient = found.pending = {};
+    return found;
+  }
 };
 
 /// Adds the kernel that draws the key for a pass that trains with dropout.
@@ -90,6 +101,19 @@ const std::uint64_t* add_random_key(Program& program, StepState* state, const Sh
 /// The trace of a layer that changes nothing.
 inline Trace pass_through(const Call& call) {
   return {call.inputs, [](const BackwardPass& /*pass*/, const Matrix& same) { return same; }};
+}
+
+/// The trace of several things in turn.
+template <class Numbers>
+TraceOf<Numbers> in_turn(std::vector<TraceOf<Numbers>> traces) {
+  const LayerValue<Numbers> outputs = traces.back().outputs;
+  return {outputs, [traces = std::move(traces)](const BackwardPass& pass, Numbers gradient) {
+            for (std::size_t index = traces.size(); index-- > 0;) {
+              if (!pass.needs_gradient_of(traces[index].outputs)) break;
+              gradient = traces[index].backward(pass, gradient);
+            }
+            return gradient;
+          }};
 }
 
 /// For a layer that trains nothing, and adds its launch each way by `add(program, from, to)`.

@@ -1,4 +1,4 @@
-// A `Scaling` in a narrow kernel. The numbers are places in shared memory.
+// A `Scaling` in a narrow kernel.
 #pragma once
 
 #include "narrow/device/shared_memory.cuh"
@@ -6,7 +6,8 @@
 namespace tenure::detail {
 
 template <class To, class From>
-TENURE_DEVICE To scaling_forward(const From& inputs, int center, int factor, int offset) {
+TENURE_DEVICE To scaling_forward(const From& inputs, const float* center, const float* factor,
+                                 const float* offset) {
   return make_tile<To>([&](int pair) {
     return ((inputs.get(pair) - vector_pair(center, pair)) * vector_pair(factor, pair)) +
            vector_pair(offset, pair);
@@ -14,7 +15,7 @@ TENURE_DEVICE To scaling_forward(const From& inputs, int center, int factor, int
 }
 
 template <class To, class From>
-TENURE_DEVICE To scaling_backward(const From& gradient, int factor) {
+TENURE_DEVICE To scaling_backward(const From& gradient, const float* factor) {
   return make_tile<To>([&](int pair) { return gradient.get(pair) * vector_pair(factor, pair); });
 }
 

@@ -65,10 +65,22 @@ struct LayerDefinition<Scaling> : LeafLayer {
                             adding({{}, values("factor")}));
   }
 
+  static DualTrace record_dual(const Scaling& /*scaling*/, Recorder& recorder,
+                               const DualCall& call) {
+    return record_affine(recorder.program,
+                         {.centers = recorder.parameter(call, "center").values.floats(),
+                          .scale = recorder.parameter(call, "factor"),
+                          .bias = recorder.parameter(call, "offset")},
+                         call.inputs);
+  }
+
   static TileTrace fuse(const Scaling& /*scaling*/, KernelWriter& writer, const TileCall& call) {
-    const int center = writer.share_vector(call, "center");
-    const int factor = writer.share_vector(call, "factor");
-    const int offset = writer.share_vector(call, "offset");
+    const auto vector = [&](std::string_view name) {
+      return text("block.vector(", writer.share_vector(call, name), ')');
+    };
+    const std::string center = vector("center");
+    const std::string factor = vector("factor");
+    const std::string offset = vector("offset");
     const TileValue outputs = call.inputs.as(call.output_type);
     return {writer.define(outputs, "scaling_forward<", outputs.type(), ">(", call.inputs.name, ", ",
                           center, ", ", factor, ", ", offset, ')'),

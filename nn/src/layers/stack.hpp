@@ -53,13 +53,18 @@ struct LayerDefinition<Stack> {
                                     {inside(call.place, index), value, types[index], may_round}));
       value = traces.back().outputs;
     }
-    return {value, [traces = std::move(traces)](const BackwardPass& pass, Matrix gradient) {
-              for (std::size_t index = traces.size(); index-- > 0;) {
-                if (!pass.needs_gradient_of(traces[index].outputs)) break;
-                gradient = traces[index].backward(pass, gradient);
-              }
-              return gradient;
-            }};
+    return in_turn(std::move(traces));
+  }
+
+  static DualTrace record_dual(const Stack& stack, Recorder& recorder, const DualCall& call) {
+    std::vector<DualTrace> traces;
+    traces.reserve(stack.children.size());
+    for (const Layer& child : stack.children) {
+      traces.push_back(record_dual_layer(child, recorder,
+                                         {inside(call.place, traces.size()),
+                                          traces.empty() ? call.inputs : traces.back().outputs}));
+    }
+    return in_turn(std::move(traces));
   }
 
   static TileTrace fuse(const Stack& stack, KernelWriter& writer, const TileCall& call) {

@@ -22,7 +22,7 @@ struct ReshapeKernel {
 TENURE_KERNEL(ReshapeKernel);
 
 template <>
-struct LayerDefinition<View> : LeafLayer {
+struct LayerDefinition<View> : LeafLayer, LinearLayer<View> {
   static constexpr std::string_view kName = "View";
 
   static View blank() { return {}; }

@@ -1,5 +1,6 @@
 // What can be asked of a layer of any kind without a device.
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "layers/all.hpp"
@@ -23,21 +24,20 @@ struct SettingsList {
   std::vector<LayerSetting>& all;
   const std::string& name;
 
-  void operator()(const Parameter* /*parameter*/) const {}
-  void operator()(const Weights* /*parameters*/) const {}
-  void operator()(const std::int64_t* value) const { all.push_back({name, *value}); }
-  void operator()(const float* value) const { all.push_back({name, *value}); }
-  void operator()(const std::string* value) const { all.push_back({name, *value}); }
-  void operator()(const Activation* value) const {
-    all.push_back({name, std::string(name_of(*value))});
+  void operator()(Parameter* /*parameter*/) const {}
+  void operator()(Weights* /*parameters*/) const {}
+  template <class Value>
+  void operator()(Value* value) const {
+    if constexpr (std::is_enum_v<Value>) {
+      all.push_back({name, std::string(name_of(*value))});
+    } else {
+      all.push_back({name, *value});
+    }
   }
-  void operator()(const Combine* value) const {
-    all.push_back({name, std::string(name_of(*value))});
-  }
-  void operator()(const Shape* shape) const {
+  void operator()(Shape* shape) const {
     all.push_back({name, std::vector(shape->extents().begin(), shape->extents().end())});
   }
-  void operator()(const CustomSettings* settings) const {
+  void operator()(CustomSettings* settings) const {
     for (const auto& [key, value] : *settings) all.push_back({inside(name, key), value});
   }
 };
@@ -97,7 +97,7 @@ std::int64_t trainable_count(const Layer& layer) {
   std::int64_t count = 0;
   for_each_parameter(fields_of(layer),
                      [&](const std::string& /*name*/, const Parameter& own, Role role) {
-                       if (role == Role::weight || role == Role::bias)
+                       if (role != Role::statistic && role != Role::constant)
                          count += own.shape().elements();
                      });
   return count;

@@ -1,6 +1,7 @@
 // Making layers, and comparing them.
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <utility>
 
@@ -8,18 +9,12 @@
 #include <tenure/internal/random.hpp>
 #include <tenure/nn/layers.hpp>
 
+#include "uniform.hpp"
+
 namespace tenure {
 namespace {
 
 using namespace detail;
-
-Parameter uniform(const Shape& shape, float bound, std::uint64_t seed) {
-  std::vector<float> values(static_cast<std::size_t>(shape.elements()));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = bound * ((2 * random_unit<float>(seed, i)) - 1);
-  }
-  return {shape, values};
-}
 
 Parameter per_feature(std::int64_t features, float value) {
   if (features <= 0) fail("BatchNorm", "the width must be positive, not ", features);
@@ -83,6 +78,21 @@ Embedding Embedding::random(std::int64_t entries, std::int64_t width,
 
 Parallel residual(std::vector<Layer> layers) {
   return {.branches = {Identity{}, Stack{std::move(layers)}}, .combine = Combine::add};
+}
+
+Parallel composite(const std::vector<CompositePart>& parts) {
+  std::int64_t inputs = 0;
+  for (const CompositePart& part : parts) {
+    if (part.inputs <= 0 || part.inputs > std::numeric_limits<std::int64_t>::max() - inputs)
+      fail("composite", "a part cannot take ", part.inputs, " inputs");
+    inputs += part.inputs;
+  }
+  Parallel all;
+  for (std::int64_t first = 0; const CompositePart& part : parts) {
+    all.branches.emplace_back(Stack{{Columns{inputs, first, part.inputs}, part.layer}});
+    first += part.inputs;
+  }
+  return all;
 }
 
 bool operator==(const CustomLayer& a, const CustomLayer& b) {

@@ -60,6 +60,11 @@ struct LayerCheck {
   void require(bool holds, const Parts&... cause) const {
     if (!holds) fail("Model", "layer ", place, " ", cause...);
   }
+  void require_within(const char* things, std::int64_t count, std::int64_t least,
+                      std::int64_t most) const {
+    require(count >= least && count <= most, "must have ", least, " to ", most, ' ', things,
+            ", not ", count);
+  }
   void require_width(std::int64_t wanted) const;
   /// Each parameter must be a vector as wide as the inputs.
   void require_per_feature(const Layer& layer) const;

@@ -54,6 +54,10 @@ struct NarrowArguments {
   double* losses = nullptr;
   /// Bfloat16 matrices of `rows` rows, one after another, for the GEMMs that follow the kernel.
   void* stored = nullptr;
+  /// For the gradients of the grids' tables: their inputs in float32, and the gradient of their
+  /// outputs in bfloat16. Both have a row for each column.
+  GlobalRows grid_inputs;
+  GlobalRows grid_gradients;
 };
 
 }  // namespace tenure::detail

@@ -7,20 +7,23 @@
 #include "runtime/device_model.hpp"
 
 namespace tenure::detail {
-namespace {
 
 std::optional<std::string> obstacle_in(const Model& model) {
   using Limits = NarrowKernels;
   int layers = 0;
   std::int64_t weights = 0;
+  std::int64_t parameters = 0;
   for (const PlacedLayer& placed : model.layers()) {
     const Layer& layer = *placed.layer;
     if (const auto what = unfusable_kind(layer)) return text("layer ", placed.place, " is ", *what);
     if (std::holds_alternative<Stack>(layer) || std::holds_alternative<Identity>(layer)) continue;
-    const std::int64_t most = trainable_count(layer) > 0 ? Limits::kMaxWidth : Limits::kMaxInputs;
+    const bool is_multiplied =
+        trainable_count(layer) > 0 && !std::holds_alternative<HashGrid>(layer);
+    const std::int64_t most = is_multiplied ? Limits::kMaxWidth : Limits::kMaxInputs;
     if (placed.outputs > most)
       return text("layer ", placed.place, " is ", placed.outputs, " wide, which is over ", most);
     ++layers;
+    parameters += trainable_count(layer);
     if (std::holds_alternative<Dense>(layer)) weights += placed.inputs * placed.outputs;
   }
   if (model.inputs() > Limits::kMaxInputs)
@@ -29,9 +32,14 @@ std::optional<std::string> obstacle_in(const Model& model) {
     return text("the model has ", layers, " layers, which is over ", Limits::kMaxLayers);
   if (weights > Limits::kMaxWeights)
     return text("the model has ", weights, " weights, which is over ", Limits::kMaxWeights);
+  if (parameters > Limits::kMaxParameters)
+    return text("the model has ", parameters, " parameters, which is over ",
+                Limits::kMaxParameters);
   if (weights == 0) return "the model has no Dense layer";
   return std::nullopt;
 }
+
+namespace {
 
 std::optional<std::string> obstacle_for(const DeviceModel& device_model) {
   const FusedGpu& gpu = device_model.gpu;

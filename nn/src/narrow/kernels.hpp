@@ -14,6 +14,9 @@ struct NarrowKernel {
   CompiledKernel compiled;
 };
 
+/// What keeps a model from the narrow path on any GPU.
+[[nodiscard]] std::optional<std::string> obstacle_in(const Model& model);
+
 /// A session's narrow kernels, which are compiled as they are first needed.
 class NarrowKernels {
  public:
@@ -24,6 +27,8 @@ class NarrowKernels {
   static constexpr int kMaxLayers = 32;
   /// Long before this, most weights and gradients go through memory, as on the general path.
   static constexpr std::int64_t kMaxWeights = 1 << 18;
+  /// With the grids' tables. Kernels count them in an int.
+  static constexpr std::int64_t kMaxParameters = 2'000'000'000;
 
   explicit NarrowKernels(const DeviceModel& device_model) : device_model_(device_model) {}
 

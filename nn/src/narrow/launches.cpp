@@ -5,6 +5,7 @@
 #include "runtime/device_model.hpp"
 #include "runtime/partial_sums.hpp"
 #include "stored_gradient.hpp"
+#include "tables/grid_gradient.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -32,6 +33,27 @@ void* add_stored_gradients(Program& program, const DeviceModel& device_model,
     program.add_kernel(StoredGradientKernel{product, gradient, pass.accumulates});
   }
   return stored.get();
+}
+
+void add_table_gradients(Program& program, const DeviceModel& device_model,
+                         const KernelNeeds& needs, const NarrowPass& pass,
+                         NarrowArguments& arguments) {
+  if (needs.grid_inputs == 0) return;
+  const std::int64_t rows = pass.shard.rows;
+  const Matrix inputs = program.allocate_matrix({needs.grid_inputs, rows});
+  const Matrix gradients = program.allocate_matrix({needs.grid_outputs, rows}, DType::bfloat16);
+  arguments.grid_inputs = global_rows_of(inputs);
+  arguments.grid_gradients = global_rows_of(gradients);
+  for (const KernelNeeds::Table& table : needs.tables) {
+    if (!table.has_gradient) continue;
+    const EncoderShape& shape = table.levels.shape;
+    add_grid_gradient(program, {table.levels,
+                                rows,
+                                {inputs.some_rows(table.first_input, shape.inputs()), true},
+                                {gradients.some_rows(table.first_output, shape.outputs()), true},
+                                device_model.weights.gradients().get() + table.offset,
+                                pass.accumulates});
+  }
 }
 
 void list_parts(PartialSums& sums, const NarrowSource& source, float* gradients) {
@@ -102,6 +124,7 @@ std::shared_ptr<NarrowArguments> add_narrow_pass(Program& program, DeviceModel& 
   if (pass.variant.job == NarrowJob::forward || !pass.variant.trains) return arguments;
   arguments->stored = add_stored_gradients(program, device_model, layout, pass);
   add_partial_sums(program, device_model, kernel.source, pass, blocks, *arguments);
+  add_table_gradients(program, device_model, kernel.source.needs, pass, *arguments);
   return arguments;
 }
 

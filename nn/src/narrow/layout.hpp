@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "encodings/grid.hpp"
 #include "places.hpp"
 #include "runtime/fused_gpu.hpp"
 
@@ -34,8 +35,27 @@ struct KernelNeeds {
     int width;
     int offset;
   };
+  /// A vector of parameters, and its place among the block's.
+  struct Vector {
+    int offset;
+    int at;
+  };
+  /// A grid's table.
+  struct Table {
+    GridLevels levels;
+    int offset;
+    bool has_gradient;
+    /// Its rows in `NarrowArguments::grid_inputs` and `grid_gradients`.
+    int first_input;
+    int first_output;
+  };
 
   std::vector<Dense> denses;
+  std::vector<Vector> vectors;
+  std::vector<Table> tables;
+  /// The rows of those two matrices.
+  int grid_inputs = 0;
+  int grid_outputs = 0;
   std::vector<Kept> kept;
   std::vector<Sum> sums;
   /// For the vectors of parameters, with which shared memory begins.

@@ -21,7 +21,19 @@ bool KernelWriter::trains(const TileCall& call, std::string_view name) const {
 int KernelWriter::share_vector(const TileCall& call, std::string_view name) {
   const auto width = static_cast<int>(weights_.slots.at(inside(call.place, name)).columns());
   before("block.share_vector(", needs.vector_bytes, ", ", offset_of(call, name), ", ", width, ')');
+  needs.vectors.push_back({offset_of(call, name), needs.vector_bytes});
   return std::exchange(needs.vector_bytes, needs.vector_bytes + (4 * padded_width(width)));
+}
+
+KernelNeeds::Table KernelWriter::add_table(const TileCall& call, const GridLevels& levels) {
+  const bool has_gradient = needs.has_backward && trains(call, kWeight);
+  needs.tables.push_back(
+      {levels, offset_of(call, kWeight), has_gradient, needs.grid_inputs, needs.grid_outputs});
+  if (has_gradient) {
+    needs.grid_inputs += levels.shape.inputs();
+    needs.grid_outputs += levels.shape.outputs();
+  }
+  return needs.tables.back();
 }
 
 TileValue KernelWriter::convert(const TileValue& tile, DType type) {

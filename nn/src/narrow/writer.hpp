@@ -63,6 +63,7 @@ class KernelWriter {
   [[nodiscard]] bool trains(const TileCall& call, std::string_view name) const;
   /// Has a vector of its own copied to shared memory, and gives its place there.
   int share_vector(const TileCall& call, std::string_view name);
+  KernelNeeds::Table add_table(const TileCall& call, const GridLevels& levels);
   [[nodiscard]] bool needs_gradient_of(const TileValue& value) const {
     return pass.reaches_inputs || value.follows_trained;
   }

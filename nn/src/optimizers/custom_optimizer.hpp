@@ -29,17 +29,20 @@ struct DecayedGradientKernel {
 };
 TENURE_KERNEL(DecayedGradientKernel);
 
-/// Copies an array if the step is skipped, and otherwise refreshes its bfloat16 copy, if any.
+/// Copies the numbers of an array that the step skips, and refreshes the others' bfloat16 copy, if
+/// any.
 struct CopyIfSkippedKernel {
   const StepState* state;
   float* from;
   float* to;
   BFloat16* bf16;
   std::int64_t count;
+  const float* gradients;
+  std::int64_t first_table;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
     return [this, applies = state->applies](std::int64_t index) {
-      if (!applies) {
+      if (!applies || (index >= first_table && gradients[index] == 0)) {
         to[index] = from[index];
       } else if (bf16 != nullptr) {
         bf16[index] = BFloat16(to[index]);
@@ -84,8 +87,17 @@ struct OptimizerDefinition<CustomOptimizer> {
     std::vector<CopyIfSkippedKernel> restores;
     const auto back_up = [&](float* array, BFloat16* bf16) {
       auto* backup = program.allocate_array<float>(count);
-      program.add_kernel(CopyIfSkippedKernel{operands.state, array, backup, nullptr, count});
-      restores.push_back({operands.state, backup, array, bf16, count});
+      const auto copy = [&](float* from, float* to, BFloat16* rounded) {
+        return CopyIfSkippedKernel{operands.state,
+                                   from,
+                                   to,
+                                   rounded,
+                                   count,
+                                   operands.slice.gradients,
+                                   count - operands.table_size};
+      };
+      program.add_kernel(copy(array, backup, nullptr));
+      restores.push_back(copy(backup, array, bf16));
     };
     back_up(operands.slice.values, operands.slice.bf16);
     for (float* array : operands.states) back_up(array, nullptr);

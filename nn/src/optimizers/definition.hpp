@@ -39,9 +39,9 @@ struct ElementwiseOptimizer {
     return {.coupled_decay = static_cast<float>(optimizer.weight_decay)};
   }
   static void add_update(const Kind& optimizer, const UpdateOperands& operands) {
-    operands.program.add_kernel(UpdateKernel<Rule>{operands.state,
-                                                   OptimizerDefinition<Kind>::rule(optimizer),
-                                                   operands.slice, operands.segment.size});
+    operands.program.add_kernel(UpdateKernel<Rule>{
+        operands.state, OptimizerDefinition<Kind>::rule(optimizer), operands.slice,
+        operands.segment.size - operands.table_size, operands.table_size});
   }
 };
 

@@ -18,6 +18,8 @@ struct UpdateOperands {
   Program& program;
   const WeightsLayout& layout;
   Segment segment;
+  /// The numbers in tables, with which it ends.
+  std::int64_t table_size;
   const StepState* state;
   ParameterSlice slice;
   /// The segment's part of each array of the optimizer's state.

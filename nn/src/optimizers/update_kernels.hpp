@@ -61,12 +61,54 @@ struct ParameterSlice {
   float* seconds = nullptr;
 };
 
+/// Updates the numbers of tables whose gradient is not zero, four at a time. Where none of the four
+/// has one, it reads nothing else.
+template <class Rule>
+struct TableUpdate {
+  const StepState* state;
+  Rule rule;
+  ParameterSlice slice;
+  std::int64_t first;
+
+  TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
+    return [this, applies = state->applies, scale = state->gradient_scale,
+            hyper = *slice.hyper](std::int64_t index) {
+      using Four = FourOf<float>;
+      const auto in = [&]<class T>(T* array) -> FourOf<T>& {
+        return reinterpret_cast<FourOf<T>*>(array + first)[index];
+      };
+      const Four slopes = in(slice.gradients);
+      if (!applies ||
+          (slopes.at[0] == 0 && slopes.at[1] == 0 && slopes.at[2] == 0 && slopes.at[3] == 0))
+        return;
+      Four values = in(slice.values);
+      Four firsts = rule.states() > 0 ? in(slice.firsts) : Four{};
+      Four seconds = rule.states() > 1 ? in(slice.seconds) : Four{};
+      FourOf<BFloat16> rounded;
+      for (int i = 0; i < 4; ++i) {
+        Weight weight{values.at[i], firsts.at[i], seconds.at[i]};
+        if (slopes.at[i] != 0) apply_rule(rule, weight, scale * slopes.at[i], hyper);
+        values.at[i] = weight.value;
+        firsts.at[i] = weight.first;
+        seconds.at[i] = weight.second;
+        rounded.at[i] = BFloat16(weight.value);
+      }
+      in(slice.values) = values;
+      if (rule.states() > 0) in(slice.firsts) = firsts;
+      if (rule.states() > 1) in(slice.seconds) = seconds;
+      if (slice.bf16 != nullptr) in(slice.bf16) = rounded;
+    };
+  }
+};
+
 template <class Rule>
 struct UpdateKernel {
   const StepState* state;
   Rule rule;
   ParameterSlice slice;
+  /// The numbers outside tables, and those in them, which follow.
   std::int64_t count;
+  std::int64_t table_count;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
     return [own = rule, all = slice, applies = state->applies, scale = state->gradient_scale,
@@ -82,7 +124,11 @@ struct UpdateKernel {
       if (all.bf16 != nullptr) all.bf16[index] = BFloat16(weight.value);
     };
   }
-  void run(const auto& loop) const { loop(Grid{1, count}, *this); }
+  void run(const auto& loop) const {
+    loop(Grid{1, count}, *this);
+    if (table_count > 0)
+      loop(Grid{1, table_count / 4, 4}, TableUpdate<Rule>{state, rule, slice, count});
+  }
 };
 
 }  // namespace tenure::detail

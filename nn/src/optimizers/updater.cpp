@@ -162,8 +162,9 @@ void Updater::add_updates(Program& program) {
   for (std::size_t group = 0; group < optimizers_.size(); ++group) {
     const Segment& segment = layout.groups[group];
     if (segment.size == 0) continue;
-    add_update(optimizers_[group], {program, layout, segment, state_.get(),
-                                    slice_at(segment.offset), states_at(segment.offset)});
+    add_update(optimizers_[group],
+               {program, layout, segment, layout.table_sizes[group], state_.get(),
+                slice_at(segment.offset), states_at(segment.offset)});
   }
   if (layout.statistics.size > 0) {
     const DeviceParameter all = weights_.find(layout.statistics);

@@ -4,6 +4,7 @@
 
 #include "products/thin.hpp"
 #include "ranks/agreement.hpp"
+#include "small/small.hpp"
 #include "small/small_plan.hpp"
 
 namespace tenure::detail {
@@ -52,7 +53,9 @@ DeviceModel::DeviceModel(const Model& given, const MemoryPool& pool, const Strea
   if constexpr (kHasCuda) {
     if (!stream.device().is_cuda()) return;
     context.thin_multiprocessors = load_thin_products(stream.device(), context.precision);
-    if (options.use_fused_paths) gpu = fused_gpu(stream.device());
+    if (!options.use_fused_paths) return;
+    gpu = fused_gpu(stream.device());
+    load_small_step(stream.device());
   }
 }
 

@@ -11,3 +11,4 @@
 #include "optimizers/all.hpp"
 #include "products/products.hpp"
 #include "ranks/all_reduce_kernels.hpp"
+#include "second_order/dual_kernels.hpp"

@@ -36,6 +36,12 @@ struct alignas(16) ChunkOf {
 };
 using Chunk = ChunkOf<float>;
 
+/// For a kernel that is bound by memory: a warp's loads of these leave no gaps.
+template <class T>
+struct alignas(sizeof(T) < 4 ? 8 : 16) FourOf {
+  T at[4];
+};
+
 /// Of a padded vector.
 TENURE_HOST_DEVICE inline Chunk chunk_of(const float* vector, std::int64_t index) {
   return reinterpret_cast<const Chunk*>(vector)[index];
@@ -123,6 +129,9 @@ struct Matrix {
   /// For a matrix that is known to be float32.
   [[nodiscard]] TENURE_HOST_DEVICE float* floats(std::int64_t index = 0) const {
     return static_cast<float*>(data) + (index * pitch);
+  }
+  [[nodiscard]] Matrix some_rows(std::int64_t first, std::int64_t count) const {
+    return {at(first * pitch), count, columns, pitch, type};
   }
   [[nodiscard]] Matrix some_columns(std::int64_t first, std::int64_t count) const {
     return {at(first), rows, count, pitch, type};

@@ -5,6 +5,7 @@
 #include "general_plan.hpp"
 #include "narrow/narrow_plan.hpp"
 #include "path_choice.hpp"
+#include "second_order/second_order_plan.hpp"
 #include "small/small_plan.hpp"
 
 namespace tenure::detail {
@@ -16,6 +17,8 @@ namespace {
 
 std::shared_ptr<Plan> make_plan(DeviceModel& device_model, const PlanKey& key,
                                 const std::shared_ptr<PlanFamily>& family) {
+  if (key.purpose == Purpose::second_order)
+    return std::make_shared<SecondOrderPlan>(device_model, key, family);
   const bool is_step = key.purpose == Purpose::step;
   const Path path = choose_path(device_model, key.shard.rows, is_step, key.has_weights);
   if (path == Path::small_batch) return std::make_shared<SmallPlan>(device_model, key, family);
@@ -27,6 +30,7 @@ std::shared_ptr<Plan> make_plan(DeviceModel& device_model, const PlanKey& key,
   return std::make_shared<GeneralPlan>(device_model, key, family, path);
 }
 
+void Plan::run(const BatchRows& /*rows*/) { wrong_purpose(); }
 void Plan::add_score_to(BatchScore& /*score*/) const { wrong_purpose(); }
 void Plan::forward(const BatchRows& /*rows*/, const TensorOut& /*outputs*/) { wrong_purpose(); }
 void Plan::backward(const TensorIn& /*gradient*/, const BackwardOptions& /*options*/) {
@@ -34,6 +38,11 @@ void Plan::backward(const TensorIn& /*gradient*/, const BackwardOptions& /*optio
 }
 void Plan::input_gradient(const BatchRows& /*rows*/, const TensorIn& /*gradient*/,
                           const TensorOut& /*result*/) {
+  wrong_purpose();
+}
+void Plan::input_gradient_backward(const BatchRows& /*rows*/, const TensorIn& /*output_gradient*/,
+                                   const TensorIn& /*gradient*/,
+                                   const SecondOrderOptions& /*options*/) {
   wrong_purpose();
 }
 

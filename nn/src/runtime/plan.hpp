@@ -20,6 +20,8 @@ enum class Purpose : std::uint8_t {
   split,
   /// A forward pass as in evaluation, and a backward one to the inputs alone.
   input_gradient,
+  /// The backward pass of that.
+  second_order,
 };
 
 struct PlanKey {
@@ -76,7 +78,7 @@ class Plan {
   }
 
   /// For `step` and `evaluate`.
-  virtual void run(const BatchRows& rows) = 0;
+  virtual void run(const BatchRows& rows);
   /// For `evaluate`: blocks, and adds the last run's results.
   virtual void add_score_to(BatchScore& score) const;
   /// For `predict` and `split`, with a place for the outputs of just those rows.
@@ -86,6 +88,9 @@ class Plan {
   /// For `input_gradient`.
   virtual void input_gradient(const BatchRows& rows, const TensorIn& gradient,
                               const TensorOut& result);
+  /// For `second_order`.
+  virtual void input_gradient_backward(const BatchRows& rows, const TensorIn& output_gradient,
+                                       const TensorIn& gradient, const SecondOrderOptions& options);
 
  protected:
   Plan(DeviceModel& device_model, const PlanKey& key, std::shared_ptr<PlanFamily> family)

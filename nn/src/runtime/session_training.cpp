@@ -94,6 +94,23 @@ void Session::backward(const ForwardPass& pass, const TensorIn& gradient,
   plan.backward(gradient, options);
 }
 
+void Session::input_gradient_backward(const TensorIn& inputs, const TensorIn& output_gradient,
+                                      const TensorIn& gradient, const SecondOrderOptions& options) {
+  constexpr const char* kOperation = "Session::input_gradient_backward";
+  State& self = state();
+  const Shape outputs = self.check_inputs(kOperation, inputs);
+  self.check_floats(kOperation, "the output gradients", output_gradient, outputs);
+  self.check_floats(kOperation, "the gradients", gradient, inputs.shape());
+  if (options.input_gradient)
+    self.check_floats(kOperation, "the input gradients", *options.input_gradient, inputs.shape());
+  if (options.output_tangent)
+    self.check_floats(kOperation, "the output tangents", *options.output_tangent, outputs);
+  const std::int64_t rows = inputs.shape()[0];
+  if (rows == 0) fail(kOperation, "there are no rows");
+  self.plan_for(Purpose::second_order, Shard::whole(rows), inputs)
+      ->input_gradient_backward({inputs, {0, rows, rows}}, output_gradient, gradient, options);
+}
+
 void Session::update() {
   State& self = state();
   Updater& updater = self.updater("Session::update");

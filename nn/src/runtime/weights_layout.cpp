@@ -75,19 +75,30 @@ Copy2D rectangle(const Slot& slot, std::size_t from_pitch, std::size_t to_pitch)
 WeightsLayout::WeightsLayout(const Model& model, const SessionOptions& options) {
   require_known_members(model, options.groups);
   const Sorter sorter(options);
-  std::vector<std::vector<std::pair<std::string, Shape>>> members(sorter.frozen() + 1);
+  struct Member {
+    std::string name;
+    Shape shape;
+    bool is_table;
+  };
+  std::vector<std::vector<Member>> members(sorter.frozen() + 1);
   for_each_parameter(model.root, [&](const std::string& name, const Parameter& given, Role role) {
-    members[sorter.segment_of(name, role)].emplace_back(name, given.shape());
+    members[sorter.segment_of(name, role)].push_back({name, given.shape(), role == Role::table});
   });
 
   for (std::size_t segment = 0; segment < members.size(); ++segment) {
     const std::int64_t offset = size;
-    for (const auto& [name, shape] : members[segment]) {
+    std::int64_t first_table = size;
+    std::ranges::stable_sort(members[segment], {}, &Member::is_table);
+    for (const auto& [name, shape, is_table] : members[segment]) {
       const Slot slot{shape, size};
       slots.emplace(name, slot);
       size += round_up(slot.reserved_size(), kSlotAlignment);
+      if (!is_table) first_table = size;
     }
-    if (segment < sorter.statistics()) groups.push_back({offset, size - offset});
+    if (segment < sorter.statistics()) {
+      groups.push_back({offset, size - offset});
+      table_sizes.push_back(size - first_table);
+    }
     if (segment == sorter.statistics()) statistics = {offset, size - offset};
   }
 }

@@ -66,6 +66,8 @@ struct WeightsLayout {
   /// What the session's optimizer trains, and then each group. One with no rate of its own is
   /// empty.
   std::vector<Segment> groups;
+  /// For each of those, how many of its numbers are in tables, which come last in it.
+  std::vector<std::int64_t> table_sizes;
   Segment statistics;
   std::int64_t size = 0;
 };

@@ -20,7 +20,7 @@ struct SmallScratch {
 };
 
 /// Readies the kernel on the current GPU.
-void load_small_step();
+void load_small_step(Device gpu);
 
 void launch_small_step(const FusedJob& job, const SmallScratch& scratch, const FusedGpu& gpu,
                        const Stream& stream);

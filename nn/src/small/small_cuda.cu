@@ -394,7 +394,8 @@ __global__ void __launch_bounds__(kThreads, 1)
 
 }  // namespace
 
-void load_small_step() {
+void load_small_step(Device gpu) {
+  const CurrentDevice current(gpu);
   check_cuda(
       cudaFuncSetAttribute(small_step, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
       "load a kernel");

@@ -57,9 +57,13 @@ void print_columns(const Encoding& encoding) {
 
 void print_table(const std::vector<PlacedLayer>& layers) {
   std::size_t width = std::string_view("layer").size();
-  for (const PlacedLayer& placed : layers) width = std::max(width, placed.place.size());
-  constexpr const char* kLine = "{:<{}}  {:<10}{:>8}{:>9}{}\n";
-  fmt::print(kLine, "layer", width, "type", "inputs", "outputs", "");
+  std::size_t kind_width = 10;
+  for (const PlacedLayer& placed : layers) {
+    width = std::max(width, placed.place.size());
+    kind_width = std::max(kind_width, kind_of(*placed.layer).size());
+  }
+  constexpr const char* kLine = "{:<{}}  {:<{}}{:>8}{:>9}{}\n";
+  fmt::print(kLine, "layer", width, "type", kind_width, "inputs", "outputs", "");
   for (const PlacedLayer& placed : layers) {
     const Json details = details_of(placed);
     std::string words;
@@ -67,8 +71,8 @@ void print_table(const std::vector<PlacedLayer>& layers) {
       words += fmt::format("{} {} {}", words.empty() ? " " : ",", key,
                            value.is_string() ? value.get<std::string>() : value.dump());
     }
-    fmt::print(kLine, placed.place, width, kind_of(*placed.layer), placed.inputs, placed.outputs,
-               words);
+    fmt::print(kLine, placed.place, width, kind_of(*placed.layer), kind_width, placed.inputs,
+               placed.outputs, words);
   }
 }
 

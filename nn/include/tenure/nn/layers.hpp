@@ -13,6 +13,7 @@
 
 #include <tenure/api.hpp>
 #include <tenure/nn/activation.hpp>
+#include <tenure/nn/encodings.hpp>
 #include <tenure/nn/parameter.hpp>
 #include <tenure/nn/train_mode.hpp>
 
@@ -151,6 +152,15 @@ struct Identity {
   friend bool operator==(const Identity&, const Identity&) = default;
 };
 
+/// Gives `count` of its inputs, from the one numbered `first`.
+struct Columns {
+  std::int64_t inputs = 0;
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+
+  friend bool operator==(const Columns&, const Columns&) = default;
+};
+
 class LayerFunction;
 
 /// A layer of your own. All but its `function` is saved, so any program can load, inspect and
@@ -212,7 +222,8 @@ struct Parallel {
 
 /// Any one layer. Use it as the variant that it is.
 struct Layer : std::variant<Dense, BatchNorm, Dropout, Scaling, View, Stack, Parallel, LayerNorm,
-                            Embedding, Identity, CustomLayer> {
+                            Embedding, Identity, CustomLayer, Columns, HashGrid, Frequency,
+                            TriangleWave, OneBlob, SphericalHarmonics> {
   using variant::variant;
 
   friend TENURE_API bool operator==(const Layer& a, const Layer& b);
@@ -221,10 +232,20 @@ struct Layer : std::variant<Dense, BatchNorm, Dropout, Scaling, View, Stack, Par
 /// A residual block: `x + f(x)`, where `f` applies the layers in order.
 [[nodiscard]] TENURE_API Parallel residual(std::vector<Layer> layers);
 
+/// A layer for some of the inputs.
+struct CompositePart {
+  std::int64_t inputs;
+  Layer layer;
+};
+/// Gives each layer the next of the inputs, and puts their outputs side by side. Each branch is a
+/// `Stack` of `Columns` and the layer.
+[[nodiscard]] TENURE_API Parallel composite(const std::vector<CompositePart>& parts);
+
 /// A value of a layer that is not a parameter, under its name in model files.
 struct LayerSetting {
   std::string name;
-  std::variant<std::int64_t, float, std::string, std::vector<std::int64_t>> value;
+  std::variant<std::int64_t, float, std::string, std::vector<std::int64_t>, std::vector<float>>
+      value;
 };
 
 /// The settings that affect a layer's outputs, without those of the layers inside it.

@@ -2,6 +2,9 @@
 //
 // `weight_decay` adds that much of each weight to its gradient; `AdamW` alone differs.
 //
+// A number in the table of an `Embedding` or a `HashGrid` is left alone, with its state, in a step
+// where its gradient is exactly zero.
+//
 // A session refuses, with `InvalidArgument`, a rate or decay that is negative or not finite, a
 // momentum, alpha or beta outside [0, 1), and an epsilon that is not a positive float32.
 #pragma once

@@ -78,6 +78,17 @@ struct BackwardOptions {
   GradientMode mode = GradientMode::overwrite;
 };
 
+/// The tensors are float32, and are always overwritten.
+struct SecondOrderOptions {
+  /// Gets the loss's gradient by the inputs, and has their shape.
+  std::optional<TensorOut> input_gradient;
+  /// Gets its gradient by `output_gradient`, and has that one's shape. This is the outputs'
+  /// derivative along `gradient`.
+  std::optional<TensorOut> output_tangent;
+  /// What becomes of the parameters' gradients from earlier passes since the last update.
+  GradientMode mode = GradientMode::overwrite;
+};
+
 /// A model on a device. The session owns its copy of the weights: training never changes
 /// the model, and what was not synced is lost with the session.
 ///
@@ -163,6 +174,11 @@ class TENURE_API Session {
   /// gradients are float32. It needs no optimizer, and changes nothing in the session.
   void input_gradient(const TensorIn& inputs, const TensorIn& output_gradient,
                       const TensorOut& result);
+  /// The backward pass of `input_gradient`, for a loss on its result: `gradient` is that loss's
+  /// gradient by the result. With an optimizer, it finds the parameters' gradients for `update`, as
+  /// `backward` does. It takes the general path, and refuses a `CustomLayer`.
+  void input_gradient_backward(const TensorIn& inputs, const TensorIn& output_gradient,
+                               const TensorIn& gradient, const SecondOrderOptions& options = {});
   /// Scores the model on every row. Blocks. Throws `InvalidArgument` for bad row weights, and for
   /// a label or an `Embedding`'s index that is out of range, even one of earlier work that
   /// `progress` has not yet reported.

@@ -31,8 +31,8 @@ inline constexpr std::string_view kRunningMean = "running_mean";
 inline constexpr std::string_view kRunningVariance = "running_var";
 inline constexpr std::string_view kGate = "gate";
 
-/// What training may do to a parameter.
-enum class Role : std::uint8_t { weight, bias, statistic, constant };
+/// What training may do to a parameter. Of a table, a step changes only the numbers that it used.
+enum class Role : std::uint8_t { weight, bias, table, statistic, constant };
 
 using CustomSettings = decltype(CustomLayer::settings);
 
@@ -42,7 +42,8 @@ struct Field {
   /// The key in model files.
   std::string name;
   std::variant<Parameter*, Weights*, std::int64_t*, float*, std::string*, Activation*, Combine*,
-               Shape*, CustomSettings*>
+               Interpolation*, Shape*, std::vector<std::int64_t>*, std::vector<float>*,
+               CustomSettings*>
       member;
   /// For a `Parameter`.
   Role role = Role::weight;

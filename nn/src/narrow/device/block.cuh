@@ -5,7 +5,7 @@
 #include <tenure/internal/kernel_order.cuh>
 
 #include "narrow/device/global_rows.cuh"
-#include "narrow/device/shared_memory.cuh"
+#include "narrow/device/weights.cuh"
 
 namespace tenure::detail {
 
@@ -17,6 +17,8 @@ class ThreadBlock {
   static constexpr int kThreads = kPlaces.groups * kGroupThreads;
   static constexpr int kWarps = kThreads / 32;
   static constexpr int kRows = kWarps * kSquare;
+  template <DensePlaces kDense>
+  using Weights = SharedWeights<ThreadBlock, kDense>;
 
   TENURE_DEVICE explicit ThreadBlock(const NarrowArguments& given)
       : arguments(given),
@@ -44,6 +46,10 @@ class ThreadBlock {
     for (int column = static_cast<int>(threadIdx.x); column < padded_width(width);
          column += kThreads)
       shared_floats(at)[stored_column(column)] = arguments.values[offset + column];
+  }
+  [[nodiscard]] TENURE_DEVICE static const float* vector(int at) { return shared_floats(at); }
+  [[nodiscard]] TENURE_DEVICE const std::uint16_t* bf16_values(int offset) const {
+    return static_cast<const std::uint16_t*>(arguments.bf16_values) + offset;
   }
 
   /// The place in the batch of one of a thread's rows, and its place among the inputs and targets.
@@ -81,6 +87,24 @@ class ThreadBlock {
   TENURE_DEVICE void store(const GlobalRows& matrix, const Tile& tile) const {
     RowPointers<Element>(matrix, row(0), row(1)).store(tile, [this](int half) {
       return is_real(half);
+    });
+  }
+  /// Into a matrix of the tile's type that has a row for each column, from the row `first`.
+  template <class Tile>
+  TENURE_DEVICE void store_columns(const GlobalRows& matrix, int first, const Tile& tile) const {
+    using Cell = std::conditional_t<kIsBf16<Tile>, std::uint16_t, float>;
+    Cell* own = static_cast<Cell*>(matrix.data) + ((first + column_of(0)) * matrix.pitch) + row(0);
+    each_pair<Tile>([&](int pair) {
+#pragma unroll
+      for (int side = 0; side < 2; ++side) {
+        if (!is_real(half_of(pair)) || !is_inside<Tile::kWidth>(pair, side)) continue;
+        Cell& cell = own[(((pair / 2 * 8) + side) * matrix.pitch) + (8 * half_of(pair))];
+        if constexpr (kIsBf16<Tile>) {
+          cell = static_cast<Cell>(tile.at[pair] >> (16 * side));
+        } else {
+          cell = side == 0 ? tile.at[pair].x : tile.at[pair].y;
+        }
+      }
     });
   }
 

@@ -9,7 +9,7 @@ namespace tenure::detail {
 template <class Tile, int kAt>
 class Kept {
  public:
-  TENURE_DEVICE explicit Kept(unsigned stack) : own_(stack + kAt + (16 * lane())) {
+  TENURE_DEVICE explicit Kept(unsigned stack) : own_(stack + (kAt + (16 * lane()))) {
     if constexpr (kAt != kNowhere) __syncwarp();  // Other lanes may be reading what was there.
   }
 

@@ -16,10 +16,9 @@ TENURE_DEVICE unsigned shared_base() {
   return static_cast<unsigned>(__cvta_generic_to_shared(shared_floats(0)));
 }
 
-/// A pair of the vector that `ThreadBlock::share_vector` has put at this place.
-TENURE_DEVICE float2 vector_pair(int at, int pair) {
-  const float4 four =
-      reinterpret_cast<const float4*>(shared_floats(at))[(pair / 4 * 4) + (lane() % 4)];
+/// A pair of a vector whose numbers are in the order that `stored_column` gives.
+TENURE_DEVICE float2 vector_pair(const float* vector, int pair) {
+  const float4 four = reinterpret_cast<const float4*>(vector)[(pair / 4 * 4) + (lane() % 4)];
   return pair % 4 < 2 ? float2{four.x, four.y} : float2{four.z, four.w};
 }
 

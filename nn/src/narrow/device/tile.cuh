@@ -14,7 +14,14 @@ namespace tenure::detail {
 
 inline constexpr unsigned kAllLanes = 0xFFFF'FFFF;
 
-TENURE_DEVICE int lane() { return static_cast<int>(threadIdx.x % 32); }
+TENURE_DEVICE int lane() {
+#ifdef TENURE_IN_ANY_BLOCK  // A caller's blocks may have several axes.
+  return static_cast<int>(
+      (threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z)))) % 32);
+#else
+  return static_cast<int>(threadIdx.x % 32);
+#endif
+}
 /// Which of a thread's two rows.
 TENURE_DEVICE int half_of(int pair) { return pair % 2; }
 TENURE_DEVICE int row_in_tile(int half) { return (lane() / 4) + (8 * half); }
@@ -31,6 +38,7 @@ TENURE_DEVICE Bits pack(float2 pair) {
 TENURE_DEVICE float2 unpack(Bits bits) {
   return {__uint_as_float(bits << 16), __uint_as_float(bits & 0xFFFF'0000)};
 }
+TENURE_DEVICE float2 unpack(float2 pair) { return pair; }
 TENURE_DEVICE Bits multiply_add(Bits a, Bits b, Bits c) {
   asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
   return a;
@@ -48,6 +56,7 @@ struct FloatTile {
   using Pair = float2;
   Pair at[kPairs];
 
+  TENURE_DEVICE static Pair pair_of(float2 values) { return values; }
   [[nodiscard]] TENURE_DEVICE float2 get(int pair) const { return at[pair]; }
   [[nodiscard]] TENURE_DEVICE Bits bits(int pair) const { return pack(at[pair]); }
   TENURE_DEVICE void set(int pair, float2 values) { at[pair] = values; }
@@ -60,6 +69,7 @@ struct Bf16Tile {
   using Pair = Bits;
   Pair at[kPairs];
 
+  TENURE_DEVICE static Pair pair_of(float2 values) { return pack(values); }
   [[nodiscard]] TENURE_DEVICE float2 get(int pair) const { return unpack(at[pair]); }
   [[nodiscard]] TENURE_DEVICE Bits bits(int pair) const { return at[pair]; }
   TENURE_DEVICE void set(int pair, float2 values) { at[pair] = pack(values); }

@@ -79,8 +79,7 @@ class SharedWeights {
     const auto row = static_cast<int>(threadIdx.x % Block::kThreads / 8);
     const auto core = static_cast<int>(threadIdx.x % 8);
     const unsigned to = shared_base() + (((row / 8 * kCores) + core) * kCore) + (row % 8 * 16);
-    const auto* from = static_cast<const std::uint16_t*>(block_.arguments.bf16_values) +
-                       ((row * kPitch) + (8 * core));
+    const auto* from = block_.bf16_values((row * kPitch) + (8 * core));
     // The addresses differ by constants. A copy holds its registers long, and others would wait.
 #pragma unroll
     for (int above = 0; above < kDown; above += kRowsAtOnce) {
