@@ -74,12 +74,21 @@ template <class Inputs, EncoderShape kShape, class Encoder, class Row, class Gra
 TENURE_DEVICE Inputs encoded_backward(const Encoder& encoder, const Row& inputs,
                                       const Gradient& of_outputs) {
   const auto gradient = own_row(of_outputs);
+  // The shuffle hides that these are the same, or the compiler would keep all the forward pass's
+  // loads.
+  Row x;
+#pragma unroll
+  for (int input = 0; input < Inputs::kWidth; ++input)
+    x.at[input] = __shfl_xor_sync(kAllLanes, inputs.at[input], 1);
   Row result;
 #pragma unroll
-  for (int input = 0; input < Inputs::kWidth; ++input) {
-    result.at[input] = gradient_of_input<float>(
-        encoder, kShape, input, [&](int column) { return inputs.at[column]; },
-        [&](int column) { return gradient.at[column]; });
+  for (int part = 0; part < kShape.parts; ++part) {
+    const int first = kShape.first_input(part);
+#pragma unroll
+    for (int axis = 0; axis < kShape.axes; ++axis) {
+      result.at[first + axis] += gradient_along(encoder, kShape, part, axis, &x.at[first],
+                                                [&](int column) { return gradient.at[column]; });
+    }
   }
   return joined_rows<Inputs, Encoder>(result);
 }

@@ -50,11 +50,17 @@ struct EncodeBackwardKernel {
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t row) const {
     return [this, row](std::int64_t input) {
-      result.set(row, input,
-                 gradient_of_input<typename Cells::Number>(
-                     encoder, encoder.shape, static_cast<int>(input),
-                     [&](int column) { return inputs.get(row, column); },
-                     [&](int column) { return gradient.get(row, column); }));
+      const EncoderShape& shape = encoder.shape;
+      const int first = shape.first_input(static_cast<int>(input));
+      typename Cells::Number x[kMaxAxes] = {};
+      read_inputs(inputs, row, first, shape.axes, x);
+      typename Cells::Number sum{};
+      TENURE_NO_UNROLL
+      for (int part = first; part < (shape.shares_inputs ? shape.parts : first + 1); ++part) {
+        sum = sum + gradient_along(encoder, shape, part, static_cast<int>(input) - first, x,
+                                   [&](int column) { return gradient.get(row, column); });
+      }
+      result.set(row, input, sum);
     };
   }
   void run(const auto& loop) const {

@@ -36,24 +36,19 @@ struct EncoderShape {
   }
 };
 
-/// The gradient of one input, from that of the outputs. `input_at` and `gradient_at` take a column.
-template <class T, class Encoder, class InputAt, class GradientAt>
-TENURE_INLINE T gradient_of_input(const Encoder& encoder, EncoderShape shape, int input,
-                                  const InputAt& input_at, const GradientAt& gradient_at) {
-  const int first = shape.first_input(input);
-  Dual<T> x[kMaxAxes];
+/// One part's term in the gradient of `x[axis]`. `gradient_at(column)` gives that of an output.
+template <class T, class Encoder, class GradientAt>
+TENURE_INLINE T gradient_along(const Encoder& encoder, EncoderShape shape, int part, int axis,
+                               const T* x, const GradientAt& gradient_at) {
+  Dual<T> moving[kMaxAxes];
   TENURE_UNROLL
-  for (int axis = 0; axis < kMaxAxes; ++axis) {
-    if (axis < shape.axes) x[axis] = {input_at(first + axis), T{first + axis == input ? 1.F : 0.F}};
+  for (int own = 0; own < kMaxAxes; ++own) {
+    if (own < shape.axes) moving[own] = {x[own], T{own == axis ? 1.F : 0.F}};
   }
   T sum{};
-  TENURE_UNROLL_IF_KNOWN
-  for (int turn = 0; turn < (shape.shares_inputs ? shape.parts : 1); ++turn) {
-    const int part = first + turn;
-    encoder.encode(part, x, [&](int index, Dual<T> output) {
-      sum = sum + (gradient_at((part * shape.width) + index) * output.tangent);
-    });
-  }
+  encoder.encode(part, moving, [&](int index, Dual<T> output) {
+    sum = sum + (gradient_at((part * shape.width) + index) * output.tangent);
+  });
   return sum;
 }
 
