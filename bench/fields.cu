@@ -28,7 +28,7 @@ struct alignas(kWidth % 4 == 0 ? 16 : 4) Row {
 };
 
 template <class Network>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 3)
     evaluate(const unsigned* parameters, const float* inputs, float* outputs) {
   const unsigned row = (blockIdx.x * kThreads) + threadIdx.x;
   const auto x = reinterpret_cast<const Row<Network::kInputs>*>(inputs)[row];
@@ -108,7 +108,10 @@ class Field {
   }
 
   void step(const Tensor<float>& inputs, const Tensor<float>& targets) {
-    if (work_ != "split" && work_ != "eikonal") return session_.step(inputs, targets);
+    if (work_ != "split" && work_ != "eikonal") {
+      session_.step(inputs, targets);
+      return;
+    }
     const ForwardPass pass = session_.training_forward(inputs, outputs_);
     mse_with_gradient(outputs_, targets, outputs_, workspace_, session_.stream());
     session_.backward(pass, outputs_, {.input_gradient = slopes_});

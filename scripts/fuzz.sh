@@ -16,7 +16,7 @@ seeds=$folder/seeds
 rm -rf $seeds
 mkdir -p $seeds/{entity,safetensors,idx,npy,table}
 cp tests/fixtures/welvet/{,unsupported/}*.entity $seeds/entity
-cp tests/fixtures/safetensors/*.safetensors $seeds/safetensors
+cp tests/fixtures/{fields,safetensors}/*.safetensors $seeds/safetensors
 cp tests/fixtures/npy/*.npy $seeds/npy
 gzip --keep --no-name $seeds/npy/flags.npy
 printf '\x08\x01\0\0\0\x02\x01\x00' >$seeds/idx/labels

@@ -130,7 +130,7 @@ Image picture_of(const Model& model, const Stream& stream) {
 
 void run(std::vector<Triangle> triangles, const std::string& out) {
   fit_into_cube(triangles);
-  std::mt19937 random;
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): runs are to repeat.
   const std::vector<SurfacePoint> surface = sample_surface(triangles, kSurfacePoints, random);
 
   Model model = distance_model();

@@ -57,7 +57,8 @@ inline std::vector<Triangle> read_obj(const std::string& path) {
       fail("a face needs three or more of the vertices before it");
     }
   }
-  if (triangles.empty()) throw std::runtime_error(path + ": it has no faces, as OBJ text in UTF-8");
+  if (triangles.empty())
+    throw std::runtime_error(path + ": it has no faces, as OBJ in UTF-8 with LF or CRLF");
   return triangles;
 }
 

@@ -29,7 +29,7 @@ class SphereTracer {
     float along = nearest - half_chord;
     bool has_hit = false;
     const auto goes_on = [&] { return !has_hit && along < nearest + half_chord; };
-    for (int turn = 0; turn < 256 && __any_sync(~0U, goes_on()); ++turn) {
+    for (int turn = 0; turn < 256 && __any_sync(~0U, goes_on() ? 1 : 0) != 0; ++turn) {
       const float gap = distance(point + (along * direction));
       if (!goes_on()) continue;
       has_hit = gap < kClose;

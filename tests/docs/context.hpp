@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <fstream>
 #include <iostream>
 #include <memory>
 #include <span>
@@ -32,6 +33,8 @@ __global__ void square(float* out, const float* in, std::size_t size);
 #else
 extern Tensor<float> logits, gradient, inputs, outputs, input_gradient, row_weights;
 extern Tensor<std::int64_t> labels;
+extern Tensor<float> ones, slopes, slope_gradient;
+extern std::vector<float> params;
 extern Model model;
 extern SessionOptions options;
 extern Session session;

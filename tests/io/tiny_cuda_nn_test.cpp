@@ -128,7 +128,7 @@ BOOST_AUTO_TEST_CASE(what_tenure_lacks_is_refused_by_name) {
   check_refused(grid_with(R"("hash": "Prime")"), R"("hash": "Prime" is not supported)");
   check_refused(grid_with(R"("stochastic_interpolation": true)"), "stochastic_interpolation");
   check_refused(grid_with(R"("n_levels": 2.5)"), "must be a whole number");
-  check_refused(grid_with(R"("per_level_scale": [])"), "an array must be a float32");
+  check_refused(grid_with(R"("per_level_scale": [])"), "an array must be a number");
   check_refused(R"({"encoding": {"otype": "Composite", "nested": [{"otype": "NRC"}]}})",
                 R"(in encoding.nested[0], "otype": "NRC")");
   check_refused(R"({"encoding": {"otype": "Composite", "reduction": "Sum"}})", "reduction");
@@ -145,7 +145,8 @@ BOOST_AUTO_TEST_CASE(what_tenure_lacks_is_refused_by_name) {
 
 BOOST_AUTO_TEST_CASE(encodings_are_saved_whole_as_nodes_that_welvet_refuses) {
   const Scratch folder;
-  Model model = field_model();
+  Model model = load_model(fixture("fields/encodings.safetensors"));
+  BOOST_CHECK(model == field_model());
   model.root.children.emplace_back(
       HashGrid::random(3, {.log2_entries = 5, .per_level_scale = 1.38191288F}));
   save_entity(model, folder / "field.entity");

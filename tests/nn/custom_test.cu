@@ -3,9 +3,9 @@
 
 #include <tenure/tensor/for_each.hpp>
 
+#include "as_alone.hpp"
 #include "support/models.hpp"
 #include "support/tensors.hpp"
-#include "thread_ranks.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;
@@ -242,6 +242,25 @@ DEVICE_TEST(work_across_ranks_which_compare_their_settings) {
     });
     for (const std::string& error : errors) check_contains(error, "rank 1 differs from rank 0");
   }
+}
+
+DEVICE_TEST(an_optimizer_leaves_a_tables_untouched_entries_alone) {
+  const Model model{Stack{{Embedding::random(3, 2)}}};
+  SessionOptions options = all_custom();
+  std::get<CustomOptimizer>(options.optimizer.value()).weight_decay = 1;
+  Session session(model, pool, stream, options);
+  session.step(upload(*this, {1, 1}, {1}), upload(*this, {1, 2}, {5, 5}));
+  const std::vector<float> before = model.weights().at("0.weight").to_floats();
+  const std::vector<float> after = session.parameter("0.weight").read_to_vec();
+  for (std::size_t at = 0; at < after.size(); ++at)
+    BOOST_CHECK_EQUAL(after[at] != before[at], at / 2 == 1);
+}
+
+DEVICE_TEST(a_layer_has_no_second_derivatives) {
+  Session session({Stack{{copy_of(dense(2, 2))}}}, pool, stream);
+  const auto x = upload(*this, {1, 2}, {1, 2});
+  check_throws([&] { session.input_gradient_backward(x, x, x); },
+               "which has no second derivatives");
 }
 
 DEVICE_TEST(are_refused_by_name_if_unsound) {

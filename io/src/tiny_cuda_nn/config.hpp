@@ -38,7 +38,7 @@ class Config {
     if (!has(key)) return otherwise;
     const nlohmann::json& number = value_->at(key);
     if (!number.is_number() || std::abs(number.get<double>()) > std::numeric_limits<float>::max())
-      refuse(key, "must be a float32");
+      refuse(key, "must be a number that fits a float32");
     return number.get<double>();
   }
   /// One of the `known` names, whose letter case does not matter, as they spell it.

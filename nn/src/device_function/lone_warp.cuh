@@ -13,6 +13,17 @@
 
 namespace tenure::detail {
 
+/// A warp's 32 rows. The first tile has those of the first two lanes of each quad.
+template <class Tile>
+struct TwoTiles {
+  Tile of[2];
+};
+
+template <class Tile, class TileFor>
+TENURE_DEVICE TwoTiles<Tile> two_tiles(const TileFor& tile_for) {
+  return {{tile_for(0), tile_for(1)}};
+}
+
 /// The weights lie square by square, with 16 bytes for each lane.
 template <class Block, DensePlaces kPlaces>
 class PackedWeights {
@@ -20,19 +31,25 @@ class PackedWeights {
   TENURE_DEVICE explicit PackedWeights(const Block& block)
       : own_(block.bytes + kPlaces.weights_at + (16 * lane())) {}
 
-  /// As `SharedWeights::multiply`, but only forward.
+  /// As `SharedWeights::multiply`, but only forward. Each load serves both tiles.
   template <class Result, bool kIsBackward, int kLength, class Take>
-  TENURE_DEVICE Result multiply(const Bf16Tile<kLength>& tile, const Take& take) const {
+  TENURE_DEVICE Result multiply(const TwoTiles<Bf16Tile<kLength>>& tiles, const Take& take) const {
     Result result;
 #pragma unroll
     for (int outer = 0; outer < squares_in(kPlaces.outputs); ++outer) {
-      FloatTile<kSquare> sums{};
+      FloatTile<kSquare> sums[2] = {};
 #pragma unroll
-      for (int inner = 0; inner < squares_in(kLength); ++inner)
-        mma::add_square(sums.at, &tile.at[4 * inner],
-                        square((outer * squares_in(kLength)) + inner));
-      each_pair<FloatTile<kSquare>>(
-          [&](int pair) { take(result, (4 * outer) + pair, sums.at[pair]); });
+      for (int inner = 0; inner < squares_in(kLength); ++inner) {
+        const Bf16Tile<kSquare> weights = square((outer * squares_in(kLength)) + inner);
+#pragma unroll
+        for (int one = 0; one < 2; ++one)
+          mma::add_square(sums[one].at, &tiles.of[one].at[4 * inner], weights);
+      }
+      each_pair<FloatTile<kSquare>>([&](int pair) {
+#pragma unroll
+        for (int one = 0; one < 2; ++one)
+          take(result.of[one], (4 * outer) + pair, sums[one].at[pair]);
+      });
     }
     return result;
   }
@@ -43,7 +60,7 @@ class PackedWeights {
     // Were it not volatile, the compiler would try to keep all weights in registers across loops.
     asm volatile("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
-                 : "l"(__cvta_generic_to_global(own_ + (512 * index))));
+                 : "l"(__cvta_generic_to_global(own_ + (std::int64_t{512} * index))));
     return words;
   }
 
@@ -70,31 +87,26 @@ struct LoneWarp {
   TENURE_DEVICE static void require(bool /*condition*/) {}
 };
 
-/// Takes a warp's 32 rows through `layers(tile)`, as two tiles. The first has the rows of the first
-/// two lanes of each quad.
-template <class Inputs, class Outputs, class Layers>
-TENURE_DEVICE void evaluate_rows(const float* inputs, float* outputs, const Layers& layers) {
-  OwnRow<Inputs::kWidth> given;
+template <class Tile>
+TENURE_DEVICE TwoTiles<Tile> tiles_of_rows(const float* own_row) {
+  OwnRow<Tile::kWidth> row;
 #pragma unroll
-  for (int column = 0; column < Inputs::kWidth; ++column) given.at[column] = inputs[column];
-  Inputs tiles[2] = {};
-  each_core<Inputs>(given, [&](int core, const typename Inputs::Pair(&of_lanes)[4]) {
+  for (int column = 0; column < Tile::kWidth; ++column) row.at[column] = own_row[column];
+  TwoTiles<Tile> tiles{};
+  each_core<Tile>(row, [&](int core, const typename Tile::Pair(&of_lanes)[4]) {
 #pragma unroll
-    for (int own = 0; own < 4; ++own) tiles[own / 2].at[(2 * core) + (own % 2)] = of_lanes[own];
+    for (int own = 0; own < 4; ++own) tiles.of[own / 2].at[(2 * core) + (own % 2)] = of_lanes[own];
   });
+  return tiles;
+}
 
-  Outputs results[2] = {};
-#pragma unroll 1
-  for (int turn = 0; turn < 2; ++turn) {
-    results[0] = results[1];
-    results[1] = layers(tiles[0]);
-    tiles[0] = tiles[1];
-  }
-  const auto row = row_from<Outputs>([&](int core, int receiver) {
-    return results[receiver / 2].at[(2 * core) + (receiver % 2)];
+template <class Tile>
+TENURE_DEVICE void write_rows(const TwoTiles<Tile>& tiles, float* own_row) {
+  const auto row = row_from<Tile>([&](int core, int receiver) {
+    return tiles.of[receiver / 2].at[(2 * core) + (receiver % 2)];
   });
 #pragma unroll
-  for (int column = 0; column < Outputs::kWidth; ++column) outputs[column] = row.at[column];
+  for (int column = 0; column < Tile::kWidth; ++column) own_row[column] = row.at[column];
 }
 
 }  // namespace tenure::detail

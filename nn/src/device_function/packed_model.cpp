@@ -26,7 +26,8 @@ std::int64_t packed_place(int output, int input, int inputs) {
 PackedModel::PackedModel(const char* operation, const Model& model)
     : weights_(model.weights()), layout_(model, {}) {
   if (const auto obstacle = obstacle_in(model)) fail(operation, *obstacle);
-  const TileValue inputs{"tile", static_cast<int>(model.inputs()), narrow_input_type(model)};
+  const TileValue inputs{"tile.of[one]", static_cast<int>(model.inputs()),
+                         narrow_input_type(model)};
   const TileValue outputs =
       writer_.convert(LayerDefinition<Stack>::fuse(model.root, writer_, {.inputs = inputs}).outputs,
                       DType::float32);
@@ -46,13 +47,13 @@ PackedModel::PackedModel(const char* operation, const Model& model)
   }
   for (std::size_t index = 0; index < needs.kept.size(); ++index)
     source_ += text("constexpr int kKeptAt", index, " = kNowhere;\n");
-  source_ += text("using Block = LoneWarp<", tables_at_, ">;\n",
-                  "TENURE_DEVICE void evaluate(const void* parameters, const float* inputs, "
-                  "float* outputs) {\n"
-                  "  const Block block{static_cast<const char*>(parameters)};\n",
-                  writer_.opening, "  evaluate_rows<", inputs.type(), ", ", outputs.type(),
-                  ">(inputs, outputs, [&](const ", inputs.type(), "& tile) {\n", writer_.body,
-                  "    return ", outputs.name, ";\n  });\n}\n");
+  source_ +=
+      text("using Block = LoneWarp<", tables_at_, ">;\n",
+           "TENURE_DEVICE void evaluate(const void* parameters, const float* inputs, "
+           "float* outputs) {\n"
+           "  const Block block{static_cast<const char*>(parameters)};\n",
+           writer_.opening, "  const auto tile = tiles_of_rows<", inputs.type(), ">(inputs);\n",
+           writer_.body, "  write_rows(", KernelWriter::whole_name(outputs), ", outputs);\n}\n");
 }
 
 std::uint64_t PackedModel::signature() const {

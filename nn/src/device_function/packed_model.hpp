@@ -28,7 +28,7 @@ class PackedModel {
 
   Weights weights_;
   WeightsLayout layout_;
-  KernelWriter writer_{layout_, {}};
+  KernelWriter writer_{layout_, {.has_two_tiles = true}};
   /// In bytes.
   std::vector<std::int64_t> weights_at_;
   std::int64_t tables_at_ = 0;

@@ -30,6 +30,16 @@ struct Dual {
   friend TENURE_INLINE Dual operator-(float a, Dual b) { return (b * -1.F) + a; }
 };
 
+/// A number whose tangents are 0.
+template <class T>
+TENURE_INLINE T constant(float x) {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    return x;
+  } else {
+    return {constant<decltype(T::value)>(x), {}};
+  }
+}
+
 /// The number without its tangents.
 TENURE_INLINE float primal(float x) { return x; }
 template <class T>

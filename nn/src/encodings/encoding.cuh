@@ -49,7 +49,7 @@ TENURE_DEVICE Tile joined_rows(const OwnRow<Tile::kWidth>& row) {
   each_core<FloatTile<Tile::kWidth>>(row, [&](int core, const float2(&of_lanes)[4]) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const float2 first = of_lanes[2 * half];
+      const float2 first = of_lanes[half == 0 ? 0 : 2];
       tile.set((2 * core) + half, std::is_same_v<Encoder, GridEncoder<Bf16Table>>
                                       ? first + of_lanes[(2 * half) + 1]
                                       : first);

@@ -118,9 +118,12 @@ inline TileTrace fuse_encoder(EncoderShape shape, const std::string& encoder, Ke
                               const TileCall& call) {
   const TileValue inputs = call.inputs;
   const std::string own = writer.name("encoder");
-  const std::string row = writer.name("row");
   writer.write("const auto ", own, " = ", encoder);
-  writer.write("const auto ", row, " = own_row(", inputs.name, ')');
+  std::string row = text("own_row(", inputs.name, ')');
+  if (writer.needs.has_backward) {
+    const std::string kept = writer.name("row");
+    writer.write("const auto ", kept, " = ", std::exchange(row, kept));
+  }
   // The loads of a grid need room to be in flight together.
   writer.use_registers(std::min(shape.outputs(), 64) + 24);
   TileValue outputs{"", shape.outputs(), call.output_type, inputs.follows_trained};

@@ -43,7 +43,7 @@ TENURE_INLINE T gradient_along(const Encoder& encoder, EncoderShape shape, int p
   Dual<T> moving[kMaxAxes];
   TENURE_UNROLL
   for (int own = 0; own < kMaxAxes; ++own) {
-    if (own < shape.axes) moving[own] = {x[own], T{own == axis ? 1.F : 0.F}};
+    if (own < shape.axes) moving[own] = {x[own], constant<T>(own == axis ? 1.F : 0.F)};
   }
   T sum{};
   encoder.encode(part, moving, [&](int index, Dual<T> output) {
@@ -109,7 +109,8 @@ struct OneBlobEncoder {
     const T u = (edge - nearest) * static_cast<float>(shape.width);
     const T square = u * u;
     const T cut = u * ((square * ((square * (3.F / 16)) - (10.F / 16))) + (15.F / 16));
-    return (std::fabs(primal(u)) >= 1 ? T{std::copysign(0.5F, primal(u))} : cut) + nearest;
+    return (std::fabs(primal(u)) >= 1 ? constant<T>(std::copysign(0.5F, primal(u))) : cut) +
+           nearest;
   }
 };
 
@@ -123,13 +124,13 @@ struct HarmonicsEncoder {
     const T x = (inputs[0] * 2.F) - 1.F;
     const T y = (inputs[1] * 2.F) - 1.F;
     const T z = (inputs[2] * 2.F) - 1.F;
-    T real{1};
+    T real = constant<T>(1);
     T imaginary{};
     float diagonal = 1;
     float factorial = 1;  // Of twice the order.
     TENURE_UNROLL_IF_KNOWN
     for (int order = 0; order < degree; ++order) {
-      T legendre{diagonal};
+      T legendre = constant<T>(diagonal);
       T previous{};
       float ratio = (order == 0 ? 1 : 2) / factorial;
       TENURE_UNROLL_IF_KNOWN

@@ -10,7 +10,7 @@ template <class Outputs, int kBias, class Block, class Weights, class Inputs, cl
 TENURE_DEVICE Outputs dense_forward(const Block& block, const Weights& weights,
                                     const Inputs& inputs, Activate& activation) {
   return weights.template multiply<Outputs, false>(
-      inputs, [&](Outputs& outputs, int pair, float2 sums) {
+      inputs, [&](auto& outputs, int pair, float2 sums) {
         activation.set(outputs, pair,
                        kBias == kNowhere ? sums : sums + vector_pair(block.vector(kBias), pair));
       });

@@ -218,8 +218,9 @@ struct LayerDefinition<Dense> : LeafLayer {
       if (has_gradient) writer.write(sums, ".release()");
       return earlier;
     };
-    return {writer.define(outputs, "dense_forward<", outputs.type(), ", ", bias_at, ">(block, ",
-                          weights, ", ", inputs.name, ", ", activation.name, ')'),
+    return {writer.define_whole(outputs, "dense_forward<", writer.whole_type(outputs), ", ",
+                                bias_at, ">(block, ", weights, ", ",
+                                KernelWriter::whole_name(inputs), ", ", activation.name, ')'),
             backward};
   }
 };

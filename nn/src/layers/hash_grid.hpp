@@ -173,16 +173,18 @@ struct LayerDefinition<HashGrid> : LeafLayer {
       const auto size = static_cast<std::uint32_t>(grid.entries[level]);
       all.levels[level] = {
           scale, is_hashed(grid, level) ? 0 : static_cast<std::uint32_t>(std::ceil(scale)) + 1,
-          size, std::exchange(offset, offset + size)};
+          size, std::exchange(offset, offset + size),
+          static_cast<std::uint32_t>((std::uint64_t{1} << 32) / size)};
     }
     return all;
   }
 
   static std::string literal(const GridLevels& all) {
     std::string levels;
-    for (const auto& [scale, resolution, size, offset] : std::span(all.levels, all.shape.parts))
+    for (const auto& [scale, resolution, size, offset, reciprocal] :
+         std::span(all.levels, all.shape.parts))
       levels += text("\n        {", detail::literal(scale), ", ", resolution, ", ", size, ", ",
-                     offset, "},");
+                     offset, ", ", reciprocal, "},");
     return text('{', detail::literal(all.shape), ", Interpolation{",
                 static_cast<int>(all.interpolation), "}, {", levels, "}}");
   }

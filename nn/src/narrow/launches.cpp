@@ -47,12 +47,14 @@ void add_table_gradients(Program& program, const DeviceModel& device_model,
   for (const KernelNeeds::Table& table : needs.tables) {
     if (!table.has_gradient) continue;
     const EncoderShape& shape = table.levels.shape;
-    add_grid_gradient(program, {table.levels,
-                                rows,
-                                {inputs.some_rows(table.first_input, shape.inputs()), true},
-                                {gradients.some_rows(table.first_output, shape.outputs()), true},
-                                device_model.weights.gradients().get() + table.offset,
-                                pass.accumulates});
+    add_grid_gradient(program,
+                      {table.levels,
+                       rows,
+                       {inputs.some_rows(table.first_input, shape.inputs()), true},
+                       {gradients.some_rows(table.first_output, shape.outputs()), true},
+                       device_model.weights.gradients().get() + table.offset,
+                       pass.accumulates},
+                      pass.updates_tables ? &device_model.updater.value() : nullptr);
   }
 }
 

@@ -22,6 +22,8 @@ struct NarrowPass {
   /// For a step: where its loss goes and, unless its `state` is null, what follows that.
   float* mean_loss = nullptr;
   FinalizeStepKernel finalize{};
+  /// Whether the launches that finish the tables' gradients update those too.
+  bool updates_tables = false;
 };
 
 /// Adds a narrow kernel, and the launches that finish its gradients. The caller gives the result

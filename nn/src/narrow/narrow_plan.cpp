@@ -75,8 +75,9 @@ void NarrowPlan::add_step() {
   const auto add_kernels = [&] { arguments_ = add_narrow_pass(program_, model, pass); };
   if (updater.needs_only_loss(program_)) {
     pass.finalize = updater.declare_all_in(program_, loss);
+    pass.updates_tables = updater.has_packed_rules();
     add_kernels();
-    updater.add_updates(program_);
+    updater.add_updates(program_, !pass.updates_tables);
   } else {
     updater.add_step(program_, loss, add_kernels);
   }

@@ -49,6 +49,8 @@ struct TilePass {
   /// With dropout and, in a backward pass, the parameters' gradients.
   bool trains = false;
   bool reaches_inputs = false;
+  /// For a forward pass: each variable is a `TwoTiles`, and each name says one of the two.
+  bool has_two_tiles = false;
 };
 
 /// A float as C++ reads it back exactly.
@@ -75,10 +77,23 @@ class KernelWriter {
   void write(const auto&... parts) { body += text("    ", parts..., ";\n"); }
   void after(const auto&... parts) { closing += text("  ", parts..., ";\n"); }
   /// Gives `tile` a name, and the value of an expression.
-  TileValue define(TileValue tile, const auto&... expression) {
+  TileValue define(const TileValue& tile, const auto&... expression) {
+    if (!pass.has_two_tiles) return define_whole(tile, expression...);
+    return define_whole(tile, "two_tiles<", tile.type(), ">([&](int one) { return ", expression...,
+                        "; })");
+  }
+  /// The same for an expression that takes and gives whole variables.
+  TileValue define_whole(TileValue tile, const auto&... expression) {
     tile.name = name("tile");
-    write("const ", tile.type(), ' ', tile.name, " = ", expression...);
+    write("const ", whole_type(tile), ' ', tile.name, " = ", expression...);
+    if (pass.has_two_tiles) tile.name += ".of[one]";
     return tile;
+  }
+  [[nodiscard]] std::string whole_type(const TileValue& tile) const {
+    return pass.has_two_tiles ? "TwoTiles<" + tile.type() + '>' : tile.type();
+  }
+  [[nodiscard]] static std::string whole_name(const TileValue& tile) {
+    return tile.name.substr(0, tile.name.find('.'));
   }
   TileValue convert(const TileValue& tile, DType type);
 

@@ -41,7 +41,7 @@ struct ElementwiseOptimizer {
   static void add_update(const Kind& optimizer, const UpdateOperands& operands) {
     operands.program.add_kernel(UpdateKernel<Rule>{
         operands.state, OptimizerDefinition<Kind>::rule(optimizer), operands.slice,
-        operands.segment.size - operands.table_size, operands.table_size});
+        operands.segment.size - operands.table_size, operands.table_size, operands.sums});
   }
 };
 

@@ -24,6 +24,8 @@ struct UpdateOperands {
   ParameterSlice slice;
   /// The segment's part of each array of the optimizer's state.
   std::vector<float*> states;
+  /// As in `UpdateKernel`, for an optimizer that has a `packed_rule`.
+  TableSums sums{};
 };
 
 /// Throws if a setting is out of range.

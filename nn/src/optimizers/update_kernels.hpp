@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "step_kernels.hpp"
+#include "tables/fixed_point.hpp"
 
 namespace tenure::detail {
 
@@ -61,29 +62,39 @@ struct ParameterSlice {
   float* seconds = nullptr;
 };
 
-/// Updates the numbers of tables whose gradient is not zero, four at a time. Where none of the four
-/// has one, it reads nothing else.
+/// Whether it does for any of four neighbouring threads, which share 64 bytes. A GPU's memory is
+/// slow to write less than that.
+TENURE_HOST_DEVICE inline bool holds_nearby(bool condition) {
+#ifdef __CUDA_ARCH__
+  return (__ballot_sync(__activemask(), condition) >> (threadIdx.x & 28) & 15) != 0;
+#else
+  return condition;
+#endif
+}
+
+/// Updates the numbers of tables whose gradient is not zero, four at a time. Where none of 16
+/// neighbours has one, it reads nothing else.
 template <class Rule>
 struct TableUpdate {
   const StepState* state;
   Rule rule;
   ParameterSlice slice;
   std::int64_t first;
+  TableSums sums;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
     return [this, applies = state->applies, scale = state->gradient_scale,
             hyper = *slice.hyper](std::int64_t index) {
       using Four = FourOf<float>;
-      const auto in = [&]<class T>(T* array) -> FourOf<T>& {
-        return reinterpret_cast<FourOf<T>*>(array + first)[index];
-      };
-      const Four slopes = in(slice.gradients);
-      if (!applies ||
-          (slopes.at[0] == 0 && slopes.at[1] == 0 && slopes.at[2] == 0 && slopes.at[3] == 0))
-        return;
-      Four values = in(slice.values);
-      Four firsts = rule.states() > 0 ? in(slice.firsts) : Four{};
-      Four seconds = rule.states() > 1 ? in(slice.seconds) : Four{};
+      const std::int64_t at = first + (4 * index);
+      const Four slopes =
+          sums.sums != nullptr ? sums.finish(index) : load_once(slice.gradients + at);
+      const bool is_touched =
+          slopes.at[0] != 0 || slopes.at[1] != 0 || slopes.at[2] != 0 || slopes.at[3] != 0;
+      if (!applies || !holds_nearby(is_touched)) return;
+      Four values = load_once(slice.values + at);
+      Four firsts = rule.states() > 0 ? load_once(slice.firsts + at) : Four{};
+      Four seconds = rule.states() > 1 ? load_once(slice.seconds + at) : Four{};
       FourOf<BFloat16> rounded;
       for (int i = 0; i < 4; ++i) {
         Weight weight{values.at[i], firsts.at[i], seconds.at[i]};
@@ -93,10 +104,10 @@ struct TableUpdate {
         seconds.at[i] = weight.second;
         rounded.at[i] = BFloat16(weight.value);
       }
-      in(slice.values) = values;
-      if (rule.states() > 0) in(slice.firsts) = firsts;
-      if (rule.states() > 1) in(slice.seconds) = seconds;
-      if (slice.bf16 != nullptr) in(slice.bf16) = rounded;
+      store_once(slice.values + at, values);
+      if (rule.states() > 0) store_once(slice.firsts + at, firsts);
+      if (rule.states() > 1) store_once(slice.seconds + at, seconds);
+      if (slice.bf16 != nullptr) *reinterpret_cast<FourOf<BFloat16>*>(slice.bf16 + at) = rounded;
     };
   }
 };
@@ -109,6 +120,8 @@ struct UpdateKernel {
   /// The numbers outside tables, and those in them, which follow.
   std::int64_t count;
   std::int64_t table_count;
+  /// Unless absent, the tables' gradient is yet to be finished from these.
+  TableSums sums;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
     return [own = rule, all = slice, applies = state->applies, scale = state->gradient_scale,
@@ -127,7 +140,7 @@ struct UpdateKernel {
   void run(const auto& loop) const {
     loop(Grid{1, count}, *this);
     if (table_count > 0)
-      loop(Grid{1, table_count / 4, 4}, TableUpdate<Rule>{state, rule, slice, count});
+      loop(Grid{1, table_count / 4, 4, true}, TableUpdate<Rule>{state, rule, slice, count, sums});
   }
 };
 

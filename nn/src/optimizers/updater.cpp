@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include <tenure/internal/model_walk.hpp>
 
@@ -157,14 +158,27 @@ ParameterSlice Updater::slice_of(const std::string& name) const {
   return slice_at(weights_.layout().slots.at(name).offset);
 }
 
-void Updater::add_updates(Program& program) {
+void Updater::add_table_update(Program& program, const TableSums& sums) const {
+  const Segment piece{sums.gradient - weights_.gradients().get(), sums.count};
+  add_update(optimizers_[group_at(piece.offset)], {program,
+                                                   weights_.layout(),
+                                                   piece,
+                                                   piece.size,
+                                                   state_.get(),
+                                                   slice_at(piece.offset),
+                                                   {},
+                                                   sums});
+}
+
+void Updater::add_updates(Program& program, bool with_tables) {
   const WeightsLayout& layout = weights_.layout();
   for (std::size_t group = 0; group < optimizers_.size(); ++group) {
-    const Segment& segment = layout.groups[group];
+    Segment segment = layout.groups[group];
+    std::int64_t table_size = layout.table_sizes[group];
+    if (!with_tables) segment.size -= std::exchange(table_size, 0);
     if (segment.size == 0) continue;
-    add_update(optimizers_[group],
-               {program, layout, segment, layout.table_sizes[group], state_.get(),
-                slice_at(segment.offset), states_at(segment.offset)});
+    add_update(optimizers_[group], {program, layout, segment, table_size, state_.get(),
+                                    slice_at(segment.offset), states_at(segment.offset)});
   }
   if (layout.statistics.size > 0) {
     const DeviceParameter all = weights_.find(layout.statistics);

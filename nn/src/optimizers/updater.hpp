@@ -40,7 +40,9 @@ class Updater {
   /// For a program that does so: declares all that a step touches.
   FinalizeStepKernel declare_all_in(Program& program, BatchLoss loss);
   /// The launches that follow, unless that kernel updates too.
-  void add_updates(Program& program);
+  void add_updates(Program& program, bool with_tables = true);
+  /// With packed rules, it may then update each piece of a table as soon as that has its sums.
+  void add_table_update(Program& program, const TableSums& sums) const;
   /// Whether the small kernel can apply every optimizer.
   [[nodiscard]] bool has_packed_rules() const;
   /// The arrays of a parameter that is trained.

@@ -68,8 +68,8 @@ void DenseProducts::add_thin(Program& program, const Matrix& left, bool is_forwa
 bool DenseProducts::add_forward(Program& program, const Matrix& result, Epilogue epilogue,
                                 void* bias) const {
   if (is_thin_) {
-    if (epilogue == Epilogue::none) add_thin(program, inputs_, true, result);
-    return epilogue == Epilogue::none;
+    add_thin(program, inputs_, true, result);
+    return true;
   }
   clear_padding(program, inputs_, {inputs_.rows, padded_.columns});
   return program.add_gemm(widened(result, padded_.rows), {.k = padded_.columns,

@@ -36,8 +36,8 @@ class DenseProducts {
   /// Whether the forward product is, and so begins a chain.
   [[nodiscard]] bool is_thin() const noexcept { return is_thin_; }
 
-  /// False, with nothing added, if there is an epilogue that cannot be fused. A thin product has
-  /// none.
+  /// False, with nothing added, if there is an epilogue that cannot be fused. A thin product must
+  /// have none.
   bool add_forward(Program& program, const Matrix& result, Epilogue epilogue = Epilogue::none,
                    void* bias = nullptr) const;
   /// The rest take the gradient of the forward product. The first gives that of the inputs.

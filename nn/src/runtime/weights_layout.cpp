@@ -82,13 +82,18 @@ WeightsLayout::WeightsLayout(const Model& model, const SessionOptions& options) 
   };
   std::vector<std::vector<Member>> members(sorter.frozen() + 1);
   for_each_parameter(model.root, [&](const std::string& name, const Parameter& given, Role role) {
-    members[sorter.segment_of(name, role)].push_back({name, given.shape(), role == Role::table});
+    auto& own = members[sorter.segment_of(name, role)];
+    const bool is_table = role == Role::table;  // Tables come last in a segment.
+    const auto place =
+        is_table ? own.end()
+                 : std::ranges::partition_point(own, std::logical_not{}, &Member::is_table);
+    own.insert(place, {name, given.shape(), is_table});
   });
 
   for (std::size_t segment = 0; segment < members.size(); ++segment) {
     const std::int64_t offset = size;
     std::int64_t first_table = size;
-    std::ranges::stable_sort(members[segment], {}, &Member::is_table);
+
     for (const auto& [name, shape, is_table] : members[segment]) {
       const Slot slot{shape, size};
       slots.emplace(name, slot);

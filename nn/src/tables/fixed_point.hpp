@@ -2,6 +2,7 @@
 // threads, so they are added as 64-bit integers, in a unit that the largest term of the batch sets.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -65,6 +66,22 @@ TENURE_HOST_DEVICE inline void raise_atomically(std::uint32_t& largest, std::uin
 #endif
 }
 
+// These two tell a GPU's L2 cache to let the numbers go first, so that the sums stay there.
+TENURE_HOST_DEVICE inline FourOf<float> load_once(const float* from) {
+#ifdef __CUDA_ARCH__
+  return std::bit_cast<FourOf<float>>(__ldcs(reinterpret_cast<const float4*>(from)));
+#else
+  return *reinterpret_cast<const FourOf<float>*>(from);
+#endif
+}
+TENURE_HOST_DEVICE inline void store_once(float* to, const FourOf<float>& four) {
+#ifdef __CUDA_ARCH__
+  __stcs(reinterpret_cast<float4*>(to), std::bit_cast<float4>(four));
+#else
+  *reinterpret_cast<FourOf<float>*>(to) = four;
+#endif
+}
+
 /// The sums for `count` numbers of a gradient, which is a multiple of 4.
 struct TableSums {
   std::int64_t* sums;
@@ -75,25 +92,29 @@ struct TableSums {
   bool accumulates;
 
   [[nodiscard]] TENURE_HOST_DEVICE FixedPoint format() const { return {*largest, digits}; }
+
+  /// Moves four sums into the gradient, which it gives, and leaves them zero.
+  [[nodiscard]] TENURE_HOST_DEVICE FourOf<float> finish(std::int64_t index) const {
+    auto& place = reinterpret_cast<FourOf<std::int64_t>*>(sums)[index];
+    auto& result = reinterpret_cast<FourOf<float>*>(gradient)[index];
+    const FourOf<std::int64_t> whole = place;
+    const double unit = format().unit();
+    FourOf<float> own = accumulates ? result : FourOf<float>{};
+    for (int i = 0; i < 4; ++i)
+      own.at[i] += static_cast<float>(static_cast<double>(whole.at[i]) * unit);
+    store_once(result.at, own);
+    if ((whole.at[0] | whole.at[1] | whole.at[2] | whole.at[3]) != 0) place = {};
+    return own;
+  }
 };
 
-/// Moves the sums into the gradient, and leaves them zero.
 struct FinishSumsKernel {
   TableSums all;
 
   TENURE_HOST_DEVICE auto operator()(std::int64_t /*row*/) const {
-    return [this, unit = all.format().unit()](std::int64_t index) {
-      auto& place = reinterpret_cast<FourOf<std::int64_t>*>(all.sums)[index];
-      auto& result = reinterpret_cast<FourOf<float>*>(all.gradient)[index];
-      const FourOf<std::int64_t> sums = place;
-      FourOf<float> own = all.accumulates ? result : FourOf<float>{};
-      for (int i = 0; i < 4; ++i)
-        own.at[i] += static_cast<float>(static_cast<double>(sums.at[i]) * unit);
-      result = own;
-      if ((sums.at[0] | sums.at[1] | sums.at[2] | sums.at[3]) != 0) place = {};
-    };
+    return [this](std::int64_t index) { static_cast<void>(all.finish(index)); };
   }
-  void run(const auto& loop) const { loop(Grid{1, all.count / 4, 4}, *this); }
+  void run(const auto& loop) const { loop(Grid{1, all.count / 4, 4, true}, *this); }
 };
 TENURE_KERNEL(FinishSumsKernel);
 
@@ -118,7 +139,7 @@ struct TableGradientKernel {
       const double units = adds ? all.format().units_in_one() : 0;
       std::uint32_t largest = 0;
       terms.each(row, column, [&](std::int64_t offset, float term) {
-        if (magnitude_bits(term) > largest) largest = magnitude_bits(term);
+        largest = std::max(largest, magnitude_bits(term));
         if (adds && term != 0) add_atomically(all.sums[offset], std::llrint(term * units));
       });
       if (!adds) raise_atomically(*all.largest, largest);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "optimizers/updater.hpp"
 #include "runtime/fused_gpu.hpp"
 
 namespace tenure::detail {
@@ -40,6 +41,10 @@ GridScatter share_out(const GridGradient& job, int first_level, const FusedGpu& 
   const std::int64_t rows = std::clamp(
       round_up(job.rows * columns / gpu.multiprocessors, kFewestRows), kFewestRows, kMostRows);
   scatter.shared_rows = static_cast<int>(rows);
+  // In each pass, two threads take each feature of a row.
+  const std::int64_t pass = kScatterThreads / (2 * grid.shape.width);
+  scatter.global_rows = static_cast<int>(std::clamp(
+      round_up(job.rows * columns / grid.shape.width / gpu.multiprocessors, pass), pass, 8 * pass));
   // A block clears and empties all its sums, which must be far fewer than its terms.
   scatter.most_shared_entries = static_cast<std::uint32_t>(
       std::min<std::int64_t>((std::min(rows, job.rows) << grid.shape.axes) / 2,
@@ -52,7 +57,7 @@ GridScatter share_out(const GridGradient& job, int first_level, const FusedGpu& 
       blocks += divide_up(job.rows, rows) * grid.shape.width;
       scatter.shared_bytes = std::max(scatter.shared_bytes, 4 * static_cast<int>(size));
     } else {
-      blocks += divide_up<std::int64_t>(job.rows, scatter.global_rows());
+      blocks += divide_up<std::int64_t>(job.rows, scatter.global_rows);
     }
     scatter.end_blocks[level] = static_cast<int>(blocks);
   }
@@ -61,7 +66,7 @@ GridScatter share_out(const GridGradient& job, int first_level, const FusedGpu& 
 
 }  // namespace
 
-void add_grid_gradient(Program& program, const GridGradient& job) {
+void add_grid_gradient(Program& program, const GridGradient& job, const Updater* updater) {
   if constexpr (kHasCuda) {
     const Device device = program.context().stream.device();
     const FusedGpu gpu = fused_gpu(device);
@@ -88,7 +93,11 @@ void add_grid_gradient(Program& program, const GridGradient& job) {
       turn.partials = blocks;
       turn.is_precise = program.context().precision != Precision::bf16;
       program.add(StreamId::main, [turn](const Stream& stream) { launch_scatter(turn, stream); });
-      program.add_kernel(FinishSumsKernel{turn.sums});
+      if (updater != nullptr) {
+        updater->add_table_update(program, turn.sums);
+      } else {
+        program.add_kernel(FinishSumsKernel{turn.sums});
+      }
     }
   }
 }

@@ -25,7 +25,10 @@ struct GridGradient {
   bool accumulates;
 };
 
-void add_grid_gradient(Program& program, const GridGradient& job);
+class Updater;
+
+/// With an `updater` whose step is finalized, it updates the table too.
+void add_grid_gradient(Program& program, const GridGradient& job, const Updater* updater = nullptr);
 
 // What follows is for its two files.
 
@@ -51,12 +54,8 @@ struct GridScatter {
   std::uint32_t most_shared_entries;
   int shared_rows;
   int shared_bytes;
-
-  /// In a block that adds straight to global memory. A thread has a chunk of rows, one feature and
-  /// half of the corners.
-  [[nodiscard]] TENURE_HOST_DEVICE int global_rows() const {
-    return kScatterThreads * Chunk::kSize / (2 * job.grid.shape.width);
-  }
+  /// The rows of a block that adds straight to global memory.
+  int global_rows;
 };
 
 /// Writes `blocks` magnitudes, the largest of which is the gradient's. It also clears the sums.

@@ -53,24 +53,29 @@ __global__ void __launch_bounds__(kScatterThreads)
   if (threadIdx.x == 0) partial_largest[blockIdx.x] = largest;
 }
 
+__device__ float number_at(const BatchColumns& from, std::int64_t row, int column) {
+  return from.is_transposed ? from.matrix.row(column)[row] : from.matrix.row(row)[column];
+}
+
 /// Eight rows of a column, from a multiple of 8. Those past the batch are zero.
 __device__ Chunk rows_of_column(const BatchColumns& from, int column, std::int64_t first,
                                 std::int64_t rows) {
   if (from.is_transposed && first + Chunk::kSize <= rows)
     return from.matrix.row(column).chunk(first / Chunk::kSize);
-  Chunk chunk;
+  Chunk chunk{};
+  // It moves the numbers along, since registers cannot be indexed.
+#pragma unroll 1
+  for (std::int64_t row = first; row < first + Chunk::kSize; ++row) {
 #pragma unroll
-  for (int i = 0; i < Chunk::kSize; ++i) {
-    const std::int64_t row = first + i;
-    chunk.at[i] = row >= rows          ? 0
-                  : from.is_transposed ? from.matrix.row(column)[row]
-                                       : from.matrix.row(row)[column];
+    for (int i = 1; i < Chunk::kSize; ++i) chunk.at[i - 1] = chunk.at[i];
+    chunk.at[Chunk::kSize - 1] = row < rows ? number_at(from, row, column) : 0;
   }
   return chunk;
 }
 
-/// One block's work. A thread takes eight rows in a run, so that where neighbouring rows are
-/// neighbouring points, the lanes of a warp seldom meet at one entry.
+extern __shared__ int own_sums[];
+
+/// One block's work.
 template <int kAxes>
 class LevelScatter {
  public:
@@ -88,23 +93,23 @@ class LevelScatter {
   /// Neighbouring lanes add to neighbouring sums.
   __device__ void add_to_global(int block) const {
     const auto thread = static_cast<int>(threadIdx.x);
-    const int feature = thread % features_;
     const int team = thread / features_;
-    each_term((std::int64_t{block} * all_.global_rows()) + (team / 2 * Chunk::kSize), feature,
-              {team % 2, 2}, [&](float slope, std::uint32_t index, float weight) {
-                add_atomically(sum_at(index, feature), __float2ll_rn(slope * weight));
-              });
+    const std::int64_t first = std::int64_t{block} * all_.global_rows;
+#pragma unroll 1
+    for (int row = team / 2; row < all_.global_rows && first + row < job_.rows;
+         row += kScatterThreads / (2 * features_))
+      add_row_to_global(first + row, thread % features_, {team % 2, 2});
   }
 
   /// Shared memory has fast atomics for 32 bits alone. The sum of the rows' magnitudes sets their
   /// unit, so none can overflow. A row that would have few digits there goes to global memory.
   __device__ void add_through_shared(int block) const {
-    extern __shared__ int own_sums[];
-    constexpr float kFewUnits = 128;
     const int feature = block % features_;
     const std::int64_t first = std::int64_t{block / features_} * all_.shared_rows;
     const auto each_chunk = [&](const auto& visit) {
-      for (int row = static_cast<int>(threadIdx.x) * Chunk::kSize; row < all_.shared_rows;
+#pragma unroll 1
+      for (int row = static_cast<int>(threadIdx.x) * Chunk::kSize;
+           row < all_.shared_rows && first + row < job_.rows;
            row += kScatterThreads * Chunk::kSize) {
         visit(first + row);
       }
@@ -118,23 +123,16 @@ class LevelScatter {
     total = across_block(total, [](float a, float b) { return a + b; });
 
     // The units are 2 to these powers of those in global memory.
-    const int coarse = max(0, ilogbf(total + 1) - 29);
-    const int fine = max(0, coarse - (__clz(all_.shared_rows << kAxes) - 1));
-    const float to_coarse = ldexpf(1, -coarse);
-    const float to_fine = ldexpf(1, coarse - fine);
-    const float least = coarse == 0 ? 0 : ldexpf(kFewUnits, coarse);
+    const int coarse = std::max(0, ilogbf(total + 1) - 29);
+    const int fine = std::max(0, coarse - (__clz(all_.shared_rows << kAxes) - 1));
 #pragma unroll 1
     for (int round = 0; round < (all_.is_precise && coarse > 0 ? 2 : 1); ++round) {
+      const Round own{ldexpf(1, -coarse), round == 0 ? 0 : ldexpf(1, coarse - fine),
+                      coarse == 0 ? 0.F : 128.F};
       each_chunk([&](std::int64_t row) {
-        each_term(row, feature, {}, [&](float slope, std::uint32_t index, float weight) {
-          const float term = slope * to_coarse * weight;
-          if (fabsf(slope) >= least) {
-            atomicAdd(&own_sums[index],
-                      __float2int_rn(round == 0 ? term : (term - rintf(term)) * to_fine));
-          } else if (round == 0) {
-            add_atomically(sum_at(index, feature), __float2ll_rn(slope * weight));
-          }
-        });
+        for (unsigned left = add_rows_to_shared(row, feature, own); left != 0 && round == 0;
+             left &= left - 1)
+          add_row_to_global(row + __ffs(static_cast<int>(left)) - 1, feature, {});
       });
       __syncthreads();
       const std::int64_t unit = std::int64_t{1} << (round == 0 ? coarse : fine);
@@ -147,6 +145,13 @@ class LevelScatter {
   }
 
  private:
+  struct Round {
+    float to_coarse;
+    /// 0 in the first round. The second adds what that has rounded away, times this.
+    float to_fine;
+    float fewest_units;
+  };
+
   [[nodiscard]] __device__ std::int64_t& sum_at(std::uint32_t index, int feature) const {
     return sums_[(index * features_) + feature];
   }
@@ -157,25 +162,47 @@ class LevelScatter {
                       rows_of_column(job_.gradient, first_column_ + feature, row, job_.rows));
   }
 
-  /// Calls `add(slope, index, weight)` for eight rows.
-  template <class Add>
-  __device__ void each_term(std::int64_t row, int feature, CornerShare share,
-                            const Add& add) const {
-    if (row >= job_.rows) return;
+  __device__ void add_row_to_global(std::int64_t row, int feature, CornerShare share) const {
+    const float slope = number_at(job_.gradient, row, first_column_ + feature) * root_ * rest_;
+    float x[kMaxAxes] = {};
+#pragma unroll
+    for (int axis = 0; axis < kAxes; ++axis) x[axis] = number_at(job_.inputs, row, axis);
+    each_corner(level_, kAxes, job_.grid.interpolation, x, share,
+                [&](std::uint32_t index, float weight) {
+                  if (slope != 0)
+                    add_atomically(sum_at(index, feature), __float2ll_rn(slope * weight));
+                });
+  }
+
+  /// A thread takes eight rows in a run, so that where neighbouring rows are neighbouring points,
+  /// the lanes of a warp seldom meet at one entry. It gives a bit for each row that is too small.
+  [[nodiscard]] __device__ unsigned add_rows_to_shared(std::int64_t row, int feature,
+                                                       Round round) const {
     const Chunk slopes = slopes_from(row, feature);
     Chunk inputs[kAxes];
 #pragma unroll
     for (int axis = 0; axis < kAxes; ++axis)
       inputs[axis] = rows_of_column(job_.inputs, axis, row, job_.rows);
+    unsigned left = 0;
 #pragma unroll
     for (int i = 0; i < Chunk::kSize; ++i) {
-      if (slopes.at[i] == 0) continue;
+      const float slope = slopes.at[i] * round.to_coarse;
+      if (slope == 0 || fabsf(slope) < round.fewest_units) {
+        left |= slopes.at[i] != 0 ? 1U << i : 0;
+        continue;
+      }
       float x[kMaxAxes] = {};
 #pragma unroll
       for (int axis = 0; axis < kAxes; ++axis) x[axis] = inputs[axis].at[i];
-      each_corner(level_, kAxes, job_.grid.interpolation, x, share,
-                  [&](std::uint32_t index, float weight) { add(slopes.at[i], index, weight); });
+      each_corner(
+          level_, kAxes, job_.grid.interpolation, x, {}, [&](std::uint32_t index, float weight) {
+            const float term = slope * weight;
+            atomicAdd(
+                &own_sums[index],
+                __float2int_rn(round.to_fine == 0 ? term : (term - rintf(term)) * round.to_fine));
+          });
     }
+    return left;
   }
 
   const GridScatter& all_;
@@ -200,9 +227,9 @@ __global__ void __launch_bounds__(kScatterThreads)
   if (!format.is_finite()) return;
 
   int level = all.first_level;
-  while (static_cast<int>(blockIdx.x) >= all.end_blocks[level]) ++level;
-  const int block =
-      static_cast<int>(blockIdx.x) - (level == all.first_level ? 0 : all.end_blocks[level - 1]);
+  const auto of_all = static_cast<int>(blockIdx.x);
+  while (of_all >= all.end_blocks[level]) ++level;
+  const int block = of_all - (level == all.first_level ? 0 : all.end_blocks[level - 1]);
   const LevelScatter<kAxes> scatter(all, level, format);
   if (all.job.grid.levels[level].size <= all.most_shared_entries) {
     scatter.add_through_shared(block);

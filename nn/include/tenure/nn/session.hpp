@@ -184,8 +184,9 @@ class TENURE_API Session {
   /// `progress` has not yet reported.
   [[nodiscard]] Evaluation evaluate(const Dataset& data);
 
-  /// How `step` and `forward` treat so many rows. Every other call takes the path of `forward`.
-  /// With a communicator, `rows` is this rank's shard, not the whole batch.
+  /// How `step` and `forward` treat so many rows. The other calls take the path of `forward`, but
+  /// for `input_gradient_backward`. With a communicator, `rows` is this rank's shard, not the whole
+  /// batch.
   [[nodiscard]] Path step_path(std::int64_t rows) const;
   [[nodiscard]] Path forward_path(std::int64_t rows) const;
   /// What keeps the model from the narrow path, such as "precision is fp32", if anything does.

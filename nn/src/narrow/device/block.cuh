@@ -98,7 +98,8 @@ class ThreadBlock {
 #pragma unroll
       for (int side = 0; side < 2; ++side) {
         if (!is_real(half_of(pair)) || !is_inside<Tile::kWidth>(pair, side)) continue;
-        Cell& cell = own[(((pair / 2 * 8) + side) * matrix.pitch) + (8 * half_of(pair))];
+        Cell& cell =
+            own[(((pair / 2 * 8) + side) * matrix.pitch) + (std::int64_t{8} * half_of(pair))];
         if constexpr (kIsBf16<Tile>) {
           cell = static_cast<Cell>(tile.at[pair] >> (16 * side));
         } else {

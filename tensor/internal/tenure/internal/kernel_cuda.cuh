@@ -37,7 +37,7 @@ struct CudaLoop {
   template <class Cells>
   void operator()(Grid grid, const Cells& cells) const {
     // Until the cells fill a large GPU, each has a thread.
-    const int turns = grid.rows * grid.columns > (1 << 18) ? kMostTurns : 1;
+    const int turns = grid.rows * grid.columns > (1 << 18) && !grid.is_vectors ? kMostTurns : 1;
     const std::int64_t blocks =
         divide_up(grid.rows * grid.columns, std::int64_t{turns} * kLoopThreads);
     if (blocks == 0) return;

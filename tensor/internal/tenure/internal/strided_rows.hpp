@@ -15,6 +15,8 @@ struct Grid {
   std::int64_t columns = 1;
   /// The number of elements that one cell works on, as a measure of its cost.
   std::int64_t cell_size = 1;
+  /// Whether each cell streams whole vectors, so that a GPU gains nothing by giving a thread two.
+  bool is_vectors = false;
 };
 
 template <class T>
