@@ -15,6 +15,7 @@ endif()
 if(TENURE_HAS_CUDA AND TARGET tenure::loss)
   tenure_add_bench(losses.cpp tenure::loss ${TENURE_CUDART})
   target_sources(tenure_bench_losses PRIVATE floors.cu)
+  tenure_add_bench(linear_losses.cpp tenure::loss)
 endif()
 if(TARGET tenure::nn)
   find_package(nlohmann_json 3.10 CONFIG REQUIRED)
@@ -28,7 +29,7 @@ endif()
 
 # With these beside the programs, the build's bench/ and lib/ work wherever they are copied.
 foreach(file run step_sweep sweep tables big_tables chart cases.py programs.py
-             torch_allocator.py torch_graph.py torch_losses.py torch_steps.py
+             torch_allocator.py torch_graph.py torch_linear_losses.py torch_losses.py torch_steps.py
              cuda_stream.hpp pool_cases.hpp rmm_pool.cpp timing.hpp)
   configure_file(${file} ${file} COPYONLY)
 endforeach()

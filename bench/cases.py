@@ -101,6 +101,25 @@ class LossCase:
 
 
 @dataclass(frozen=True)
+class LinearLossCase:
+    """The name says the work; linear_losses.cpp says how."""
+
+    device: str = "cuda"
+    impls: tuple[str, ...] = ("tenure", "floor", "torch", "liger", "cce")
+
+    def time(self, name: str, impl: str) -> Timing:
+        if impl in ("tenure", "floor"):
+            return timings_from(program("linear_losses"), name)[self.impls.index(impl)]
+        package_folder("torch", "torch")
+        if impl == "liger":
+            package_folder("liger_kernel", "liger-kernel")
+        if impl == "cce":
+            package_folder("cut_cross_entropy", "cut-cross-entropy")
+        sizes = name.split(".")[1].split("x")
+        return fastest(timings_from(sys.executable, HERE / "torch_linear_losses.py", impl, *sizes))
+
+
+@dataclass(frozen=True)
 class StepCase:
     """One step of Adam, or inference, on a dense network with the batch on the device."""
 
@@ -245,7 +264,10 @@ STEP_CASES = {
 
 FIELD_WORKS = ("step", "step16k", "odd", "ordered", "fp32", "split", "eikonal", "infer", "kernel")
 
-CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase | FieldCase] = {
+LINEAR_SHAPES = ("8192x768x50257", "8192x2304x256000", "16384x4096x128256")
+
+Case = PoolCase | PairedCase | AllocatorCase | LossCase | LinearLossCase | StepCase | FieldCase
+CASES: dict[str, Case] = {
     "pool.pair": PoolCase("pair"),
     "pool.used": PoolCase("pair", "used"),
     "pool.random": PoolCase("random"),
@@ -284,6 +306,16 @@ CASES: dict[str, PoolCase | PairedCase | AllocatorCase | LossCase | StepCase | F
         f"ce.{size}.{form}": LossCase(impls=("tenure", "floor"))
         for size in ("f32.4194304x10", "f32.8192x32768", "bf16.8192x50257")
         for form in ("forward", "smoothed", "ignoring", "counting", "probabilities")
+    },
+    **{f"lce.{shape}": LinearLossCase() for shape in LINEAR_SHAPES},
+    **{
+        f"lce.{name}": LinearLossCase(impls=("tenure", "floor"))
+        for name in (
+            *(f"{shape}.lean" for shape in LINEAR_SHAPES),
+            *(f"{LINEAR_SHAPES[0]}.{form}" for form in ("ignoring", "frozen", "capped")),
+            "8001x767x50257",
+            "512x4096x128256",
+        )
     },
     **STEP_CASES,
     **{f"field.{grid}.{work}": FieldCase() for grid in ("image", "volume") for work in FIELD_WORKS},

@@ -106,7 +106,7 @@ endif()
 if(TARGET tenure::loss)
   tenure_add_tests(loss
     SOURCES array.cpp calls_test.cpp cross_entropy_case.cpp cross_entropy_test.cpp
-            elementwise_shapes_test.cpp elementwise_test.cpp
+            elementwise_shapes_test.cpp elementwise_test.cpp linear_case.cpp linear_test.cpp
     STATIC_SOURCES cross_entropy_shapes_test.cpp
     LIBRARIES tenure::loss)
   if(TENURE_HAS_CUDA AND NOT BUILD_SHARED_LIBS)
@@ -125,6 +125,7 @@ if(TARGET tenure::nn)
     SOURCES batch_norm_test.cpp checkpoint_test.cpp custom_test.cu dataset_test.cpp dropout_test.cpp
             embedding_test.cpp encoding_reference.cpp encodings_test.cpp fingerprint_test.cpp
             fold_test.cpp fused_test.cpp inputs_test.cpp
+            last_layer_test.cpp
             layer_reference.cpp layers_test.cpp model_test.cpp narrow_test.cpp optimizers_test.cpp
             plan_memory_test.cpp products_test.cpp ranks_test.cpp reference.cpp session_test.cpp
             split_step_test.cpp streaming_test.cpp subnormals_test.cpp tables_test.cpp training_test.cpp

@@ -124,9 +124,8 @@ void LossCall::add_result(Reduction reduction, const Shape& items) {
 
 // The view keeps the memory alive.
 TensorIn LossCall::allocate(const Shape& shape) const {
-  const MemoryPool pool = request_.workspace.scratch_.pool();
-  if (working_type_ == DType::float64) return Tensor<double>(pool, shape, request_.stream);
-  return Tensor<float>(pool, shape, request_.stream);
+  if (working_type_ == DType::float64) return Tensor<double>(pool(), shape, request_.stream);
+  return Tensor<float>(pool(), shape, request_.stream);
 }
 
 }  // namespace tenure::detail

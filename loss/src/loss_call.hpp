@@ -46,6 +46,10 @@ class LossCall {
   /// Adds an output of the predictions' shape and type, which may be the predictions.
   void writes_like_predictions(const char* name, const TensorIn& output);
 
+  /// Adds any other operand.
+  void uses(const char* name, const TensorIn& view, Access access) { add({name, &view, access}); }
+
+  [[nodiscard]] MemoryPool pool() const { return request_.workspace.scratch_.pool(); }
   /// Null unless the upstream gradient has a value for each item.
   [[nodiscard]] const TensorIn* item_upstream() const { return item_upstream_; }
   /// Null unless a loss is wanted for each item.

@@ -109,17 +109,26 @@ void multiply_widened(const Gemm& gemm, float* floats) {
   float* b = floats + (gemm.m * gemm.k);
   float* c = b + (gemm.k * gemm.n);
   Gemm wide = gemm;
+  if (gemm.device_alpha != nullptr) {
+    wide.alpha = *gemm.device_alpha;
+    wide.beta = *gemm.device_beta;
+  }
   wide.a = widen<T>(gemm.a, gemm.m, gemm.k, floats);
   wide.b = widen<T>(gemm.b, gemm.k, gemm.n, b);
   if (gemm.keeps_floats) {
     multiply<float>(wide);
     return;
   }
-  if (gemm.beta != 0) widen<T>({gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n, c);
+  if (wide.beta != 0) widen<T>({gemm.c, gemm.c_pitch, false}, gemm.m, gemm.n, c);
   wide.c = c;
   wide.c_pitch = gemm.n;
   multiply<float>(wide);
   for (std::int64_t row = 0; row < gemm.m; ++row) {
+    if (gemm.epilogue == Epilogue::shift) {
+      const auto* shifts = static_cast<const T*>(gemm.vector);
+      for (std::int64_t column = 0; column < gemm.n; ++column)
+        c[(row * gemm.n) + column] += shifts[column];
+    }
     std::transform(c + (row * gemm.n), c + ((row + 1) * gemm.n),
                    static_cast<T*>(gemm.c) + (row * gemm.c_pitch),
                    [](float value) { return T(value); });
@@ -161,7 +170,8 @@ class CpuGemmPlan final : public GemmPlan {
 }  // namespace
 
 std::unique_ptr<GemmPlan> plan_gemm_on_cpu(const Gemm& gemm) {
-  return gemm.epilogue == Epilogue::none ? std::make_unique<CpuGemmPlan>(gemm) : nullptr;
+  const bool is_known = gemm.epilogue == Epilogue::none || gemm.epilogue == Epilogue::shift;
+  return is_known ? std::make_unique<CpuGemmPlan>(gemm) : nullptr;
 }
 
 }  // namespace tenure::detail

@@ -57,6 +57,7 @@ cublasComputeType_t compute_type(Precision precision) {
 cublasLtEpilogue_t cuda_epilogue(Epilogue epilogue) {
   switch (epilogue) {
     case Epilogue::bias:
+    case Epilogue::shift:
       return CUBLASLT_EPILOGUE_BIAS;
     case Epilogue::relu:
       return CUBLASLT_EPILOGUE_RELU;
@@ -127,12 +128,14 @@ class CudaGemmPlan final : public GemmPlan {
 
   void launch(void* scratch, const Stream& stream) const override {
     const CurrentDevice current(device_);
-    const auto call = [&](auto alpha, auto beta) {
+    const auto call = [&](const auto& alpha, const auto& beta) {
       check(cublas_lt().matmul(handle_, &operation_, &alpha, gemm_.b.data, &b_, gemm_.a.data, &a_,
                                &beta, gemm_.c, &c_, gemm_.c, &c_, &choice_.algo, scratch,
                                scratch_bytes(), stream.native()));
     };
-    if (gemm_.type == DType::float64) {
+    if (gemm_.device_alpha != nullptr) {
+      call(*gemm_.device_alpha, *gemm_.device_beta);
+    } else if (gemm_.type == DType::float64) {
       call(gemm_.alpha, gemm_.beta);
     } else {
       call(static_cast<float>(gemm_.alpha), static_cast<float>(gemm_.beta));
@@ -149,8 +152,8 @@ class CudaGemmPlan final : public GemmPlan {
     const std::tuple key(device.index(), gemm.type, gemm.keeps_floats, gemm.precision, gemm.m,
                          gemm.n, gemm.k, gemm.a.pitch, gemm.a.transposed, gemm.b.pitch,
                          gemm.b.transposed, gemm.c_pitch, gemm.epilogue, gemm.may_use_scratch,
-                         alignment(gemm.a.data, 0), alignment(gemm.b.data, 0),
-                         alignment(gemm.c, 0));
+                         gemm.device_alpha != nullptr, alignment(gemm.a.data, 0),
+                         alignment(gemm.b.data, 0), alignment(gemm.c, 0));
     constexpr std::size_t kMostRemembered = 4096;
     static std::mutex mutex;
     static auto* const choices = new std::map<std::remove_const_t<decltype(key)>, Choice>;
@@ -176,6 +179,8 @@ class CudaGemmPlan final : public GemmPlan {
     set(CUBLASLT_MATMUL_DESC_TRANSA, gemm_.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, gemm_.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, cuda_epilogue(gemm_.epilogue));
+    if (gemm_.device_alpha != nullptr)
+      set(CUBLASLT_MATMUL_DESC_POINTER_MODE, CUBLASLT_POINTER_MODE_DEVICE);
     if (gemm_.vector != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm_.vector);
   }
 
@@ -241,7 +246,7 @@ std::unique_ptr<GemmPlan> plan_gemm_on_cuda(const Gemm& gemm, Device device) {
   const CurrentDevice current(device);
   auto plan = std::make_unique<CudaGemmPlan>(gemm, device);
   if (plan->borrow_algorithm() || plan->choose_algorithm()) return plan;
-  if (gemm.epilogue != Epilogue::none) return nullptr;
+  if (gemm.epilogue != Epilogue::none && gemm.epilogue != Epilogue::shift) return nullptr;
   if (gemm.type == DType::bfloat16 && !has_bf16_units(device)) {
     throw DeviceError(text("matmul: bfloat16 needs sm_80 or later, and ", device.name(), " is sm_",
                            capability_of(device), "; cast to half or float32"),

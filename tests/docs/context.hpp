@@ -34,6 +34,8 @@ __global__ void square(float* out, const float* in, std::size_t size);
 extern Tensor<float> logits, gradient, inputs, outputs, input_gradient, row_weights;
 extern Tensor<std::int64_t> labels;
 extern Tensor<float> ones, slopes, slope_gradient;
+extern Tensor<BFloat16> hidden, weights, hidden_gradient, weight_gradient;
+extern Tensor<float> log_probabilities, entropy, advantages, bonuses;
 extern std::vector<float> params;
 extern Model model;
 extern SessionOptions options;

@@ -78,7 +78,11 @@ struct Expected {
 
 /// The loss is -sum(t log softmax(z)), and its gradient softmax(z) sum(t) - t.
 void add_row(Expected& expected, const CrossEntropyCase& call, const Data& data, std::int64_t row) {
-  const auto logits = std::span(data.logits).subspan(row * call.classes, call.classes);
+  const auto given = std::span(data.logits).subspan(row * call.classes, call.classes);
+  std::vector<double> logits(call.classes);
+  std::ranges::transform(given, logits.begin(), [&](double z) {
+    return (call.soft_cap ? *call.soft_cap * std::tanh(z / *call.soft_cap) : z) / call.temperature;
+  });
   const std::int64_t top = std::ranges::max_element(logits) - logits.begin();
   long double others = 0;
   for (std::int64_t j = 0; j < call.classes; ++j) {
@@ -104,17 +108,26 @@ void add_row(Expected& expected, const CrossEntropyCase& call, const Data& data,
 
   const auto mass = static_cast<double>(std::accumulate(targets.begin(), targets.end(), 0.0L));
   const double factor = kScale * data.upstream[call.has_row_upstream ? row : 0];
-  long double loss = 0;
+  const double log_sum_exp = logits[top] + log_sum;
+  const double weight =
+      is_index(call.target_type) && !is_ignored ? data.weights[std::lround(data.targets[row])] : 1;
+  const double pull = is_ignored ? 0 : call.z_loss * weight * log_sum_exp;
+  long double loss = pull * log_sum_exp;
   for (std::int64_t j = 0; j < call.classes; ++j) {
     const double log_share = (logits[j] - logits[top]) - log_sum;
     expected.log_softmax.add(log_share, log_share);
     if (targets[j] != 0) loss -= targets[j] * log_share;
+    const double scale = factor / call.temperature;
+    const double slope = call.soft_cap ? std::pow(std::cosh(given[j] / *call.soft_cap), -2) : 1;
+    const double extra = 2 * pull * std::exp(log_share);
     if (targets[j] == mass) {  // However close to 0 this is, it must have all its digits.
-      const double derivative = factor * mass * std::expm1(log_share);
-      expected.gradient.add(derivative, derivative);
+      const double derivative = mass * std::expm1(log_share);
+      expected.gradient.add(scale * slope * (derivative + extra),
+                            scale * (std::abs(derivative) + std::abs(extra)));
     } else {
       const double share = mass * std::exp(log_share);
-      expected.gradient.add(factor * (share - targets[j]), factor * (share + targets[j]));
+      expected.gradient.add(scale * slope * (share - targets[j] + extra),
+                            scale * (share + targets[j] + std::abs(extra)));
     }
   }
   expected.losses.add(static_cast<double>(loss), static_cast<double>(loss));
@@ -139,7 +152,8 @@ std::string describe(const CrossEntropyCase& call) {
       call.ignores ? ", ignoring" : "", call.has_weights ? ", weighted" : "",
       call.masks ? ", masked" : "", call.has_row_upstream ? ", row upstream" : "",
       call.is_in_place ? ", in place" : "", call.has_extras ? ", extras" : "", ", layouts ",
-      call.logit_layout, call.target_layout, call.output_layout, ", seed ", call.seed);
+      call.logit_layout, call.target_layout, call.output_layout, ", seed ", call.seed, ", z-loss ",
+      call.z_loss, ", cap ", call.soft_cap.value_or(0), ", temperature ", call.temperature);
 }
 
 enum class Form : std::uint8_t { forward, backward, both };
@@ -197,6 +211,9 @@ class Checker {
                                         const CrossEntropyOutputs& outputs) const {
     LossWorkspace workspace(on_.pool, on_.stream);
     CrossEntropyOptions options{call_.reduction, call_.smoothing};
+    options.z_loss = call_.z_loss;
+    options.soft_cap = call_.soft_cap;
+    options.temperature = call_.temperature;
     if (call_.ignores) options.ignore_index = kIgnored;
     if (call_.has_weights) options.class_weights = weights_.view();
     const Upstream upstream{upstream_.view(), kScale};
@@ -244,6 +261,10 @@ CrossEntropyCase with_random_options(CrossEntropyCase call, Dice& dice) {
   call.target_layout = dice.layout();
   call.output_layout = dice.one_in(2) ? call.logit_layout : dice.layout();
   call.seed = static_cast<unsigned>(dice.below(1'000'000));
+  Dice more(call.seed + 1);
+  if (more.one_in(5)) call.z_loss = 0.01;
+  if (more.one_in(8)) call.soft_cap = 8;
+  if (more.one_in(8)) call.temperature = 2;
   return call;
 }
 

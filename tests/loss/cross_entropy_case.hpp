@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "array.hpp"
 
@@ -30,6 +31,10 @@ struct CrossEntropyCase {
   Layout target_layout;
   Layout output_layout;
   unsigned seed = 0;
+
+  double z_loss = 0;
+  std::optional<double> soft_cap;
+  double temperature = 1;
 };
 
 /// Chooses all but the shape and the type.

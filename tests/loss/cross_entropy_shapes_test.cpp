@@ -1,3 +1,5 @@
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "cross_entropy/plan.hpp"
@@ -15,6 +17,42 @@ DEVICE_TEST(random_calls_match_the_definition) {
     const std::int64_t rows = dice.up_to(2 + (60'000 / classes));
     check_case(*this, with_random_options({rows, classes, kFloatTypes[dice.below(4)]}, dice));
   }
+}
+
+DEVICE_TEST(each_short_length_matches_the_definition) {
+  Dice dice(2);
+  for (const DType type : {DType::bfloat16, DType::float16}) {
+    for (std::int64_t classes = 1; classes <= 17; ++classes) {
+      CrossEntropyCase call{3000, classes, type};
+      check_case(*this, call);
+      call.ignores = call.masks = true;
+      call.logit_layout = call.output_layout = dice.layout();
+      check_case(*this, call);
+    }
+  }
+}
+
+DEVICE_TEST(odd_short_rows_of_16_bits_spoil_only_themselves) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const float nan = std::nanf("");
+  Tensor<BFloat16> logits(pool, {8, 2}, stream);
+  cast(upload(*this, {8, 2},
+              {nan, 0, 0, nan, kInfinity, 0, -kInfinity, -kInfinity, 0, 0, nan, 0, 0, -kInfinity,
+               20, 0}),
+       logits, stream);
+  const auto labels = upload<std::int64_t>(*this, {8}, {0, 0, 0, 0, 2, 1, 0, 0});
+  LossWorkspace workspace(pool, stream);
+  const CrossEntropyOptions options{.reduction = Reduction::sum, .ignore_index = 1};
+  check_close(
+      cross_entropy(logits.slice(0, 5, 3), labels.slice(0, 5, 3), workspace, stream, options)
+              .read() /
+          2.061154e-9,
+      1, 1e-4);
+  cross_entropy_with_gradient(logits, labels, logits, workspace, stream, options);
+  std::vector<double> expected(10, nan);
+  expected.insert(expected.end(), {0, 0, 0, 0, -2.061154e-9, 2.061154e-9});
+  check_close(logits.read_to_vec(), expected, 1e-11);
+  check_throws([&] { workspace.check(); }, "row 4");
 }
 
 DEVICE_TEST(rows_far_apart_are_reached) {

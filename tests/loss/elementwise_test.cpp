@@ -134,6 +134,19 @@ DEVICE_TEST(a_long_mean_does_not_stall) {
   BOOST_CHECK_EQUAL(mean(ones, workspace, stream).read(), 1);
 }
 
+DEVICE_TEST(a_mean_of_the_largest_losses_does_not_overflow) {
+  LossWorkspace workspace(pool, stream);
+  const auto check_type = [&]<class T>(T /*zero*/) {
+    Tensor<T> huge(pool, {1001}, stream);
+    Tensor<T> zeros(pool, {1001}, stream);
+    fill(huge, T(0x1.8p63F), stream);
+    fill(zeros, T(0.0F), stream);
+    check_close(mse(huge, zeros, workspace, stream).read(), 0x1.2p127);
+  };
+  check_type(float{});
+  check_type(BFloat16{});
+}
+
 DEVICE_TEST(nothing_is_broadcast_and_nothing_has_no_mean) {
   const auto four = upload(*this, {4}, {1, 2, 3, 4});
   const Tensor<float> empty(pool, {0}, stream);

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <limits>
 
+#include "as_alone.hpp"
 #include "support/models.hpp"
 #include "support/tensors.hpp"
-#include "thread_ranks.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -1,10 +1,10 @@
 // The gradient of a grid's table, and the update of any table.
 #include <cmath>
 
+#include "as_alone.hpp"
 #include "layer_reference.hpp"
 #include "support/models.hpp"
 #include "support/tensors.hpp"
-#include "thread_ranks.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

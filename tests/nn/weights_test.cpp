@@ -1,9 +1,9 @@
 // Weights for rows and classes.
 #include <cmath>
 
+#include "as_alone.hpp"
 #include "support/models.hpp"
 #include "support/tensors.hpp"
-#include "thread_ranks.hpp"
 
 using namespace tenure;
 using namespace tenure::testing;

@@ -18,6 +18,7 @@
 
 #include <tenure/loss/cross_entropy.hpp>
 #include <tenure/loss/elementwise.hpp>
+#include <tenure/loss/linear_cross_entropy.hpp>
 #include <tenure/loss/reductions.hpp>
 #include <tenure/loss/workspace.hpp>
 #include <tenure/tensor.hpp>

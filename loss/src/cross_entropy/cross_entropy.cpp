@@ -1,10 +1,8 @@
 #include <tenure/internal/fail.hpp>
-#include <tenure/internal/label_smoothing.hpp>
 #include <tenure/internal/operands.hpp>
 #include <tenure/loss/cross_entropy.hpp>
 
-#include "job.hpp"
-#include "loss_call.hpp"
+#include "arguments.hpp"
 #include "queue.hpp"
 
 namespace tenure {
@@ -18,51 +16,13 @@ StridedMatrix matrix_of(const TensorIn& view) {
   return {region_of(view).data, view.stride(0), view.stride(1)};
 }
 
-StridedVector vector_of(const TensorIn& view) { return {region_of(view).data, view.stride(0)}; }
-
-void add_targets(CrossEntropyJob& job, LossCall& call, const TensorIn& targets,
-                 const CrossEntropyOptions& options) {
-  if (is_index(targets.dtype())) {
-    require_shape(kOperation, "the labels", targets, {job.rows});
-    job.labels = indices_of(targets);
-    if (options.reduction == Reduction::mean && (options.ignore_index || options.class_weights)) {
-      job.totals.counted_divisor = &job.totals.scratch->divisor;
-    }
-  } else {
-    if (targets.dtype() == DType::uint8)
-      fail(kOperation, "labels must be int32 or int64, not uint8");
-    call.require_float_targets();
-    require_shape(kOperation, "the class probabilities", targets, {job.rows, job.classes});
-    if (options.ignore_index) fail(kOperation, "an ignore index needs labels, not probabilities");
-    job.probability_type = targets.dtype();
-    job.probabilities = matrix_of(targets);
-  }
-
-  if (options.class_weights) {
-    call.reads("the class weights", *options.class_weights, {job.classes});
-    job.class_weights = vector_of(*options.class_weights);
-  }
-  job.ignores = options.ignore_index.has_value();
-  job.ignore_index = options.ignore_index.value_or(0);
-  require_label_smoothing(kOperation, options.label_smoothing);
-  job.kept = {1 - options.label_smoothing};
-  job.spread = {options.label_smoothing / static_cast<double>(job.classes)};
-}
-
-void add_outputs(CrossEntropyJob& job, LossCall& call, const CrossEntropyOutputs& outputs) {
-  if (const TensorIn* losses = call.item_losses()) job.row_losses = vector_of(*losses);
-  if (outputs.log_softmax) {
-    call.writes_like_predictions("the log-softmax", *outputs.log_softmax);
-    job.log_softmax = matrix_of(*outputs.log_softmax);
-  }
-  if (outputs.log_sum_exp) {
-    call.writes("the log-sum-exp", *outputs.log_sum_exp, {job.rows});
-    job.log_sum_exp = vector_of(*outputs.log_sum_exp);
-  }
-  if (outputs.correct) {
-    call.writes_one("the count of correct rows", *outputs.correct, DType::int64);
-    job.totals.correct = reinterpret_cast<std::int64_t*>(region_of(*outputs.correct).data);
-  }
+void add_probabilities(CrossEntropyJob& job, const LossCall& call, const TensorIn& targets) {
+  if (targets.dtype() == DType::uint8) fail(kOperation, "labels must be int32 or int64, not uint8");
+  call.require_float_targets();
+  require_shape(kOperation, "the class probabilities", targets, {job.rows, job.classes});
+  if (job.ignores) fail(kOperation, "an ignore index needs labels, not probabilities");
+  job.probability_type = targets.dtype();
+  job.probabilities = matrix_of(targets);
 }
 
 std::optional<Loss> run(const LossRequest& request, const CrossEntropyOptions& options,
@@ -77,12 +37,16 @@ std::optional<Loss> run(const LossRequest& request, const CrossEntropyOptions& o
   if (job.classes == 0) fail(kOperation, "the logits ", logits.shape(), " have no classes");
 
   LossCall call(request, options.reduction, {job.rows});
-  job.totals = call.totals();
-  job.common_upstream = call.common_upstream();
-  if (const TensorIn* upstream = call.item_upstream()) job.row_upstream = vector_of(*upstream);
+  add_common(job, call, request, options);
+  if (!is_index(request.targets->dtype())) add_probabilities(job, call, *request.targets);
+  job.wide_map = logit_map_of<double>(kOperation, options);
+  job.narrow_map = logit_map_of<float>(kOperation, options);
   if (request.gradient != nullptr) job.gradient = matrix_of(*request.gradient);
-  add_targets(job, call, *request.targets, options);
-  add_outputs(job, call, outputs);
+  if (outputs.log_softmax) {
+    call.writes_like_predictions("the log-softmax", *outputs.log_softmax);
+    job.log_softmax = matrix_of(*outputs.log_softmax);
+  }
+  add_row_outputs(job, call, outputs);
 
   const auto flag = state_of(request.workspace).use_on(request.stream);
   job.bad_label = flag.data();

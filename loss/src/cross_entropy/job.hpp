@@ -8,6 +8,7 @@
 #include <tenure/memory/stream.hpp>
 
 #include "float_types.hpp"
+#include "logit_map.hpp"
 #include "pack.hpp"
 #include "reduce/totals.hpp"
 
@@ -67,6 +68,9 @@ struct CrossEntropyJob {
   /// Label smoothing makes each target `kept * target + spread`.
   DualReal kept{1};
   DualReal spread{0};
+  DualReal z_loss{0};
+  LogitMap<double> wide_map;
+  LogitMap<float> narrow_map;
   CommonUpstream common_upstream;
   StridedVector row_upstream;
 
@@ -76,6 +80,15 @@ struct CrossEntropyJob {
   StridedVector log_sum_exp;
   Totals totals;
   BadIndex* bad_label = nullptr;
+
+  template <class Real>
+  [[nodiscard]] TENURE_INLINE const LogitMap<Real>& map() const {
+    if constexpr (std::is_same_v<Real, float>) {
+      return narrow_map;
+    } else {
+      return wide_map;
+    }
+  }
 
   /// A row's label, or 0 if the targets are probabilities.
   [[nodiscard]] TENURE_INLINE std::int64_t label(std::int64_t row) const {

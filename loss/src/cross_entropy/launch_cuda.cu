@@ -11,11 +11,12 @@ constexpr int kThreads = 256;
 constexpr int kLabelsPerThread = 8;
 constexpr std::int64_t kTile = std::int64_t{kThreads} * kLabelsPerThread;
 
+/// It goes from the last tile to the first, so that the main pass finds its first labels in L2.
 __global__ void __launch_bounds__(kThreads)
-    divisor_kernel(const __grid_constant__ CrossEntropyJob job, Totals totals) {
+    divisor_kernel(const __grid_constant__ CrossEntropyJob job, std::int64_t tiles, Totals totals) {
   Tally tally;
-  for (std::int64_t first = (blockIdx.x * kTile) + threadIdx.x; first < job.rows;
-       first += gridDim.x * kTile) {
+  for (std::int64_t tile = tiles - 1 - blockIdx.x; tile >= 0; tile -= gridDim.x) {
+    const std::int64_t first = (tile * kTile) + threadIdx.x;
     std::int64_t labels[kLabelsPerThread];
     TENURE_UNROLL
     for (std::int64_t k = 0; k < kLabelsPerThread; ++k) {
@@ -62,15 +63,17 @@ void run_on_cuda(const CrossEntropyJob& job, const Stream& stream) {
   const GpuLimits gpu = limits_of(stream.device());
   if (job.totals.counted_divisor != nullptr) {
     const Totals totals = job.divisor_totals();
-    launch_and_finalize(divisor_kernel, {blocks_for(divide_up(job.rows, kTile)), kThreads}, totals,
-                        stream.native(), job, totals);
+    const std::int64_t tiles = divide_up(job.rows, kTile);
+    // One block finalizes this many, with no fence.
+    const unsigned blocks = blocks_for(tiles, Scratch::kGroupSize);
+    launch_and_finalize(divisor_kernel, {blocks, kThreads}, totals, stream, job, tiles, totals);
   }
 
   const CrossEntropyPlan plan = plan_for(job, gpu);
   if (const auto* short_rows = std::get_if<ShortRowsPlan>(&plan)) {
-    launch_short_rows(job, *short_rows, stream.native());
+    launch_short_rows(job, *short_rows, stream);
   } else {
-    launch_long_rows(job, std::get<LongRowsPlan>(plan), gpu, stream.native());
+    launch_long_rows(job, std::get<LongRowsPlan>(plan), gpu, stream);
   }
 }
 

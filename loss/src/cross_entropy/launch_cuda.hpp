@@ -1,8 +1,6 @@
 // The two kernels of cross-entropy. Their device must be current.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include "plan.hpp"
 
 namespace tenure::detail {
@@ -11,9 +9,9 @@ namespace tenure::detail {
 /// For tests: makes later calls plan for a smaller GPU, on which little data reaches every plan.
 void assume_limits(Device device, const GpuLimits& gpu);
 
-void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, cudaStream_t stream);
+void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, const Stream& stream);
 void launch_long_rows(const CrossEntropyJob& job, const LongRowsPlan& plan, const GpuLimits& gpu,
-                      cudaStream_t stream);
+                      const Stream& stream);
 
 /// The largest cluster, in blocks, that the current device can run for long rows. `gpu.cluster` is
 /// not read.

@@ -203,7 +203,7 @@ void raise_limits(Kernel* kernel, const GpuLimits& gpu, int shared_bytes, int cl
 }  // namespace
 
 void launch_long_rows(const CrossEntropyJob& job, const LongRowsPlan& plan, const GpuLimits& gpu,
-                      cudaStream_t stream) {
+                      const Stream& stream) {
   const std::int64_t rows_per_launch = Scratch::kPartials / plan.cluster;
   const auto blocks_from = [&](std::int64_t first_row) {
     return static_cast<unsigned>(std::min(rows_per_launch, job.rows - first_row) * plan.cluster);

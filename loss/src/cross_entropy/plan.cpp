@@ -68,7 +68,8 @@ std::int64_t pitch_for(const CrossEntropyJob& job, const ColumnBytes& column, st
   const std::int64_t pack = kVectorBytes / column.logits;
   if (job.classes % pack != 0 && job.logits.pitch == job.classes) return job.classes;
   const std::int64_t vectors = divide_up(job.classes, pack);
-  if (lanes * kVectorBytes >= kLineBytes) return vectors * pack;
+  // Rows of two vectors lose less to conflicts than they would by being copied one by one.
+  if (lanes * kVectorBytes >= kLineBytes || vectors == 2) return vectors * pack;
   return (divide_up(vectors, lanes) | 1) * lanes * pack;
 }
 

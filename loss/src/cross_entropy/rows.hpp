@@ -21,7 +21,7 @@ namespace tenure::detail {
 enum class RowFeatures : std::uint8_t {
   plain,   ///< Labels with an ignore index, a sum or mean, and a common upstream gradient.
   labels,  ///< Every option that needs no further array along the row.
-  all,     ///< Also probabilities, the log-softmax, and class weights with smoothing.
+  all,     ///< Also probabilities, the log-softmax, a `LogitMap`, and weights with smoothing.
 };
 
 /// `T` is the type of the logits, and `P` that of the probabilities.
@@ -58,18 +58,22 @@ class CrossEntropyRows {
     Real rest;
     Real log_sum;
     Real mass;
+    /// The z-loss's derivative by the log-sum-exp.
+    Real pull;
     Real scale;
     Real loss;
     Real label_derivative;
     bool is_ignored;
 
     [[nodiscard]] TENURE_INLINE Real derivative(Real logit, Real target) const {
-      return cross_entropy_derivative(quick_exp(logit - max), target, mass, rest, scale);
+      const Real power = quick_exp(logit - max);
+      const Real plain = cross_entropy_derivative(power, target, mass, rest, scale);
+      return kIsPlain ? plain : plain + ((scale * pull) * power);
     }
     /// The derivative is also `share(logit) - offset(target)`. That is faster, and as accurate
     /// unless the two nearly cancel.
     [[nodiscard]] TENURE_INLINE Real share(Real logit) const {
-      return (scale * mass) * quick_exp(logit - max);
+      return (scale * (kIsPlain ? mass : mass + pull)) * quick_exp(logit - max);
     }
     [[nodiscard]] TENURE_INLINE Real offset(Real target) const {
       return scale * (1 + rest) * target;
@@ -83,7 +87,8 @@ class CrossEntropyRows {
         factor_(job.common_upstream.factor<Real>(job.totals)),
         has_probabilities_(kHasAll && job.probabilities),
         weighs_classes_(kHasAll && job.class_weights && (job.probabilities || spread_ != 0)),
-        writes_log_softmax_(kHasAll && job.log_softmax) {}
+        writes_log_softmax_(kHasAll && job.log_softmax),
+        maps_(kHasAll && !job.narrow_map.is_identity()) {}
 
   [[nodiscard]] TENURE_INLINE bool has_probabilities() const { return has_probabilities_; }
   [[nodiscard]] TENURE_INLINE bool writes_log_softmax() const { return writes_log_softmax_; }
@@ -105,7 +110,7 @@ class CrossEntropyRows {
     } else {
       int top = -1;  // The start of the first pack that holds the largest logit.
       split.for_each([&]<int N>(Width<N>, int at) {
-        const auto logits = piece.logits.template load<N>(at);
+        const auto logits = logits_at<N>(piece, at);
         const Real before = sums.max;
         sums.add(logits);
         // Single elements come after the packs, but those of the head lie before them.
@@ -118,7 +123,7 @@ class CrossEntropyRows {
       if (top < 0 && sums.rest >= 0)
         top = 0;  // The largest is the lowest float, where `max` began.
       if (counts() && top >= 0) {
-        while (piece.logits[top] != sums.max) ++top;
+        while (mapped(piece.logits[top]) != sums.max) ++top;
         sums.predicted = piece.first + top;
       }
     }
@@ -148,9 +153,17 @@ class CrossEntropyRows {
       if (job_.class_weights && label.is_class) weight = class_weights()[label.value];
       const Real own = kept_ * weight;
       solution.mass = own + sums.mass;
+      const Real logit = mapped(label.logit);
       solution.loss =
-          weighted(own, sums.max - label.logit) + sums.gaps + (solution.mass * solution.log_sum);
-      solution.label_derivative = solution.derivative(label.logit, own + (spread_ * weight));
+          weighted(own, sums.max - logit) + sums.gaps + (solution.mass * solution.log_sum);
+      if (const Real z_loss = job_.z_loss.as<Real>(); z_loss != 0) {
+        const Real log_sum_exp = sums.max + solution.log_sum;
+        const Real pull = z_loss * (has_probabilities() ? 1 : weight) * log_sum_exp;
+        solution.loss += pull * log_sum_exp;
+        solution.pull = 2 * pull;
+      }
+      solution.label_derivative =
+          slope(logit) * solution.derivative(logit, own + (spread_ * weight));
       if (solution.is_ignored) solution.label_derivative = 0;
     }
     if (label.is_ignored) solution.loss = 0;
@@ -180,7 +193,7 @@ class CrossEntropyRows {
     if (!solution.is_ignored || writes_log_softmax()) {
       split.for_each([&]<int N>(Width<N>, int at) {
         using Values = Pack<Real, N>;
-        const Values logits = piece.logits.template load<N>(at);
+        const Values logits = logits_at<N>(piece, at);
         if (writes_log_softmax()) {
           piece.log_softmax.store(
               at, Values::of([&](int k) { return (logits[k] - solution.max) - solution.log_sum; }));
@@ -193,18 +206,43 @@ class CrossEntropyRows {
     }
   }
 
+  /// Does all but report a bad label, for a plain row of `N` classes: in registers, with no branch.
+  /// The gradient overwrites the logits. Returns false for such a label.
+  template <int N>
+  TENURE_INLINE bool run_whole(const Strip<T>& row, std::int64_t label, Tally& tally) const {
+    using Values = Pack<Real, N>;
+    const bool is_ignored = job_.is_ignored(label);
+    const bool is_class = static_cast<std::uint64_t>(label) < N;
+    const int column = is_class ? static_cast<int>(label) : 0;
+    const Values logits = row.template load<N>(0);
+    Sums sums{logits.max(logits[0]), is_class ? 0 : std::numeric_limits<Real>::quiet_NaN()};
+    const Values powers = Values::of([&](int k) { return quick_exp(logits[k] - sums.max); });
+    Real top = 0;
+    TENURE_UNROLL
+    for (int k = 0; k < N; ++k) {
+      sums.rest += smaller(top, powers[k]);
+      top = larger(top, powers[k]);
+    }
+    const Solution solution = solve(0, {column, is_ignored, true, row[column]}, sums);
+    row.store(0, Values::of([&](int k) { return is_ignored ? 0 : solution.scale * powers[k]; }));
+    row.set(column, is_ignored ? 0 : solution.label_derivative);
+    tally.loss += solution.loss;
+    return is_class || is_ignored;
+  }
+
   /// Calls `pass(rows, piece)`. For the usual options and an aligned piece, it passes copies whose
   /// flags are constants, so that the compiler makes a loop without branches.
   template <class Pass>
   TENURE_INLINE decltype(auto) specialised(const Piece& piece, const Pass& pass) const {
-    const bool is_usual = has_probabilities_ == kHasAll && !weighs_classes_ && !writes_log_softmax_;
+    const bool is_usual =
+        has_probabilities_ == kHasAll && !weighs_classes_ && !writes_log_softmax_ && !maps_;
     if (!is_usual || !piece.logits.is_packed || !piece.gradient.is_packed ||
         (kHasAll && !piece.probabilities.is_packed)) {
       return pass(*this, piece);
     }
     CrossEntropyRows usual = *this;
     usual.has_probabilities_ = kHasAll;
-    usual.weighs_classes_ = usual.writes_log_softmax_ = false;
+    usual.weighs_classes_ = usual.writes_log_softmax_ = usual.maps_ = false;
     Piece packed = piece;
     packed.logits.is_packed = packed.probabilities.is_packed = packed.gradient.is_packed = true;
     return pass(usual, packed);
@@ -217,6 +255,19 @@ class CrossEntropyRows {
   [[nodiscard]] TENURE_INLINE bool counts() const { return job_.totals.correct != nullptr; }
   [[nodiscard]] TENURE_INLINE Strip<const Real> class_weights() const {
     return job_.class_weights.as<const Real>();
+  }
+
+  [[nodiscard]] TENURE_INLINE Real mapped(Real logit) const {
+    return kHasAll && maps_ ? job_.map<Real>()(logit) : logit;
+  }
+  [[nodiscard]] TENURE_INLINE Real slope(Real mapped) const {
+    return kHasAll && maps_ ? job_.map<Real>().slope(mapped) : 1;
+  }
+  template <int N>
+  [[nodiscard]] TENURE_INLINE Pack<Real, N> logits_at(const Piece& piece, int at) const {
+    const auto given = piece.logits.template load<N>(at);
+    if (!kHasAll || !maps_) return given;
+    return Pack<Real, N>::of([&](int k) { return job_.map<Real>()(given[k]); });
   }
 
   /// Loads a pack of probabilities, or gives zeros if the targets are labels.
@@ -244,7 +295,9 @@ class CrossEntropyRows {
     using Values = Pack<Real, N>;
     if constexpr (kHasAll) {
       const Values shares = targets(probabilities<N>(piece, at), piece.first + at);
-      return Values::of([&](int k) { return solution.derivative(logits[k], shares[k]); });
+      const auto plain =
+          Values::of([&](int k) { return solution.derivative(logits[k], shares[k]); });
+      return maps_ ? Values::of([&](int k) { return slope(logits[k]) * plain[k]; }) : plain;
     } else {
       const Real offset = kIsPlain ? Real{0} : solution.offset(spread_);
       return Values::of([&](int k) { return solution.share(logits[k]) - offset; });
@@ -266,15 +319,17 @@ class CrossEntropyRows {
   bool has_probabilities_;
   bool weighs_classes_;
   bool writes_log_softmax_;
+  bool maps_;
 };
 
 /// Calls `visitor` with the `std::type_identity` of the leanest `CrossEntropyRows` for a job.
 template <class Visitor>
 void visit_rows(const CrossEntropyJob& job, const Visitor& visitor) {
-  const bool needs_all =
-      job.probabilities || job.log_softmax || (job.class_weights && job.spread.wide != 0);
-  const bool is_plain = job.spread.wide == 0 && !job.class_weights && !job.row_upstream &&
-                        !job.row_losses && !job.log_sum_exp && job.totals.correct == nullptr;
+  const bool needs_all = job.probabilities || job.log_softmax || !job.narrow_map.is_identity() ||
+                         (job.class_weights && job.spread.wide != 0);
+  const bool is_plain = job.spread.wide == 0 && job.z_loss.wide == 0 && !job.class_weights &&
+                        !job.row_upstream && !job.row_losses && !job.log_sum_exp &&
+                        job.totals.correct == nullptr;
   visit_float_pair(job.logit_type, job.probability_type, [&]<class T, class P>(T, P) {
     using enum RowFeatures;
     // Doubles are bound by their exponentials, and would gain nothing.

@@ -78,10 +78,42 @@ class ShortRows {
       }
     };
     // Vector accesses need every row aligned: unaligned heads of different lengths would diverge.
-    if (logits_.phase == 0 && plan_.pitch % kPackSize<T> == 0) {
+    const bool is_packed = logits_.phase == 0 && plan_.pitch % kPackSize<T> == 0;
+    // Up to this length, a loop over a row of 16-bit logits would take longer than moving it.
+    constexpr int kLongestWhole = Rows::kIsPlain && sizeof(T) == 2 ? 16 : 0;
+    if (run_whole<kLongestWhole>(labels, is_packed, tally)) return;
+    if (is_packed) {
       run_rows(true);
     } else {
       run_rows(false);
+    }
+  }
+
+  /// Runs the rows by code for their length, if that is from 2 to `N`.
+  template <int N>
+  __device__ __forceinline__ bool run_whole(const Indices& labels, bool is_packed,
+                                            Tally& tally) const {
+    if constexpr (N < 2) {
+      return false;
+    } else {
+      if (logits_.columns != N) return run_whole<N - 1>(labels, is_packed, tally);
+      const auto own = static_cast<int>(threadIdx.x);
+      bool has_bad_label = false;
+      TENURE_NO_UNROLL
+      for (int row = own; row < count_; row += kThreads) {
+        has_bad_label |=
+            !rows_.template run_whole<N>({logits_.row(row), 1, is_packed}, labels[row], tally);
+      }
+      if (has_bad_label) report_bad_labels(labels);
+      return true;
+    }
+  }
+
+  __device__ __forceinline__ void report_bad_labels(const Indices& labels) const {
+    TENURE_NO_UNROLL
+    for (int row = static_cast<int>(threadIdx.x); row < count_; row += kThreads) {
+      if (!job_.is_ignored(labels[row]))
+        check_index(labels[row], job_.classes, first_row_ + row, job_.bad_label);
     }
   }
 
@@ -162,9 +194,10 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan, cudaStream_t stream) {
-  const LaunchShape shape{blocks_for(divide_up(job.rows, plan.tile_rows)), kThreads,
-                          plan.shared.bytes};
+void launch_short_rows(const CrossEntropyJob& job, const ShortRowsPlan& plan,
+                       const Stream& stream) {
+  const LossLaunch shape{blocks_for(divide_up(job.rows, plan.tile_rows)), kThreads,
+                         plan.shared.bytes};
   visit_rows(job, [&]<class Rows>(std::type_identity<Rows>) {
     launch_and_finalize(
         plan.lanes == 1 ? short_rows_kernel<Rows, true> : short_rows_kernel<Rows, false>, shape,

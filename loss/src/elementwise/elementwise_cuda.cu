@@ -114,13 +114,13 @@ void run_on_cuda(const ElementwiseJob& job, const Stream& stream) {
       constexpr int kTile = kThreads * kPacksPerThread * kPackSize<typename Run::Prediction>;
       launch_and_finalize(packed_kernel<Run>,
                           {blocks_for(divide_up(job.grid.columns, kTile)), kThreads}, job.totals,
-                          stream.native(), job, *head);
+                          stream, job, *head);
     } else {
       const Segments segments = segments_for(job.grid, kPackSize<typename Run::Prediction>);
       const std::int64_t tiles =
           divide_up(job.grid.rows * segments.per_row, kThreads / segments.lanes);
-      launch_and_finalize(strided_kernel<Run>, {blocks_for(tiles), kThreads}, job.totals,
-                          stream.native(), job, segments);
+      launch_and_finalize(strided_kernel<Run>, {blocks_for(tiles), kThreads}, job.totals, stream,
+                          job, segments);
     }
   });
 }

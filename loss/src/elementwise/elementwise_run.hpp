@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include <tenure/internal/loss_formulas.hpp>
@@ -75,7 +76,10 @@ class ElementRun {
     // The other losses are never negative, so a few of them can be added in the working type.
     if constexpr (Formula::kInputs == 1)
       return Pack<double, N>::of([&](int k) { return losses[k]; }).sum();
-    return losses.sum();
+    const Real sum = losses.sum();
+    if (sum <= std::numeric_limits<Real>::max()) return sum;
+    // Their mean does not overflow.
+    return double{N} * Values::of([&](int k) { return losses[k] * (Real{1} / N); }).sum();
   }
 
   template <int N>

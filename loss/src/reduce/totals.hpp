@@ -32,6 +32,7 @@ struct Divisor {
 struct Scratch {
   static constexpr int kPartials = 1 << 16;
   static constexpr int kGroups = 64;
+  static constexpr int kGroupSize = kPartials / kGroups;
 
   /// One partial sum for each block of a loss kernel.
   Tally partials[kPartials];

@@ -1,14 +1,17 @@
+#include <tenure/internal/early_launch.cuh>
+
 #include "totals_cuda.cuh"
 
 namespace tenure::detail {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr unsigned kGroupSize = Scratch::kPartials / Scratch::kGroups;
+constexpr unsigned kGroupSize = Scratch::kGroupSize;
 static_assert(Scratch::kGroups <= kThreads);
 
 /// Each block adds up a group of partials, and the one that finishes last adds up the groups.
 __global__ void __launch_bounds__(kThreads) finalize_kernel(unsigned count, Totals totals) {
+  await_earlier_kernel();
   Scratch& scratch = *totals.scratch;
   Tally tally;
   TENURE_UNROLL
@@ -34,10 +37,10 @@ __global__ void __launch_bounds__(kThreads) finalize_kernel(unsigned count, Tota
 
 }  // namespace
 
-void launch_finalize(unsigned count, const Totals& totals, cudaStream_t stream) {
+void launch_finalize(unsigned count, const Totals& totals, const Stream& stream) {
   if (count == 1 || !totals.are_wanted()) return;
-  launch_kernel(finalize_kernel, {std::max(divide_up(count, kGroupSize), 1U), kThreads}, stream,
-                count, totals);
+  launch_early(finalize_kernel, {std::max(divide_up(count, kGroupSize), 1U), kThreads}, stream,
+               count, totals);
 }
 
 }  // namespace tenure::detail

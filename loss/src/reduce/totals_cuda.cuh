@@ -9,6 +9,7 @@
 
 #include <tenure/internal/cuda_call.hpp>
 #include <tenure/internal/round_up.hpp>
+#include <tenure/memory/stream.hpp>
 
 #include "totals.hpp"
 
@@ -45,16 +46,16 @@ __device__ void reduce_and_store_partial(const Tally& own, const Totals& totals)
 }
 
 /// Queues the kernel that finalizes the loss from the partials of `count` blocks.
-void launch_finalize(unsigned count, const Totals& totals, cudaStream_t stream);
+void launch_finalize(unsigned count, const Totals& totals, const Stream& stream);
 
 /// The grid size for a grid-stride loop over `tiles` tiles. More blocks shorten the last wave, in
 /// which the GPU is partly idle.
-inline unsigned blocks_for(std::int64_t tiles) {
+inline unsigned blocks_for(std::int64_t tiles, int most = Scratch::kPartials) {
   if (tiles <= 1) return 1;
-  return static_cast<unsigned>(divide_up(tiles, divide_up(tiles, Scratch::kPartials)));
+  return static_cast<unsigned>(divide_up(tiles, divide_up(tiles, most)));
 }
 
-struct LaunchShape {
+struct LossLaunch {
   unsigned blocks;
   int threads;
   int shared_bytes = 0;
@@ -62,14 +63,14 @@ struct LaunchShape {
 };
 
 template <class... Parameters>
-void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, cudaStream_t stream,
+void launch_kernel(void (*kernel)(Parameters...), const LossLaunch& shape, const Stream& stream,
                    const std::type_identity_t<Parameters>&... arguments) {
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
   const cudaLaunchConfig_t launch{dim3(shape.blocks),
                                   dim3(shape.threads),
                                   static_cast<std::size_t>(shape.shared_bytes),
-                                  stream,
+                                  stream.native(),
                                   &cluster,
                                   shape.cluster > 1 ? 1U : 0U};
   check_cuda(cudaLaunchKernelEx(&launch, kernel, arguments...), "launch a loss");
@@ -77,8 +78,8 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, cuda
 
 /// Queues a kernel that stores partial sums, and then the one that finalizes the loss.
 template <class Kernel, class... Arguments>
-void launch_and_finalize(Kernel kernel, const LaunchShape& shape, const Totals& totals,
-                         cudaStream_t stream, const Arguments&... arguments) {
+void launch_and_finalize(Kernel kernel, const LossLaunch& shape, const Totals& totals,
+                         const Stream& stream, const Arguments&... arguments) {
   launch_kernel(kernel, shape, stream, arguments...);
   launch_finalize(shape.blocks, totals, stream);
 }

@@ -3,6 +3,7 @@
 #include <tenure/internal/real.hpp>
 #include <tenure/tensor/operations.hpp>
 
+#include "last_layer_loss.hpp"
 #include "layers/stack.hpp"
 #include "narrow/launches.hpp"
 
@@ -10,13 +11,17 @@ namespace tenure::detail {
 
 GeneralPlan::GeneralPlan(DeviceModel& device_model, const PlanKey& key,
                          std::shared_ptr<PlanFamily> family, Path layers)
-    : Plan(device_model, key, std::move(family)), program_(device_model.context, forward_memory()) {
+    : Plan(device_model, key, std::move(family)),
+      program_(device_model.context, forward_memory()),
+      fuses_last_layer_(layers == Path::general && fuses_last_layer(device_model, key)) {
   add_forward(layers);
   if (key.purpose != Purpose::evaluate && key.purpose != Purpose::step) return;
   staged_.allocate_targets(program_, device_model, key, trace_.outputs.matrix.rows,
                            key.has_labels && device_model.objective_traits.is_softmax);
   loss_ = program_.allocate<float>({1});
-  if (trains()) {
+  if (fuses_last_layer_) {
+    add_training_with_last_layer();
+  } else if (trains()) {
     add_training();
   } else {
     add_evaluation();
@@ -44,7 +49,14 @@ void GeneralPlan::add_forward(Path layers) {
                     .may_hide_nan = key().purpose == Purpose::step};
   if (trains() && device_model().has_dropout)
     recorder.key = add_random_key(program_, state_, key().shard);
-  trace_ = Root::record(root, recorder, {.inputs = {staged_.inputs}});
+  if (!fuses_last_layer_) {
+    trace_ = Root::record(root, recorder, {.inputs = {staged_.inputs}});
+    return;
+  }
+  Stack before_last = root;
+  before_last.children.back() = Identity{};
+  trace_ = Root::record(before_last, recorder,
+                        {.inputs = {staged_.inputs}, .output_type = program_.operand_type()});
 }
 
 void GeneralPlan::add_loss_of_outputs(const Matrix& gradient) {
@@ -85,6 +97,16 @@ void GeneralPlan::add_training() {
   model.updater.value().add_step(program_, {loss_.value().get(), rows, terms.has_value()}, [&] {
     trace_.backward({.program = program_, .weight = static_cast<double>(rows)}, gradient);
     if (terms) add_sum_of_terms(program_, *terms, model.workspace, loss_.value());
+  });
+}
+
+void GeneralPlan::add_training_with_last_layer() {
+  const std::int64_t rows = key().shard.counts ? trace_.outputs.matrix.rows : 0;
+  device_model().updater.value().add_step(program_, {loss_.value().get(), rows, true}, [&] {
+    const Matrix gradient = add_last_layer_loss(program_, device_model(), trace_.outputs,
+                                                staged_.target_view.value(), loss_.value());
+    if (gradient)
+      trace_.backward({.program = program_, .weight = static_cast<double>(rows)}, gradient);
   });
 }
 

@@ -37,9 +37,12 @@ class GeneralPlan final : public Plan {
   void add_loss_of_outputs(const Matrix& gradient);
   void add_evaluation();
   void add_training();
+  void add_training_with_last_layer();
   Backward& backward_for(bool reaches_inputs, bool accumulates);
 
   Program program_;
+  /// If so, the trace ends before the last layer.
+  bool fuses_last_layer_;
   StagedBatch staged_;
   Trace trace_;
   /// Null unless the plan trains.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tenure/memory.hpp>
+#include <tenure/tensor/communicator.hpp>
 #include <tenure/tensor/dtype.hpp>
 #include <tenure/tensor/half.hpp>
 #include <tenure/tensor/index_check.hpp>

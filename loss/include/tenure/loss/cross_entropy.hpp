@@ -22,6 +22,12 @@ struct CrossEntropyOptions {
   std::optional<std::int64_t> ignore_index;
   /// A non-negative weight for each class's term of the loss, with the shape [classes].
   std::optional<TensorIn> class_weights;
+  /// Adds this times the square of a row's log-sum-exp to its loss, times its label's class weight.
+  double z_loss = 0;
+  /// First, each logit z becomes `soft_cap * tanh(z / soft_cap)`, and then it is divided by the
+  /// temperature. The outputs are those of the results.
+  std::optional<double> soft_cap;
+  double temperature = 1;
 };
 
 /// The caller's own memory for results. All that are given are written in the same pass.
@@ -45,7 +51,7 @@ TENURE_API Loss cross_entropy(const TensorIn& logits, const TensorIn& targets,
                               const CrossEntropyOutputs& outputs = {});
 
 /// Writes the gradient alone. `logits` may be their saved log-softmax instead, which has the same
-/// softmax.
+/// softmax, unless there is a z-loss, a soft cap or a temperature.
 TENURE_API void cross_entropy_backward(const TensorIn& logits, const TensorIn& targets,
                                        const Upstream& upstream, const TensorOut& gradient,
                                        LossWorkspace& workspace, const Stream& stream,

@@ -23,6 +23,8 @@ enum class Epilogue : std::uint8_t {
   bias_relu,
   /// Writes the m row sums of A to `vector`: the bias gradient.
   sum_a,
+  /// As `bias`, for a 16-bit C. Every back end has it, and rounds only the sum.
+  shift,
 };
 
 /// The size that is a batch's rows. GEMMs that differ a little in it share an algorithm, since
@@ -51,6 +53,9 @@ struct Gemm {
   std::int64_t c_pitch = 0;
   double alpha = 1;
   double beta = 0;
+  /// For 16-bit operands. Unless null, they replace `alpha` and `beta`, and are read on the device.
+  const float* device_alpha = nullptr;
+  const float* device_beta = nullptr;
   Epilogue epilogue = Epilogue::none;
   void* vector = nullptr;
   BatchSide batch_side = BatchSide::none;

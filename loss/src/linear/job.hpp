@@ -1,0 +1,72 @@
+// The validated arguments of a linear cross-entropy.
+//
+// The rows that are not ignored move up into *slots*. A *tile* holds the logits of a *block* of
+// slots and a *slab* of classes, with a row for each class, so that any count of classes is
+// aligned.
+#pragma once
+
+#include <cstdint>
+
+#include <tenure/internal/bad_index.hpp>
+#include <tenure/tensor/communicator.hpp>
+
+#include "any_matrix.hpp"
+#include "cross_entropy/job.hpp"
+#include "cross_entropy/logit_map.hpp"
+
+namespace tenure::detail {
+
+/// What the kernels need of the arguments. An absent one has null data.
+struct LinearOperands {
+  std::int64_t rows;
+  std::int64_t width;
+  /// This rank's, and the number of its first among all.
+  std::int64_t classes;
+  std::int64_t first_class = 0;
+
+  AnyMatrix hidden;
+  AnyMatrix weights;
+  AnyMatrix bias;
+  /// As for plain cross-entropy on all ranks' classes, but with no logits.
+  CrossEntropyJob loss;
+  LogitMap<float> map;
+
+  StridedVector log_probability_upstream;
+  StridedVector entropy_upstream;
+  StridedVector log_probabilities;
+  StridedVector entropy;
+
+  [[nodiscard]] TENURE_INLINE float class_weight(std::int64_t among_all) const {
+    return loss.class_weights ? loss.class_weights.as<const float>()[among_all] : 1;
+  }
+  [[nodiscard]] TENURE_INLINE bool needs_entropy() const { return entropy || entropy_upstream; }
+  /// Whether the passes over a tile need more than a plain softmax.
+  [[nodiscard]] bool needs_all() const {
+    return map.caps() || loss.spread.wide != 0 || needs_entropy() || loss.totals.correct != nullptr;
+  }
+};
+
+struct LinearJob : LinearOperands {
+  AnyMatrix hidden_gradient;
+  AnyMatrix weight_gradient;
+  AnyMatrix bias_gradient;
+  bool accumulates = false;
+
+  Precision precision = Precision::fp32;
+  std::size_t scratch_limit = 0;
+  bool skips_ignored_rows = false;
+  /// Null without a split.
+  Communicator* communicator = nullptr;
+  /// Those of the rank that has the most.
+  std::int64_t most_classes = 0;
+
+  [[nodiscard]] bool has_gradients() const {
+    return hidden_gradient || weight_gradient || bias_gradient;
+  }
+  [[nodiscard]] int ranks() const { return communicator != nullptr ? communicator->size() : 1; }
+};
+
+/// Queues it all. The caller holds the arguments' leases.
+void queue_linear(const LinearJob& job, const MemoryPool& pool, const Stream& stream);
+
+}  // namespace tenure::detail
