@@ -11,6 +11,7 @@ if(TENURE_HAS_CUDA)
   tenure_use_cccl(tenure_bench_pools)
   tenure_add_bench(copies.cu tenure::memory)
   tenure_add_bench(launches.cu tenure::memory)
+  tenure_add_bench(residency.cu tenure::memory)
 endif()
 if(TENURE_HAS_CUDA AND TARGET tenure::loss)
   tenure_add_bench(losses.cpp tenure::loss ${TENURE_CUDART})
@@ -30,6 +31,6 @@ endif()
 # With these beside the programs, the build's bench/ and lib/ work wherever they are copied.
 foreach(file run step_sweep sweep tables big_tables chart cases.py programs.py
              torch_allocator.py torch_graph.py torch_linear_losses.py torch_losses.py torch_steps.py
-             cuda_stream.hpp pool_cases.hpp rmm_pool.cpp timing.hpp)
+             cuda_stream.hpp pool_cases.hpp pool_replay.hpp rmm_pool.cpp timing.hpp)
   configure_file(${file} ${file} COPYONLY)
 endforeach()

@@ -281,6 +281,12 @@ CASES: dict[str, Case] = {
     "pool.growing": PoolCase("growing", impls=("tenure", "cuda_async")),
     "pool.growing.large": PoolCase("growing_large", impls=("tenure", "cuda_async")),
     "pool.holes": PoolCase("holes", impls=("tenure",)),
+    "pool.traced": PoolCase("pair", "traced", impls=("tenure",)),
+    "pool.traced.threads": PoolCase("threads", "traced", impls=("tenure",)),
+    **{
+        f"pool.{form}": PairedCase("residency")
+        for form in ("sleep", "sleep.small", "spill", "spill.small", "spill.reading")
+    },
     **{
         f"launch.{form}": PairedCase("launches")
         for form in ("own", "own.slices", "borrowed", "borrowed.slices", "captured")

@@ -20,6 +20,7 @@
 #include <utility>
 
 #include "cuda_stream.hpp"
+#include "pool_replay.hpp"
 #include "timing.hpp"
 
 namespace bench {
@@ -220,6 +221,8 @@ void time_pattern(std::string_view name, Allocator&& allocator) {
     time_growing(allocator, 300, 3 * kMiB, 3 * kMiB);
   } else if (name == "holes") {
     time_holes(allocator);
+  } else if (constexpr std::string_view kReplay = "replay:"; name.starts_with(kReplay)) {
+    time_replay(allocator, std::string(name.substr(kReplay.size())));
   } else {
     throw std::invalid_argument("there is no such pattern");
   }

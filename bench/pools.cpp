@@ -1,6 +1,6 @@
 // Times Tenure's pool and cudaMallocAsync for bench/run.
 //
-// usage: pools PATTERN owner|used|borrowed_used|raw|resource|cuda_async
+// usage: pools PATTERN owner|traced|used|borrowed_used|raw|resource|cuda_async
 #define LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE
 #include <tenure/memory/cccl.hpp>
 
@@ -96,6 +96,11 @@ int main(int argc, char** argv) try {
   const std::string_view way = argv[2];
   if (way == "owner") {
     time_pattern(pattern, OwnerAllocator<Own, false>());
+  } else if (way == "traced") {
+    OwnerAllocator<Own, false> traced;
+    traced.pool.start_trace();
+    const tenure::MemoryTag tag("benchmark");
+    time_pattern(pattern, traced);
   } else if (way == "used") {
     time_pattern(pattern, OwnerAllocator<Own, true>());
   } else if (way == "borrowed_used") {

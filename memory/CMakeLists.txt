@@ -6,18 +6,22 @@ tenure_add_module(memory
     src/backend/backend_cpu.cpp src/backend/device.cpp src/backend/gpu_code.cpp
     src/backend/host_${TENURE_SYSTEM}.cpp src/backend/restrictions.cpp src/backend/stream_cpu.cpp
     src/copy/copy.cpp src/copy/staging.cpp
-    src/owners.cpp src/pitched.cpp src/region.cpp
+    src/ipc/channel_${TENURE_SYSTEM}.cpp src/ipc/export.cpp src/ipc/shared_allocation.cpp
+    src/managed.cpp src/neighbours.cpp src/owners.cpp src/pitched.cpp src/region.cpp
     src/pool/arena.cpp src/pool/arena_pool.cpp src/pool/arena_pool_reclaim.cpp
-    src/pool/arena_pool_refill.cpp src/pool/arena_set.cpp src/pool/backing.cpp
-    src/pool/block_heap.cpp src/pool/debug_pool.cpp src/pool/pool.cpp src/pool/pool_state.cpp
+    src/pool/arena_pool_refill.cpp src/pool/arena_pool_sleep.cpp src/pool/arena_set.cpp
+    src/pool/backing.cpp src/pool/backing_sleep.cpp src/pool/block_heap.cpp src/pool/debug_pool.cpp
+    src/pool/out_of_memory.cpp src/pool/pool.cpp src/pool/pool_allocation.cpp src/pool/pool_state.cpp
     src/pool/raw_blocks.cpp
+    src/spill/page_table.cpp src/spill/pager.cpp
+    src/trace/provenance.cpp src/trace/rmm_log.cpp src/trace/snapshot.cpp src/trace/trace.cpp
     src/tracking/allocation.cpp src/tracking/borrowed_streams.cpp src/tracking/graph.cpp
     src/tracking/interval_map.cpp src/tracking/lease.cpp src/tracking/stream.cpp
     src/tracking/stream_state.cpp src/tracking/stream_waits.cpp src/tracking/timeline.cpp
     src/tracking/use_log.cpp
   CUDA_SOURCES
     src/backend/address_range_cuda.cpp src/backend/backend_cuda.cpp src/backend/driver_cuda.cpp
-    src/backend/fill_cuda.cpp src/backend/stream_cuda.cpp
+    src/backend/fill_cuda.cpp src/backend/managed_cuda.cpp src/backend/stream_cuda.cpp
   NO_CUDA_SOURCES src/backend/backend_no_cuda.cpp)
 target_link_libraries(tenure_memory PRIVATE $<BUILD_INTERFACE:Microsoft.GSL::GSL> Threads::Threads
                                             ${CMAKE_DL_LIBS})

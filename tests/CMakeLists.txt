@@ -64,8 +64,9 @@ endfunction()
 
 tenure_add_tests(memory
   SOURCES capacity_test.cpp copy_test.cpp debug_pool_test.cpp ending_test.cpp graph_test.cpp
-          launch_test.cpp migration_test.cpp model_test.cpp ordering_test.cpp owners_test.cpp
-          pool_patterns_test.cpp pool_test.cpp stream_test.cpp views_test.cpp
+          hooks_test.cpp launch_test.cpp managed_test.cpp migration_test.cpp model_test.cpp
+          ordering_test.cpp owners_test.cpp pool_patterns_test.cpp pool_test.cpp sleep_test.cpp
+          spill_test.cpp stream_test.cpp trace_test.cpp views_test.cpp
   STATIC_SOURCES gpu_code_test.cpp pool_pressure_test.cpp ranges_test.cpp staging_test.cpp
                  stand_in_stream_test.cpp
   CUDA_SOURCES borrowed_test.cpp cccl_test.cpp kernel_launch_test.cu plain_cuda_test.cpp
@@ -83,15 +84,30 @@ endif()
 add_dependencies(tenure_memory_test tenure_memory_ending)
 
 if(NOT WIN32)
+  target_sources(tenure_memory_test PRIVATE memory/export_test.cpp)
+  tenure_add_program(tenure_memory_other OUTPUT tests/memory_other_process SOURCES memory/other_process.cpp)
+  target_include_directories(tenure_memory_other PRIVATE .)
+  target_link_libraries(tenure_memory_other PRIVATE tenure::memory)
+  add_dependencies(tenure_memory_test tenure_memory_other)
+  configure_file(memory/check_snapshot.py check_snapshot.py COPYONLY)
+  find_package(Python3 COMPONENTS Interpreter)
+  if(Python3_FOUND)
+    add_test(NAME memory.snapshot
+      COMMAND Python3::Interpreter check_snapshot.py $<TARGET_FILE:tenure_memory_other> cpu)
+  endif()
   add_test(NAME memory.must_not_compile
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/memory/must_not_compile.sh ${CMAKE_CXX_COMPILER})
 endif()
 add_test(NAME architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/architectures.cmake)
 
 if(tenure_can_wrap)
-  tenure_add_tests(faults SOURCES faults_test.cpp injection.cpp CUDA_SOURCES injection_cuda.cpp)
-  set(wrapped posix_memalign free mprotect cudaMalloc cudaHostAlloc cudaEventCreateWithFlags
-              cudaStreamCreateWithPriority cudaFree cudaFreeHost cudaEventDestroy cudaStreamDestroy)
+  tenure_add_tests(faults SOURCES faults_test.cpp full_card_test.cpp injection.cpp
+                   CUDA_SOURCES injection_cuda.cpp injection_driver.cpp peers_test.cpp
+                   LIBRARIES tenure_memory_internal)
+  target_include_directories(tenure_faults_test PRIVATE ${PROJECT_SOURCE_DIR}/memory/src)
+  set(wrapped posix_memalign free mmap mprotect cudaMalloc cudaMallocManaged cudaHostAlloc cudaHostRegister
+              cudaEventCreateWithFlags cudaStreamCreateWithPriority cudaFree cudaFreeHost cudaHostUnregister
+              cudaEventDestroy cudaStreamDestroy cudaGetDriverEntryPoint cudaGetDriverEntryPointByVersion)
   list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
   target_link_options(tenure_faults_test PRIVATE ${wrapped})
 endif()

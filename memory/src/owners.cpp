@@ -1,9 +1,10 @@
-// What owners do beyond views: cloning, resizing and releasing their memory.
+// What owners do beyond views: cloning, resizing, sharing and releasing their memory.
 #include <algorithm>
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/memory/detail/lease.hpp>
 
+#include "ipc/shared_allocation.hpp"
 #include "pool/pool_state.hpp"
 #include "sizes.hpp"
 #include "tracking/direct_allocation.hpp"
@@ -18,6 +19,7 @@ Allocation& allocation_of(const char* operation, const Region& owner) {
 
 /// Adopted memory may be managed or mapped, and its owner may count on reaching it from the host.
 MemoryType type_like(const Region& owner) {
+  if (owner.allocation->shared_pages() != nullptr) return MemoryType::device;
   if (const auto type = static_cast<DirectAllocation&>(*owner.allocation).type()) return *type;
   const auto found = backend_of(owner.device).type_of(owner.device, owner.data);
   return found && found != MemoryType::device ? *found : type_for(owner.kind);
@@ -76,16 +78,37 @@ Region shrink_to_fit(const Region& owner, CallSite site) {
   return fits ? owner : moved("shrink_to_fit", owner, owner.bytes, site);
 }
 
+Region make_shareable(const Region& owner) {
+  constexpr const char* kOperation = "export_memory";
+  Allocation& allocation = allocation_of(kOperation, owner);
+  if (const SharedPages* pages = allocation.shared_pages()) {
+    if (pages->is_imported()) fail(kOperation, "the memory was imported; pass its ticket on");
+    return owner;
+  }
+  if (allocation.is_shared())
+    fail(kOperation, "a view, guard or graph shares the memory, which must move");
+  const Allocation::Origin origin = allocation.origin();
+  if (origin.pool == nullptr && type_like(owner) != MemoryType::device)
+    fail(kOperation, "managed or mapped memory cannot be exported");
+  require_may_block(kOperation);
+  Region region = SharedAllocation::make(kOperation, owner.device, capacity_bytes(owner),
+                                         allocation.extent().alignment, origin);
+  copy(kOperation, owner, region, owner.bytes, 1, nullptr);
+  return sized(std::move(region), owner.bytes, allocation.is_reserved());
+}
+
 void release(const Region& region) {
   constexpr const char* kOperation = "release";
   if (region.data == nullptr) return;
   if (region.allocation->is_shared()) fail(kOperation, "a view, guard or graph shares the memory");
+  if (region.allocation->shared_pages() != nullptr) fail(kOperation, "the memory is shareable");
   // The spare capacity may have work of its own.
   Region whole = region;
   whole.bytes = capacity_bytes(region);
   const auto [pool, home] = region.allocation->origin();
   if (home) {
     const Lease after_all_work(kOperation, whole, Inside::make<Stream>(home), Access::write);
+    region.allocation->keep_resident(kOperation);
     pool->raw_blocks().add(region.allocation);
   } else if (pool == nullptr) {
     auto& direct = static_cast<DirectAllocation&>(*region.allocation);

@@ -39,6 +39,28 @@ Region adopt(Region region, std::function<void()> deleter) {
   return region;
 }
 
+Region pin(Region region, std::function<void()> deleter) {
+  constexpr const char* kOperation = "HostPinnedPtr::pin";
+  require_outside_host_function(kOperation);
+  if (region.bytes == 0) return adopt(std::move(region), std::move(deleter));
+  run_deferred(may_block() ? Waiting::yes : Waiting::no);  // A dropped owner may still lock it.
+  const Backend& backend = backend_of(region.device);
+  const auto unpin = [&backend, device = region.device, data = region.data] {
+    backend.unpin(device, data);
+  };
+  if (!backend.pin(region.device, {region.data, region.bytes}))
+    fail<OutOfMemory>(kOperation, "out of memory: cannot page-lock ", region.bytes, " bytes");
+  try {
+    return adopt(std::move(region), [unpin, deleter = std::move(deleter)] {
+      unpin();
+      deleter();
+    });
+  } catch (...) {
+    unpin();
+    throw;
+  }
+}
+
 Region slice(const Region& whole, std::size_t offset, std::size_t count, std::size_t element_size) {
   const std::size_t size = whole.bytes / element_size;
   if (offset > size || count > size - offset) {
@@ -66,7 +88,8 @@ void require_elements(const Region& region, std::size_t element_size, std::size_
 
 void wait_for(const char* operation, const Region& region, Access access) {
   require_may_block(operation);
-  if (region.allocation && region.bytes > 0) region.allocation->wait(footprint_of(region), access);
+  if (region.allocation && region.bytes > 0)
+    region.allocation->wait(operation, footprint_of(region), access);
 }
 
 }  // namespace tenure::detail

@@ -28,15 +28,25 @@ cudaError_t release(cudaError_t (*real)(Handle), Handle handle) {
 extern "C" {
 
 decltype(cudaMalloc) __real_cudaMalloc;
-decltype(cudaHostAlloc) __real_cudaHostAlloc;
+decltype(cudaHostAlloc) __real_cudaHostAlloc, __real_cudaMallocManaged;
+decltype(cudaHostRegister) __real_cudaHostRegister;
 decltype(cudaEventCreateWithFlags) __real_cudaEventCreateWithFlags;
 decltype(cudaStreamCreateWithPriority) __real_cudaStreamCreateWithPriority;
-decltype(cudaFree) __real_cudaFree, __real_cudaFreeHost;
+decltype(cudaFree) __real_cudaFree, __real_cudaFreeHost, __real_cudaHostUnregister;
 decltype(cudaEventDestroy) __real_cudaEventDestroy;
 decltype(cudaStreamDestroy) __real_cudaStreamDestroy;
 
 cudaError_t __wrap_cudaMalloc(void** data, std::size_t bytes) {
-  return acquire(__real_cudaMalloc, data, bytes);
+  return card_refuses(bytes) ? cudaErrorMemoryAllocation : acquire(__real_cudaMalloc, data, bytes);
+}
+cudaError_t __wrap_cudaMallocManaged(void** data, std::size_t bytes, unsigned flags) {
+  return acquire(__real_cudaMallocManaged, data, bytes, flags);
+}
+cudaError_t __wrap_cudaHostRegister(void* data, std::size_t bytes, unsigned flags) {
+  return acquire(__real_cudaHostRegister, data, bytes, flags);
+}
+cudaError_t __wrap_cudaHostUnregister(void* data) {
+  return release(__real_cudaHostUnregister, data);
 }
 cudaError_t __wrap_cudaHostAlloc(void** data, std::size_t bytes, unsigned flags) {
   return acquire(__real_cudaHostAlloc, data, bytes, flags);

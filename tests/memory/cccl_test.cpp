@@ -49,4 +49,14 @@ GPU_TEST(resources_compare_by_pool_and_heed_an_alignment) {
                "align to 4194304");
 }
 
+GPU_TEST(a_pool_stands_on_any_resource) {
+  {
+    const MemoryPool upper = MemoryPool::on_top_of(memory_source(PoolResource(pool)), device);
+    BOOST_CHECK_EQUAL(PoolPtr<int>::from_value(upper, 7, stream).read_value(), 7);
+    BOOST_CHECK_EQUAL(pool.stats().live_bytes, upper.stats().reserved_bytes);
+    BOOST_CHECK_THROW(PoolPtr<char>(upper, std::size_t{1} << 40, stream), OutOfMemory);
+  }
+  BOOST_CHECK_EQUAL(pool.stats().live_bytes, 0);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,10 +1,11 @@
 // Random allocations, moves and drops, and copies and fills of random ranges, over several threads
 // and streams, against a model that holds each buffer's contents in a plain vector. No step waits
-// for more than the owners make it.
+// for more than the owners make it. The pool may spill, and sleeps now and then.
 #include <array>
 #include <map>
 #include <mutex>
 #include <random>
+#include <sstream>
 #include <thread>
 #include <variant>
 
@@ -16,7 +17,7 @@ using namespace tenure::testing;
 namespace {
 
 struct Modelled {
-  std::variant<PoolPtr<int>, DevicePtr<int>, HostPinnedPtr<int>> owner;
+  std::variant<PoolPtr<int>, DevicePtr<int>, HostPinnedPtr<int>, ManagedPtr<int>> owner;
   std::vector<int> contents;
 
   [[nodiscard]] const int* address() const {
@@ -26,11 +27,20 @@ struct Modelled {
 
 /// What the threads share. Boost.Test is not thread-safe, so they count their findings.
 struct World {
-  World(Device where, const PoolOptions& options)
+  World(Device where, const PoolOptions& options, bool has_source)
       : device(where),
-        pool(where, options),
-        pinned(where, options),
+        can_sleep(options.virtual_memory && !options.debug && !has_source),
+        pool(has_source ? MemoryPool::on_top_of(source(), where, options)
+                        : MemoryPool(where, options)),
+        pinned(where, {.debug = options.debug}),
         streams{Stream(where), Stream(where), Stream(where)} {}
+
+  [[nodiscard]] MemorySource source() const {
+    const MemoryPool lower(device);
+    const Stream idle(device);
+    return {[=](std::size_t bytes) { return lower.allocate(bytes, idle); },
+            [=](void* data, std::size_t /*bytes*/) { lower.deallocate(data, idle); }};
+  }
 
   void note_birth(const Modelled& buffer) {
     const int* start = buffer.address();
@@ -39,6 +49,7 @@ struct World {
     const auto after = live.lower_bound(end);
     if (after != live.begin() && std::prev(after)->second > start) ++overlaps;
     live[start] = end;
+    most_live = std::max(most_live, pool.stats().live_bytes);
   }
   void note_death(const Modelled& buffer) {
     const std::scoped_lock lock(mutex);
@@ -46,12 +57,17 @@ struct World {
   }
 
   Device device;
+  bool can_sleep;
+  std::size_t large_one_in = 50;
   MemoryPool pool;
   PinnedPool pinned;
   std::vector<Stream> streams;
+  /// Each is held by an actor during its steps, and all by one who lets the pool sleep.
+  std::array<std::mutex, 4> turns;
   std::mutex mutex;
   std::map<const int*, const int*> live;
   std::vector<Modelled> handed_over;
+  std::size_t most_live = 0;
   std::atomic<int> overlaps = 0;
   std::atomic<int> wrong_contents = 0;
   std::atomic<int> readings = 0;
@@ -59,10 +75,16 @@ struct World {
 
 class Actor {
  public:
-  Actor(World& world, unsigned seed) : world_(world), engine_(seed), own_(world.device) {}
+  Actor(World& world, unsigned seed)
+      : world_(world), turn_(world.turns.at(seed % 4)), engine_(seed), own_(world.device) {}
 
   void run(int steps) {
-    for (int step = 0; step < steps; ++step) act();
+    for (int step = 0; step < steps; ++step) {
+      if (world_.can_sleep && below(500) == 0) nap();
+      const std::scoped_lock turn(turn_);
+      below(40) == 0 ? observe() : act();
+    }
+    const std::scoped_lock turn(turn_);
     while (!buffers_.empty()) {
       verify(buffers_.back(), {0, buffers_.back().contents.size()});
       drop();
@@ -116,12 +138,69 @@ class Actor {
     }
   }
 
+  /// The others' work is still queued, and their host functions still drop buffers.
+  void nap() {
+    auto& [a, b, c, d] = world_.turns;
+    const std::scoped_lock all(a, b, c, d);
+    world_.pool.sleep();
+    world_.pool.wake();
+  }
+
+  void observe() {
+    const MemoryPool& pool = world_.pool;
+    if (const std::size_t choice = below(7); choice == 0) {
+      pool.start_trace({.events = 100});
+    } else if (choice == 1) {
+      pool.stop_trace();
+    } else if (choice == 2) {
+      pool.reset_peak();
+    } else if (choice == 4) {
+      pool.on_out_of_memory([&world = world_](std::size_t /*bytes*/) {
+        world.pinned.trim();
+        return false;
+      });
+      try {
+        PoolPtr<char>(pool, std::size_t{1} << 50, own_).reset();
+      } catch (const OutOfMemory&) {
+        ++world_.readings;
+      }
+    } else if (choice == 3 && !buffers_.empty()) {
+      share(buffers_.back());
+    } else {
+      std::ostringstream snapshot;
+      pool.write_snapshot(snapshot);
+    }
+  }
+
+  /// Goes on with the import of a copy.
+  void share([[maybe_unused]] Modelled& buffer) {
+#ifndef _WIN32
+    const auto* block = std::get_if<PoolPtr<int>>(&buffer.owner);
+    if (block == nullptr) return;
+    PoolPtr<int> copy = block->clone();
+    const MemoryExport offer = copy.export_memory();
+    block->memcpy_to_async(copy, any_stream());
+    world_.note_death(buffer);
+    buffer.owner = DevicePtr<int>::import_memory(world_.device, offer.ticket());
+    world_.note_birth(buffer);
+#endif
+  }
+
   void make() {
-    const std::size_t count = 1 + below(std::size_t{1} << (below(50) == 0 ? 20 : below(14)));
+    const MemoryTag tag(below(2) == 0 ? "heads" : "tails");
+    const std::size_t count =
+        1 + below(std::size_t{1} << (below(world_.large_one_in) == 0 ? 20 : below(14)));
     Modelled& buffer = buffers_.emplace_back();
     if (const std::size_t kind = below(20); kind == 0) {
       buffer.owner = DevicePtr<int>(world_.device, count);
-    } else if (kind < 5) {
+    } else if (kind == 1) {
+      buffer.owner = ManagedPtr<int>(world_.device, count);
+    } else if (kind == 2) {
+      // CUDA locks whole pages, which two arrays must not share.
+      auto memory = std::make_shared<DevicePtr<int>>(Device::cpu(), count + 1024, Alignment(4096));
+      buffer.owner =
+          HostPinnedPtr<int>::pin(world_.device, memory->get(), count, [memory](int* /*data*/) {});
+    } else if (kind < 6) {
       buffer.owner = HostPinnedPtr<int>(world_.pinned, count);
     } else {
       buffer.owner = PoolPtr<int>(world_.pool, count, any_stream());
@@ -226,15 +305,18 @@ class Actor {
   }
 
   World& world_;
+  std::mutex& turn_;
   std::mt19937 engine_;
   Stream own_;
   std::vector<Modelled> buffers_;
   std::vector<Event> queued_drops_;
 };
 
-void check_against_model(Device device, const PoolOptions& options, unsigned seed, int steps) {
+void check_against_model(Device device, const PoolOptions& options, unsigned seed, int steps,
+                         bool has_source = false) {
   BOOST_TEST_INFO_SCOPE("seed " << seed);
-  World world(device, options);
+  World world(device, options, has_source);
+  if (options.spills) world.large_one_in = 1;
   {
     std::array<std::jthread, 4> threads;
     for (unsigned id = 0; id < 4; ++id) {
@@ -245,6 +327,7 @@ void check_against_model(Device device, const PoolOptions& options, unsigned see
   BOOST_CHECK_EQUAL(world.wrong_contents, 0);
   BOOST_CHECK_GT(world.readings, steps / 10);
 
+  if (options.spills) BOOST_CHECK_GT(world.most_live, options.limit_bytes);
   world.handed_over.clear();
   for (const Stream& stream : world.streams) stream.synchronize();
   for (const Pool* pool : std::initializer_list<const Pool*>{&world.pool, &world.pinned}) {
@@ -265,6 +348,13 @@ DEVICE_TEST(matches_the_model) {
 
 DEVICE_TEST(matches_the_model_on_slabs) {
   check_against_model(device, {.virtual_memory = false}, 3, 2000);
+}
+
+DEVICE_TEST(matches_the_model_on_a_source) { check_against_model(device, {}, 5, 500, true); }
+
+// Each of four threads may use two owners of three pages at once.
+DEVICE_TEST(matches_the_model_in_a_pool_that_spills) {
+  check_against_model(device, {.limit_bytes = 48 << 20, .spills = true}, 6, 500);
 }
 
 DEVICE_TEST(matches_the_model_in_a_debug_pool) {

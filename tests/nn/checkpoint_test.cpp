@@ -57,6 +57,30 @@ DEVICE_TEST(replayed_and_eager_steps_agree_with_every_layer) {
   }
 }
 
+DEVICE_TEST(sleeping_and_spilling_change_no_bit) {
+  const Dataset data = data_on(*this);
+  SessionOptions options = rich_options(Precision::bf16);
+  Session calm(rich_model(), pool, stream, options);
+  take_steps(calm, data, 6);
+  for (const bool use_graphs : {false, true}) {
+    options.use_graphs = use_graphs;
+    const MemoryPool small(device, {.limit_bytes = 128 << 20, .spills = true});
+    for (const MemoryPool& own : {MemoryPool(device), small}) {
+      Session troubled(rich_model(), own, stream, options);
+      std::vector<PoolPtr<char>> crowd(own == small ? 10 : 0);
+      for (auto& block : crowd) block = {own, 16 << 20, stream};
+      take_steps(troubled, data, 2);
+      own.sleep();
+      check_throws([&] { take_steps(troubled, data, 1); }, "the pool is asleep");
+      own.wake();
+      take_steps(troubled, data, 2);
+      for (auto& block : crowd) std::ignore = block.read_on(stream);
+      take_steps(troubled, data, 2);
+      check_same(troubled, calm);
+    }
+  }
+}
+
 DEVICE_TEST(a_restored_run_ends_where_an_unbroken_one_does) {
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     const Dataset data = data_on(*this);

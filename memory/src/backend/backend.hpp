@@ -8,9 +8,13 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <tenure/memory/detail/region.hpp>
 #include <tenure/memory/graph.hpp>
+#include <tenure/memory/managed.hpp>
+
+#include "host.hpp"
 
 namespace tenure::detail {
 
@@ -70,6 +74,9 @@ class BackendStream {
   virtual void fill(std::span<std::byte> to, MemoryKind kind,
                     std::span<const std::byte> element) = 0;
 
+  /// Moves managed memory to the stream's GPU, or to the host.
+  virtual void prefetch(std::span<std::byte> /*memory*/, bool /*to_host*/) {}
+
   [[nodiscard]] virtual EventPtr record(bool timed) = 0;
   /// Records an untimed event. It may reuse `spare`, an earlier one of this stream's.
   // NOLINTNEXTLINE(performance-unnecessary-value-param): an override keeps it.
@@ -111,6 +118,17 @@ class AddressRange {
   virtual void unmap(std::span<std::byte> pages) noexcept = 0;
 };
 
+/// A back end's own addresses. It may hold one mapping of memory that processes share.
+class ShareableRange : public AddressRange {
+ public:
+  /// As `map`.
+  [[nodiscard]] virtual bool map_shareable(std::span<std::byte> pages) = 0;
+  /// A descriptor that keeps that memory alive.
+  [[nodiscard]] virtual host::Descriptor export_memory() = 0;
+  [[nodiscard]] virtual bool map_imported(std::span<std::byte> pages,
+                                          const host::Descriptor& memory) = 0;
+};
+
 /// Tells the caller's streams apart. Handles alone do not, because CUDA recycles them.
 struct ForeignStream {
   Device device;
@@ -137,6 +155,10 @@ class Backend {
   [[nodiscard]] virtual std::optional<NoGpu> why_no_kernels(Device /*device*/) const {
     return std::nullopt;
   }
+  /// One word that is the same in every process.
+  [[nodiscard]] virtual std::string identity(Device device) const = 0;
+  /// The indices of the other GPUs that can reach this one's memory.
+  [[nodiscard]] virtual std::vector<int> peers_of(Device /*device*/) const { return {}; }
   virtual void make_current(Device device) const = 0;
   [[nodiscard]] virtual std::unique_ptr<BackendStream> make_stream(Device device,
                                                                    int priority) const = 0;
@@ -152,6 +174,18 @@ class Backend {
   /// Nullopt for host memory that is not page-locked.
   [[nodiscard]] virtual std::optional<MemoryType> type_of(Device device,
                                                           const std::byte* data) const = 0;
+  /// Page-locks host memory. False if it has run out.
+  [[nodiscard]] virtual bool pin(Device /*device*/, std::span<std::byte> /*memory*/) const {
+    return true;
+  }
+  virtual void unpin(Device /*device*/, std::byte* /*data*/) const noexcept {}
+  /// Whether the host may use managed memory while the device is busy with other memory.
+  [[nodiscard]] virtual bool shares_managed_memory(Device /*device*/) const { return true; }
+  virtual void advise(Device /*device*/, std::span<std::byte> /*memory*/, Advice /*advice*/) const {
+  }
+  /// Blocks for the work on all of the device's streams, and spoils no capture.
+  virtual void wait_for_device(Device device) const = 0;
+
   /// All of the device's memory, in use or not.
   [[nodiscard]] virtual std::size_t capacity(Device device) const = 0;
   [[nodiscard]] virtual std::size_t free_memory(Device device) const = 0;
@@ -159,9 +193,9 @@ class Backend {
   [[nodiscard]] virtual std::size_t obtainable_memory(Device device) const {
     return free_memory(device);
   }
-  /// At least `bytes`; null if the system cannot do that.
-  [[nodiscard]] virtual std::unique_ptr<AddressRange> reserve_addresses(
-      Device device, std::size_t bytes) const = 0;
+  /// At least `bytes`, which `peers` reach too; null if the system cannot do that.
+  [[nodiscard]] virtual std::unique_ptr<ShareableRange> reserve_addresses(
+      Device device, std::size_t bytes, std::span<const int> peers) const = 0;
 
   /// These two are complete when they return.
   virtual void copy(Device device, const Transfer& transfer) const = 0;
@@ -184,9 +218,14 @@ const CudaSupport& cuda_support() noexcept;
 /// Why its `device_count` is 0.
 NoGpu why_no_cuda();
 
+/// Where memory of this kind lies.
+inline Device place_of(Device device, MemoryKind kind) noexcept {
+  return kind == MemoryKind::device ? device : Device::cpu();
+}
+
 /// The device whose back end must do a blocking operation on the region.
 inline Device handler_of(const Region& region) noexcept {
-  return region.kind == MemoryKind::device ? region.device : Device::cpu();
+  return place_of(region.device, region.kind);
 }
 
 inline const Backend& backend_of(Device device) noexcept {

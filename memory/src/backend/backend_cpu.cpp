@@ -9,7 +9,7 @@
 namespace tenure::detail {
 namespace {
 
-class CpuAddressRange final : public AddressRange {
+class CpuAddressRange final : public ShareableRange {
  public:
   /// A GPU's, so that pools behave alike on both back ends.
   static constexpr std::size_t kPageBytes = std::size_t{2} << 20;
@@ -33,8 +33,20 @@ class CpuAddressRange final : public AddressRange {
   }
   void unmap(std::span<std::byte> pages) noexcept override { host::decommit(pages); }
 
+  [[nodiscard]] bool map_shareable(std::span<std::byte> pages) override {
+    if (pages.size() > host::obtainable_bytes()) return false;
+    shared_ = host::make_shared_memory(pages.size());
+    return host::commit_shared(pages, shared_);
+  }
+  [[nodiscard]] host::Descriptor export_memory() override { return shared_.duplicate(); }
+  [[nodiscard]] bool map_imported(std::span<std::byte> pages,
+                                  const host::Descriptor& memory) override {
+    return host::commit_shared(pages, memory);
+  }
+
  private:
   std::span<std::byte> addresses_;
+  host::Descriptor shared_;
 };
 
 class CpuBackend final : public Backend {
@@ -42,6 +54,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string name(Device /*device*/) const override {
     return host::processor_name();
   }
+  [[nodiscard]] std::string identity(Device device) const override { return device.id(); }
 
   [[nodiscard]] std::unique_ptr<BackendStream> make_stream(Device /*device*/,
                                                            int /*priority*/) const override {
@@ -68,6 +81,7 @@ class CpuBackend final : public Backend {
   }
 
   void make_current(Device /*device*/) const override {}
+  void wait_for_device(Device /*device*/) const override { wait_for_cpu_streams(); }
 
   [[nodiscard]] std::size_t capacity(Device /*device*/) const override {
     return host::physical_bytes();
@@ -79,8 +93,8 @@ class CpuBackend final : public Backend {
     return host::obtainable_bytes();
   }
 
-  [[nodiscard]] std::unique_ptr<AddressRange> reserve_addresses(Device /*device*/,
-                                                                std::size_t bytes) const override {
+  [[nodiscard]] std::unique_ptr<ShareableRange> reserve_addresses(
+      Device /*device*/, std::size_t bytes, std::span<const int> /*peers*/) const override {
     auto range = std::make_unique<CpuAddressRange>(round_up(bytes, CpuAddressRange::kPageBytes));
     if (range->addresses().empty()) return nullptr;
     return range;

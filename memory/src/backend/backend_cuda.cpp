@@ -9,8 +9,10 @@
 #include <tenure/internal/restrictions.hpp>
 
 #include "address_range_cuda.hpp"
+#include "driver_cuda.hpp"
 #include "gpu_architectures.hpp"
 #include "gpu_code.hpp"
+#include "managed_cuda.hpp"
 #include "stream_cuda.hpp"
 
 namespace tenure::detail {
@@ -65,6 +67,12 @@ MemoryBytes memory_of(Device device, const char* operation) {
   return bytes;
 }
 
+cudaDeviceProp properties_of(Device device) {
+  cudaDeviceProp properties{};
+  check_cuda(cudaGetDeviceProperties(&properties, device.index()), "ask which GPU this is");
+  return properties;
+}
+
 CudaSetup cuda_setup() noexcept {
   CudaSetup setup{kGpuArchitectures, CUDART_VERSION};
   ignore_cuda(cudaDriverGetVersion(&setup.driver));
@@ -74,9 +82,25 @@ CudaSetup cuda_setup() noexcept {
 class CudaBackend final : public Backend {
  public:
   [[nodiscard]] std::string name(Device device) const override {
-    cudaDeviceProp properties{};
-    check_cuda(cudaGetDeviceProperties(&properties, device.index()), "Device::name");
-    return properties.name;
+    return properties_of(device).name;
+  }
+  [[nodiscard]] std::string identity(Device device) const override {
+    std::string uuid = "GPU-";
+    for (const unsigned char byte : properties_of(device).uuid.bytes)
+      uuid += text(std::hex, byte >> 4, byte & 15);
+    return uuid;
+  }
+  [[nodiscard]] std::vector<int> peers_of(Device device) const override {
+    int count = 0;
+    check_driver(driver().device_count(&count), "MemoryPool");
+    std::vector<int> peers;
+    for (int gpu = 0; gpu < count; ++gpu) {
+      int reaches = 0;
+      if (gpu != device.index())
+        check_driver(driver().can_reach(&reaches, gpu, device.index()), "MemoryPool");
+      if (reaches != 0) peers.push_back(gpu);
+    }
+    return peers;
   }
   [[nodiscard]] std::optional<NoGpu> why_no_kernels(Device device) const override {
     return why_no_code(cuda_setup(), capability_of(device));
@@ -117,6 +141,46 @@ class CudaBackend final : public Backend {
     });
   }
 
+  [[nodiscard]] bool pin(Device device, std::span<std::byte> memory) const override {
+    const CurrentDevice current(device);
+    const cudaError_t status =
+        cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable);
+    ignore_cuda(status);
+    if (status == cudaErrorMemoryAllocation) return false;
+    if (status == cudaErrorHostMemoryAlreadyRegistered || status == cudaErrorInvalidValue)
+      fail("HostPinnedPtr::pin",
+           "the memory is page-locked already, or is not the host's to write");
+    check_cuda(status, "HostPinnedPtr::pin");
+    return true;
+  }
+  void unpin(Device device, std::byte* data) const noexcept override {
+    ignoring_errors([&] {
+      const CurrentDevice current(device);
+      ignore_cuda(cudaHostUnregister(data));
+    });
+  }
+
+  [[nodiscard]] bool shares_managed_memory(Device device) const override {
+    return takes_hints(device);
+  }
+  void advise(Device device, std::span<std::byte> memory, Advice advice) const override {
+    advise_managed(device, memory, advice);
+  }
+
+  // cudaDeviceSynchronize and cuCtxRecordEvent would spoil any thread's capture. Freeing memory of
+  // cudaMalloc's or cudaHostAlloc's waits for the same work, and does not.
+  void wait_for_device(Device device) const override {
+    constexpr const char* kOperation = "wait for the device";
+    const CurrentDevice current(device);
+    for (const MemoryType type : {MemoryType::device, MemoryType::pinned}) {
+      if (std::byte* data = allocate(device, type, 1, kAlignment)) {
+        check_cuda(type == MemoryType::device ? cudaFree(data) : cudaFreeHost(data), kOperation);
+        return;
+      }
+    }
+    check_cuda(cudaDeviceSynchronize(), kOperation);  // Neither has a byte left.
+  }
+
   void make_current(Device device) const override {
     check_cuda(cudaSetDevice(device.index()), "Device::make_current");
   }
@@ -128,9 +192,9 @@ class CudaBackend final : public Backend {
     return memory_of(device, "Device::free_memory").free;
   }
 
-  [[nodiscard]] std::unique_ptr<AddressRange> reserve_addresses(Device device,
-                                                                std::size_t bytes) const override {
-    return reserve_cuda_addresses(device, bytes);
+  [[nodiscard]] std::unique_ptr<ShareableRange> reserve_addresses(
+      Device device, std::size_t bytes, std::span<const int> peers) const override {
+    return reserve_cuda_addresses(device, bytes, peers);
   }
 
   [[nodiscard]] std::optional<MemoryType> type_of(Device device,

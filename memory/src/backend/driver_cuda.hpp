@@ -7,6 +7,8 @@ namespace tenure::detail {
 
 struct Driver {
   TENURE_DRIVER_FUNCTION(attribute, cuDeviceGetAttribute);
+  TENURE_DRIVER_FUNCTION(device_count, cuDeviceGetCount);
+  TENURE_DRIVER_FUNCTION(can_reach, cuDeviceCanAccessPeer);
   TENURE_DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
   TENURE_DRIVER_FUNCTION(push_context, cuCtxPushCurrent);
   TENURE_DRIVER_FUNCTION(pop_context, cuCtxPopCurrent);
@@ -28,6 +30,8 @@ struct Driver {
   TENURE_DRIVER_FUNCTION(map, cuMemMap);
   TENURE_DRIVER_FUNCTION(unmap, cuMemUnmap);
   TENURE_DRIVER_FUNCTION(set_access, cuMemSetAccess);
+  TENURE_DRIVER_FUNCTION(export_handle, cuMemExportToShareableHandle);
+  TENURE_DRIVER_FUNCTION(import_handle, cuMemImportFromShareableHandle);
 };
 
 /// Throws once the process is exiting, when the driver must not be called.

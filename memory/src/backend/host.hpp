@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace tenure::detail::host {
 
@@ -28,5 +29,33 @@ void unreserve(std::span<std::byte> addresses) noexcept;
 void discard(std::span<std::byte> pages) noexcept;
 /// Makes them merely reserved again.
 void decommit(std::span<std::byte> pages) noexcept;
+
+/// Owns a file descriptor, or -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) noexcept : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() { close(number_); }
+
+  explicit operator bool() const noexcept { return number_ >= 0; }
+  [[nodiscard]] int number() const noexcept { return number_; }
+  [[nodiscard]] Descriptor duplicate() const;
+
+ private:
+  static void close(int number) noexcept;
+
+  int number_;
+};
+
+[[nodiscard]] long process_id() noexcept;
+/// Throws if this system's processes cannot share memory through descriptors.
+void require_sharing(const char* operation);
+[[nodiscard]] Descriptor make_shared_memory(std::size_t bytes);
+/// As `commit`, with that memory.
+[[nodiscard]] bool commit_shared(std::span<std::byte> pages, const Descriptor& memory) noexcept;
 
 }  // namespace tenure::detail::host

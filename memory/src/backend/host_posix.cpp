@@ -1,10 +1,13 @@
+#include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <system_error>
 #include <tuple>
 #include <utility>
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -73,6 +76,32 @@ void decommit(std::span<std::byte> pages) noexcept {
   // New, inaccessible pages take the place of the old ones.
   std::ignore =
       ::mmap(pages.data(), pages.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+Descriptor Descriptor::duplicate() const {
+  Descriptor copy(::fcntl(number_, F_DUPFD_CLOEXEC, 0));
+  if (!copy) fail<Error>("share memory", std::generic_category().message(errno));
+  return copy;
+}
+
+void Descriptor::close(int number) noexcept {
+  if (number >= 0) ::close(number);
+}
+
+long process_id() noexcept { return ::getpid(); }
+
+void require_sharing(const char* /*operation*/) {}
+
+Descriptor make_shared_memory(std::size_t bytes) {
+  Descriptor memory(::memfd_create("tenure", MFD_CLOEXEC));
+  if (!memory || ::ftruncate(memory.number(), static_cast<off_t>(bytes)) != 0)
+    fail<Error>("share memory", std::generic_category().message(errno));
+  return memory;
+}
+
+bool commit_shared(std::span<std::byte> pages, const Descriptor& memory) noexcept {
+  return ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                memory.number(), 0) != MAP_FAILED;
 }
 
 }  // namespace host

@@ -66,6 +66,20 @@ void decommit(std::span<std::byte> pages) noexcept {
   ::VirtualFree(pages.data(), pages.size(), MEM_DECOMMIT);
 }
 
+long process_id() noexcept { return static_cast<long>(::GetCurrentProcessId()); }
+
+void require_sharing(const char* operation) {
+  fail(operation, "processes share memory only on Linux");
+}
+
+// So there are no descriptors.
+Descriptor Descriptor::duplicate() const { return Descriptor(number_); }
+void Descriptor::close(int /*number*/) noexcept {}
+Descriptor make_shared_memory(std::size_t /*bytes*/) { return Descriptor(); }
+bool commit_shared(std::span<std::byte> /*pages*/, const Descriptor& /*memory*/) noexcept {
+  return false;
+}
+
 }  // namespace host
 
 SharedLibrary::SharedLibrary(const char* operation, std::string file, const std::string& folder)

@@ -2,11 +2,13 @@
 #include "stream_cpu.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <list>
 #include <mutex>
 #include <optional>
 #include <system_error>
@@ -22,9 +24,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Task = std::function<void()>;
 
-/// How many of a stream's tasks have finished. Events share it, and may outlive the stream.
+/// How many of a stream's tasks were submitted, and have finished. Events share it, and may outlive
+/// the stream.
 class Progress {
  public:
+  void submit() noexcept { ++submitted_; }
+  [[nodiscard]] std::uint64_t submitted() const noexcept { return submitted_; }
   [[nodiscard]] bool ready(std::uint64_t tasks) const {
     const std::scoped_lock lock(mutex_);
     return finished_ >= tasks;
@@ -49,6 +54,7 @@ class Progress {
  private:
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  std::atomic<std::uint64_t> submitted_ = 0;
   std::uint64_t finished_ = 0;
   std::uint64_t earliest_awaited_ = UINT64_MAX;
 };
@@ -90,6 +96,40 @@ class CpuGraph final : public BackendGraph {
   EventPtr last_launch_;
 };
 
+/// Lists a stream's progress while it lives, for `wait_for_cpu_streams`.
+class Listing {
+ public:
+  using List = std::list<std::shared_ptr<Progress>>;
+
+  explicit Listing(std::shared_ptr<Progress> progress) {
+    const std::scoped_lock lock(all().mutex);
+    entry_ = all().list.insert(all().list.end(), std::move(progress));
+  }
+  Listing(const Listing&) = delete;
+  Listing& operator=(const Listing&) = delete;
+  ~Listing() {
+    const std::scoped_lock lock(all().mutex);
+    all().list.erase(entry_);
+  }
+
+  static List copy_of_all() {
+    const std::scoped_lock lock(all().mutex);
+    return all().list;
+  }
+
+ private:
+  struct All {
+    std::mutex mutex;
+    List list;
+  };
+  static All& all() {
+    static auto* const listed = new All;  // Never destroyed: static streams use it during exit.
+    return *listed;
+  }
+
+  List::iterator entry_;
+};
+
 class CpuStream final : public BackendStream {
  public:
   ~CpuStream() override {
@@ -111,7 +151,7 @@ class CpuStream final : public BackendStream {
         return;
       }
       tasks_.push_back(std::move(function));
-      ++submitted_;
+      progress_->submit();
     }
     has_work_.notify_one();
   }
@@ -149,10 +189,7 @@ class CpuStream final : public BackendStream {
   }
 
  private:
-  std::uint64_t submitted() {
-    const std::scoped_lock lock(mutex_);
-    return submitted_;
-  }
+  [[nodiscard]] std::uint64_t submitted() const noexcept { return progress_->submitted(); }
 
   /// Empty once the stream is closing and has no work left.
   Task next_task() {
@@ -180,11 +217,11 @@ class CpuStream final : public BackendStream {
   }
 
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+  Listing listing_{progress_};
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::deque<Task> tasks_;
   std::optional<std::vector<Task>> captured_;
-  std::uint64_t submitted_ = 0;
   bool closing_ = false;
   std::thread worker_ = start_worker();  // Last: it uses all of the above.
 };
@@ -206,6 +243,10 @@ void Transfer::run_on_host() const noexcept {
   for (std::size_t row = 0; row < rows; ++row) {
     std::memcpy(to + (row * to_pitch), from + (row * from_pitch), row_bytes);
   }
+}
+
+void wait_for_cpu_streams() {
+  for (const auto& progress : Listing::copy_of_all()) progress->wait(progress->submitted());
 }
 
 std::unique_ptr<BackendStream> make_cpu_stream() { return std::make_unique<CpuStream>(); }

@@ -15,6 +15,7 @@
 #include <tenure/internal/restrictions.hpp>
 
 #include "driver_cuda.hpp"
+#include "managed_cuda.hpp"
 #include "stream_cpu.hpp"
 
 namespace tenure::detail {
@@ -261,6 +262,10 @@ class CudaStream final : public BackendStream {
                                : fill_by_doubling(to, element, stream_);
   }
 
+  void prefetch(std::span<std::byte> memory, bool to_host) override {
+    prefetch_managed(device_, memory, to_host, stream_);
+  }
+
   [[nodiscard]] EventPtr record(bool timed) override {
     const CurrentDevice current(device_);
     return recorded(make_deferring<CudaEvent>(device_, timed));
@@ -287,20 +292,7 @@ class CudaStream final : public BackendStream {
     check_cuda(cudaStreamSynchronize(stream_), "wait for a stream");
   }
 
-  // cudaDeviceSynchronize and cuCtxRecordEvent would spoil any thread's capture. Freeing memory of
-  // cudaMalloc's or cudaHostAlloc's waits for the same work, and does not.
-  void synchronize_without_handle() override {
-    for (const MemoryType type : {MemoryType::device, MemoryType::pinned}) {
-      std::byte* data = backend_of(device_).allocate(device_, type, 1, kAlignment);
-      if (data == nullptr) continue;
-      const CurrentDevice current(device_);
-      check_cuda(type == MemoryType::device ? cudaFree(data) : cudaFreeHost(data),
-                 "wait for the device");
-      return;
-    }
-    const CurrentDevice current(device_);
-    check_cuda(cudaDeviceSynchronize(), "wait for the device");  // Neither has a byte left.
-  }
+  void synchronize_without_handle() override { backend_of(device_).wait_for_device(device_); }
 
   [[nodiscard]] bool can_capture() const noexcept override { return stream_ != cudaStreamLegacy; }
 

@@ -42,10 +42,8 @@ void run(const char* operation, const Region& from, const Region& to, const Tran
   std::array uses{use_by(transfer, from, transfer.from_pitch, Access::read),
                   use_by(transfer, to, transfer.to_pitch, Access::write)};
   if (stream == nullptr) {
-    require_may_block(operation);
-    for (const auto& [allocation, footprint, access] : uses) {
-      if (allocation) allocation->wait(footprint, access);
-    }
+    const HostUse reading(operation, uses[0]);
+    const HostUse writing(operation, uses[1]);
     copy_now(transfer);
     return;
   }
@@ -155,7 +153,7 @@ std::size_t repeat(const Region& pattern, std::size_t times, const Region& to,
   if (to.bytes == 0) return 0;
   if (overlap(pattern.data, pattern.bytes, to.data, to.bytes)) fail_overlap(kOperation);
 
-  wait_for(kOperation, to, Access::write);
+  const HostUse writing(kOperation, to, Access::write);
   copy_now(transfer_of(pattern, to, pattern.bytes));
   for (std::size_t done = pattern.bytes; done < to.bytes; done *= 2) {
     Transfer doubling = transfer_of(to, to, std::min(done, to.bytes - done));
@@ -171,7 +169,7 @@ void fill(const Region& to, std::span<const std::byte> element, const Stream* st
     const Lease writing("fill_async", to, *stream, Access::write);
     state_of(*stream)->backend().fill({to.data, to.bytes}, to.kind, element);
   } else {
-    wait_for("fill", to, Access::write);
+    const HostUse writing("fill", to, Access::write);
     backend_of(handler_of(to)).fill(handler_of(to), {to.data, to.bytes}, element);
   }
 }

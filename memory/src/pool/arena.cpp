@@ -17,9 +17,7 @@ constexpr unsigned kFreesToSettle = 64;
 
 }  // namespace
 
-Allocation::Origin PoolAllocation::origin() const { return {&arena.pool_, arena.stream_keeper_}; }
 void PoolAllocation::last_reference_dropped() noexcept { arena.drop(*this); }
-bool PoolAllocation::may_skip_event() noexcept { return arena.may_skip_event(); }
 
 Arena::~Arena() {
   take_in_dropped();
@@ -50,6 +48,11 @@ bool Arena::unbind() noexcept {
   stream_keeper_.reset();
   stream_id_ = kNoStream;
   return true;
+}
+
+void Arena::set_closed(bool is_closed) noexcept {
+  const std::scoped_lock lock(lock_);
+  stream_id_ = is_closed ? kNoStream : id_of(stream_);
 }
 
 inline BlockHeap& Arena::heap_for(const BlockRequest& request) noexcept {
@@ -91,6 +94,9 @@ inline bool Arena::take_block(const BlockRequest& request, PoolAllocation& recor
     if (!take_block(request, record)) return {};
     record.start({record.block->data, request.bytes, request.alignment}, pool_.kind(),
                  stream_.get(), record.block->epoch);
+    record.block->record = &record;
+    record.is_live = true;
+    record.provenance = request.provenance;
     counts_.live_bytes += request.bytes;
     ++counts_.allocations;
   }
@@ -132,6 +138,9 @@ inline void Arena::recycle(PoolAllocation& record) noexcept {
 }
 
 void Arena::drop(PoolAllocation& record) noexcept {
+  pool_.note_drop(record, id_of(stream_), record.provenance);
+  if (record.is_paged()) [[unlikely]]
+    record.leave_pages();
   const bool is_pending = record.settle();
   const Epoch epoch = record.last_home_epoch();
   // Dropped after the lock, since either may take this arena with it.
@@ -139,6 +148,7 @@ void Arena::drop(PoolAllocation& record) noexcept {
   StreamPtr stream;
 
   const std::scoped_lock lock(lock_);
+  record.is_live = false;
   counts_.live_bytes -= record.extent().capacity;
   if (!std::exchange(counts_.has_reported_slack, true)) pool_.report_slack(*this);
   const bool has_block = record.block != nullptr;

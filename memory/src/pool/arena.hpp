@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "pool_allocation.hpp"
 #include "spin_lock.hpp"
@@ -12,9 +13,6 @@
 namespace tenure::detail {
 
 class ArenaPool;
-
-/// 0 for pinned memory, which has no stream.
-inline std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
 
 struct BlockRequest {
   /// Blocks above this size share no heap with smaller ones.
@@ -27,6 +25,7 @@ struct BlockRequest {
   /// The size of the block, and of a free one that holds it wherever that starts.
   std::size_t block_bytes;
   std::size_t search_bytes;
+  const Provenance& provenance;
   std::size_t most_steps = BlockHeap::kFewSteps;
 
   [[nodiscard]] bool is_large() const noexcept { return search_bytes > kMostSmallBytes; }
@@ -86,6 +85,18 @@ class alignas(64) Arena final : public StreamKeeper {
   [[nodiscard]] std::size_t refill_bytes(const BlockRequest& request) noexcept;
 
   [[nodiscard]] Usage usage() noexcept;
+  /// Calls `visit(block)` for each, under the lock.
+  template <class Visit>
+  void for_each_block(const Visit& visit) {
+    const std::scoped_lock lock(lock_);
+    give_back_latest();
+    for (const BlockHeap& heap : heaps_) {
+      for (const Block* block = heap.lowest(); block != nullptr; block = block->higher)
+        visit(*block);
+    }
+  }
+  /// While its pool sleeps, an arena is closed, and `try_allocate` grants nothing without a refill.
+  void set_closed(bool is_closed) noexcept;
   [[nodiscard]] bool has_free_block(std::size_t least_bytes) noexcept;
   void detach_free(const Selection& selection, BlockList& into) noexcept;
   /// Moves free blocks from the other two heaps to the large one.

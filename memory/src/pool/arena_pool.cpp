@@ -1,6 +1,7 @@
 #include "arena_pool.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include <tenure/internal/restrictions.hpp>
@@ -9,11 +10,19 @@
 namespace tenure::detail {
 
 ArenaPool::ArenaPool(const char* operation, Device device, MemoryKind kind,
-                     const PoolOptions& options)
+                     const PoolOptions& options, std::shared_ptr<const MemorySource> source)
     : PoolState(operation, device, kind, options),
       initial_bytes_(checked_bytes(operation, options.initial_bytes, 1)),
       granule_(std::min(alignment(), kDefaultAlignment)),
-      backing_(device, kind, options.virtual_memory, options.limit_bytes / granule_ * granule_) {
+      peers_(options.peer_access ? backend_of(device).peers_of(device) : std::vector<int>()),
+      pager_(options.spills ? std::make_unique<Pager>(*this, options.limit_bytes, peers_)
+                            : nullptr),
+      backing_(pager_ ? Backing(device, pager_->addresses())
+                      : Backing({device, kind, options.virtual_memory,
+                                 options.limit_bytes / granule_ * granule_, peers_,
+                                 std::move(source)})) {
+  if (!peers_.empty() && !backing_.maps_pages())
+    fail(operation, "peer access needs virtual memory, which ", device, " lacks");
   const std::size_t bytes = std::min(round_up(initial_bytes_, granule_), backing_.limit_bytes());
   if (bytes == 0) return;
   BlockList blocks = backing_.add_pages(bytes);
@@ -22,12 +31,8 @@ ArenaPool::ArenaPool(const char* operation, Device device, MemoryKind kind,
   idle_.add(std::move(blocks));
 }
 
-AllocationPtr ArenaPool::allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
-                                  CallSite /*site*/) {
-  const std::size_t block_bytes = (bytes + granule_ - 1) & -granule_;
-  const BlockRequest request{stream, bytes, alignment, block_bytes,
-                             block_bytes + alignment - granule_};
-  Arena* arena = arenas_.likely_arena(id_of(stream));
+[[gnu::always_inline]] inline AllocationPtr ArenaPool::take_block(const BlockRequest& request) {
+  Arena* arena = arenas_.likely_arena(id_of(request.stream));
   if (arena == nullptr) return allocate_slowly(request);
   Arena::Grant grant = arena->try_allocate(request);
   if (!grant) return allocate_slowly(request);
@@ -38,6 +43,46 @@ AllocationPtr ArenaPool::allocate(std::size_t bytes, std::size_t alignment, cons
   return std::move(grant.allocation);
 }
 
+AllocationPtr ArenaPool::try_allocate(std::size_t bytes, std::size_t alignment,
+                                      const StreamPtr& stream, const Provenance& provenance) {
+  const std::size_t block_bytes = (bytes + granule_ - 1) & -granule_;
+  const BlockRequest request{
+      stream, bytes, alignment, block_bytes, block_bytes + alignment - granule_, provenance};
+  return pager_ ? take_paged_block(request) : take_block(request);
+}
+
+[[gnu::noinline]] AllocationPtr ArenaPool::take_paged_block(const BlockRequest& asked) {
+  if (asked.bytes > pager_->most_bytes()) return {};
+  BlockRequest request = asked;
+  request.alignment = std::max(asked.alignment, pager_->alignment_for(asked.bytes));
+  request.search_bytes += request.alignment - asked.alignment;
+  AllocationPtr allocation = take_block(request);
+  if (allocation) static_cast<PoolAllocation&>(*allocation).enter_pages(asked.alignment);
+  return allocation;
+}
+
+void ArenaPool::pin_pages(const char* operation, std::span<std::byte> block, StreamState* stream,
+                          Access access) {
+  std::exception_ptr refusal;
+  const auto attempt = [&] {
+    try {
+      pager_->pin(operation, block, stream, access);
+      return true;
+    } catch (const OutOfMemory&) {
+      refusal = std::current_exception();
+      return false;
+    }
+  };
+  if (attempt()) return;
+  if (may_block()) run_deferred(Waiting::yes);
+  const bool is_below_limit = stats().reserved_bytes < pager_->most_bytes();
+  if (attempt() ||
+      retry_with_help(block.size(), is_below_limit ? std::optional<std::size_t>(0) : std::nullopt,
+                      attempt))
+    return;
+  std::rethrow_exception(refusal);
+}
+
 [[gnu::noinline]] AllocationPtr ArenaPool::allocate_slowly(const BlockRequest& request) {
   constexpr std::size_t kFewArenas = 8;
   if (is_reclaiming_ && may_block()) {
@@ -46,6 +91,8 @@ AllocationPtr ArenaPool::allocate(std::size_t bytes, std::size_t alignment, cons
   Arena::Grant grant;
   {
     Lock lock(mutex_);
+    if (is_asleep_) fail_asleep(operation());
+    const Visitor visitor(*this);
     if (arenas_.size() >= kFewArenas + (2 * arenas_after_retiring_)) retire_abandoned_arenas();
     Arena& arena = arenas_.arena_of(request.stream);
     for (const Effort effort : {Effort::usual, Effort::pressed}) {
@@ -54,13 +101,14 @@ AllocationPtr ArenaPool::allocate(std::size_t bytes, std::size_t alignment, cons
     if (!grant) grant = wait_for_memory(arena, request, lock);
     if (grant) arenas_.report_rise(arena);
   }
-  if (!grant) fail_out_of_memory(operation(), request.bytes);
+
   return std::move(grant.allocation);
 }
 
 std::size_t ArenaPool::bound_with(std::size_t bytes) noexcept {
   constexpr std::size_t kSpareBytes = std::size_t{48} << 20;
-  const std::size_t bound = with_headroom(arenas_.peak_with(bytes)) + kSpareBytes;
+  const std::size_t bound =
+      with_headroom(std::max(arenas_.peak_with(bytes), earlier_peak_)) + kSpareBytes;
   return std::min(std::max(bound, initial_bytes_), backing_.limit_bytes());
 }
 
@@ -88,9 +136,55 @@ void ArenaPool::consider_skipping_events(Arena& arena) noexcept {
 PoolStats ArenaPool::stats() {
   const std::scoped_lock lock(mutex_);
   PoolStats stats = arenas_.stats();
-  stats.reserved_bytes = backing_.bytes();
-  stats.peak_reserved_bytes = backing_.peak_bytes();
+  pager_ ? pager_->describe(stats) : backing_.describe(stats);
   return stats;
+}
+
+std::size_t ArenaPool::spare_bytes() {
+  return pager_ ? pager_->blank_bytes() : PoolState::spare_bytes();
+}
+
+void ArenaPool::reset_peak() {
+  const std::scoped_lock lock(mutex_);
+  earlier_peak_ = std::max(earlier_peak_, arenas_.stats().peak_bytes);
+  arenas_.reset_peak();
+  pager_ ? pager_->reset_peak() : backing_.reset_peak();
+}
+
+std::vector<BlockInfo> ArenaPool::blocks() {
+  std::vector<BlockInfo> all;
+  const std::scoped_lock lock(mutex_);
+  for (const Block* block = idle_.lowest(); block != nullptr; block = block->higher)
+    all.push_back({block->data, block->bytes});
+  StreamPoll poll;
+  for (Arena& arena : arenas_) {
+    arena.collect_pending(poll, SIZE_MAX);
+    const Epoch finished = arena.stream() ? poll.finished(*arena.stream()) : 0;
+    arena.for_each_block([&](const Block& block) {
+      BlockInfo& info = all.emplace_back(BlockInfo{block.data, block.bytes, id_of(arena.stream())});
+      if (block.is_free) {
+        if (block.epoch > finished) info.state = BlockState::pending;
+        return;
+      }
+      info.state = block.record->is_live ? BlockState::live : BlockState::pending;
+      info.requested_bytes = block.record->extent().capacity;
+      info.provenance = block.record->provenance;
+    });
+  }
+  return all;
+}
+
+std::size_t ArenaPool::pending_bytes() {
+  const std::scoped_lock lock(mutex_);
+  StreamPoll poll;
+  std::size_t bytes = 0;
+  for (Arena& arena : arenas_) {
+    arena.collect_pending(poll, SIZE_MAX);
+    const Arena::Usage usage = arena.usage();
+    const bool is_busy = arena.stream() && !poll.has_finished(*arena.stream(), usage.epoch);
+    bytes += arena.pending_bytes() + (is_busy ? usage.free_bytes : 0);
+  }
+  return bytes;
 }
 
 void ArenaPool::last_handle_dropped() noexcept {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <mutex>
 
 #include "arena_set.hpp"
 #include "backing.hpp"
 #include "pool_state.hpp"
+#include "spill/pager.hpp"
 
 namespace tenure::detail {
 
@@ -15,18 +17,32 @@ namespace tenure::detail {
 /// that no arena holds, what other streams have finished with, and growth. Past a bound that
 /// follows the peak, it moves free chunks together in place of growing (arena_pool_refill.cpp).
 /// Only if all that fails does it wait for other streams (arena_pool_reclaim.cpp).
+///
+/// In a pool that spills, the backing has addresses alone, and a `Pager` puts memory behind them.
 class ArenaPool final : public PoolState {
  public:
-  ArenaPool(const char* operation, Device device, MemoryKind kind, const PoolOptions& options);
+  ArenaPool(const char* operation, Device device, MemoryKind kind, const PoolOptions& options,
+            std::shared_ptr<const MemorySource> source);
 
-  AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
-                         CallSite site) override;
   [[nodiscard]] PoolStats stats() override;
-  void trim() override;
+  [[nodiscard]] std::vector<BlockInfo> blocks() override;
+  [[nodiscard]] std::size_t spare_bytes() override;
+  void trim(Waiting waiting) override;
+  void release_host_memory() override;
+  void reset_peak() override;
+  void sleep(const SleepOptions& options) override;
+  void wake() override;
+  [[nodiscard]] bool is_asleep() override;
   /// Whether the destructor would find no queued work to wait for.
   [[nodiscard]] bool is_ready();
 
-  // These two are for the arenas, and never wait.
+  /// As `Pager::pin`, with the help that an allocation gets.
+  void pin_pages(const char* operation, std::span<std::byte> block, StreamState* stream,
+                 Access access);
+
+  // These are for the arenas, and never wait.
+  [[nodiscard]] Pager* pager() const noexcept { return pager_.get(); }
+  [[nodiscard]] const std::vector<int>& peers() const noexcept { return peers_; }
   void report_slack(Arena& arena) noexcept { arenas_.report_slack(arena); }
   void consider_skipping_events(Arena& arena) noexcept;
 
@@ -54,7 +70,27 @@ class ArenaPool final : public PoolState {
   /// Smaller free blocks stay with their arena until memory is short.
   static constexpr std::size_t kLeastSharedBytes = std::size_t{32} << 10;
 
+  /// Counts a thread that may leave the mutex, and come back to map memory. It needs the mutex at
+  /// both ends.
+  class Visitor {
+   public:
+    explicit Visitor(ArenaPool& pool) noexcept : pool_(pool) { ++pool_.visitors_; }
+    Visitor(const Visitor&) = delete;
+    Visitor& operator=(const Visitor&) = delete;
+    ~Visitor() {
+      if (--pool_.visitors_ == 0 && pool_.is_asleep_) pool_.visitors_left_.notify_all();
+    }
+
+   private:
+    ArenaPool& pool_;
+  };
+
+  AllocationPtr try_allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                             const Provenance& provenance) override;
+  [[nodiscard]] std::size_t pending_bytes() override;
   void last_handle_dropped() noexcept override;
+  AllocationPtr take_block(const BlockRequest& request);
+  AllocationPtr take_paged_block(const BlockRequest& asked);
   /// All but the usual case.
   AllocationPtr allocate_slowly(const BlockRequest& request);
   /// The most that should be reserved while `bytes` more are live. Needs the mutex.
@@ -83,16 +119,34 @@ class ArenaPool final : public PoolState {
   Arena::Grant reclaim_all(Arena& arena, const BlockRequest& request, Lock& lock);
   [[nodiscard]] WaitList work_on_dropped_blocks();
   void retire_abandoned_arenas();
+  /// Gives back the chunks that are free, and whose work has finished.
+  void release_idle_chunks(Backing::Slabs& slabs);
+
+  // In arena_pool_sleep.cpp. They need the mutex.
+  [[nodiscard]] std::vector<PoolAllocation*> records();
+  [[nodiscard]] WaitList refuse_uses();
+  void allow_uses() noexcept;
+  [[nodiscard]] bool try_wake();
 
   const std::size_t initial_bytes_;
   /// Sizes are rounded up to this.
   const std::size_t granule_;
+  const std::vector<int> peers_;
+  /// Null unless the pool spills.
+  const std::unique_ptr<Pager> pager_;
   /// Held by a thread that has run out of memory. Others wait for it, not to take what it frees.
   std::mutex reclaiming_;
   std::atomic<bool> is_reclaiming_ = false;
+  /// Held for all of a `sleep`, or of a try at waking.
+  std::mutex sleeping_;
   /// Never held while waiting for a stream, and never waited for by a drop.
   alignas(64) std::mutex mutex_;
   std::size_t arenas_after_retiring_ = 0;
+  /// The highest peak that `reset_peak` has forgotten. The bound still follows it.
+  std::size_t earlier_peak_ = 0;
+  bool is_asleep_ = false;
+  int visitors_ = 0;
+  std::condition_variable visitors_left_;
   Backing backing_;
   /// The free memory that no arena holds, and no work touches.
   BlockHeap idle_;

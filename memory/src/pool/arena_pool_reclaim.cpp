@@ -92,12 +92,29 @@ void ArenaPool::retire_abandoned_arenas() {
   arenas_after_retiring_ = arenas_.size();
 }
 
-void ArenaPool::trim() {
-  Backing::Slabs slabs;  // Before the lock, to be dropped after it.
-  Lock lock(mutex_);
-  WaitList waits = work_on_dropped_blocks();
-  while_unlocked(lock, [&] { waits.wait_for_all(); });
+void ArenaPool::trim(Waiting waiting) {
+  {
+    Backing::Slabs slabs;  // Before the lock, to be dropped after it.
+    Lock lock(mutex_);
+    if (is_asleep_) return;
+    const Visitor visitor(*this);
+    if (waiting == Waiting::yes) {
+      WaitList waits = work_on_dropped_blocks();
+      while_unlocked(lock, [&] { waits.wait_for_all(); });
+    }
+    release_idle_chunks(slabs);
+  }
+  if (pager_) pager_->trim(waiting);
+}
 
+void ArenaPool::release_host_memory() {
+  if (pager_) pager_->release_host_memory();
+  Backing::Slabs slabs;
+  const std::scoped_lock lock(mutex_);
+  if (!is_asleep_) backing_.release_host_memory(slabs);
+}
+
+void ArenaPool::release_idle_chunks(Backing::Slabs& slabs) {
   StreamPoll poll;
   for (Arena& arena : arenas_) {
     arena.collect_pending(poll, SIZE_MAX);

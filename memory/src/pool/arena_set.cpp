@@ -90,6 +90,17 @@ PoolStats ArenaSet::stats() noexcept {
   return stats;
 }
 
+void ArenaSet::reset_peak() noexcept {
+  allowed_bytes_ = 0;
+  for (Arena& arena : retired_) arena.counts().allowance = 0;
+  for (Arena& arena : bound_) {
+    arena.lock();
+    allowed_bytes_ += arena.counts().allowance = arena.counts().live_bytes;
+  }
+  for (Arena& arena : bound_) arena.unlock();
+  peak_bytes_ = allowed_bytes_;
+}
+
 void ArenaSet::let_go_of_pool() noexcept {
   for (std::list<Arena>* arenas : {&bound_, &retired_}) {
     for (Arena& arena : *arenas) arena.let_go_of_pool();

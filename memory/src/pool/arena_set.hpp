@@ -40,6 +40,8 @@ class ArenaSet {
   /// All but the reserved bytes, at one moment.
   [[nodiscard]] PoolStats stats() noexcept;
 
+  void reset_peak() noexcept;
+
   void let_go_of_pool() noexcept;
 
  private:

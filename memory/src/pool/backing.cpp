@@ -25,11 +25,17 @@ std::size_t address_bytes_for(std::size_t capacity, std::size_t limit) noexcept 
 
 }  // namespace
 
-Backing::Backing(Device device, MemoryKind kind, bool virtual_memory, std::size_t limit_bytes)
-    : device_(device),
-      kind_(kind),
-      limit_bytes_(limit_bytes),
-      wants_addresses_(virtual_memory && kind == MemoryKind::device) {}
+Backing::Backing(Setup setup)
+    : setup_(std::move(setup)),
+      wants_addresses_(setup_.virtual_memory && setup_.kind == MemoryKind::device &&
+                       !setup_.source) {}
+
+Backing::Backing(Device device, std::unique_ptr<AddressRange> addresses)
+    : setup_{device, MemoryKind::device, true, addresses->addresses().size(), {}, nullptr},
+      takes_memory_(false),
+      range_(std::move(addresses)) {
+  unmapped_.add({range_->addresses(), nullptr});
+}
 
 Backing::~Backing() {
   for (OldAddresses& old : old_addresses_) {
@@ -37,22 +43,38 @@ Backing::~Backing() {
     unmap(std::move(old.chunks));
   }
   for (const auto& [data, chunk] : chunks_) {
-    if (!chunk.slab) range_->unmap({data, chunk.bytes});
+    if (!chunk.slab && !is_asleep_) range_->unmap({data, chunk.bytes});
   }
 }
 
-// Mapping goes chunk by chunk, so it would fill the device before it failed.
+void Backing::describe(PoolStats& stats) const noexcept {
+  stats.reserved_bytes = resident_bytes();
+  stats.peak_reserved_bytes = peak_bytes_;
+  stats.host_bytes = host_bytes_;
+}
+
 bool Backing::has_room_for(std::size_t bytes) const {
-  if (bytes > limit_bytes_ - bytes_) return false;
-  const Device source = kind_ == MemoryKind::device ? device_ : Device::cpu();
-  return bytes <= kLargePage || bytes <= backend_of(source).obtainable_memory(source);
+  // A source may hold what the device lacks.
+  return bytes <= limit_bytes() - bytes_ &&
+         (!takes_memory_ || setup_.source || device_has_room_for(bytes));
+}
+
+// Mapping goes chunk by chunk, so it would fill the device before it failed.
+bool Backing::device_has_room_for(std::size_t bytes) const {
+  const Device place = place_of(setup_.device, setup_.kind);
+  return bytes <= kLargePage || bytes <= backend_of(place).obtainable_memory(place);
+}
+
+std::size_t Backing::chunk_bytes_in(std::size_t pool_bytes) noexcept {
+  return std::min(pool_bytes / kChunksPerPool, kMaxChunkBytes);
 }
 
 bool Backing::maps_pages() {
   if (wants_addresses_) {
-    const Backend& backend = backend_of(device_);
+    const Device device = setup_.device;
+    const Backend& backend = backend_of(device);
     auto range = backend.reserve_addresses(
-        device_, address_bytes_for(backend.capacity(device_), limit_bytes_));
+        device, address_bytes_for(backend.capacity(device), limit_bytes()), setup_.peers);
     if (range) unmapped_.add({range->addresses(), nullptr});
     range_ = std::move(range);
     wants_addresses_ = false;
@@ -122,8 +144,7 @@ bool Backing::move_chunks(std::span<std::byte>& pages, BlockList& chunks, const 
 
 bool Backing::map_new_chunks(std::span<std::byte> pages, BlockList& made) {
   const std::size_t chunk_bytes =
-      round_up(std::min({pages.size() / kChunksPerGrowth, (bytes_ + pages.size()) / kChunksPerPool,
-                         kMaxChunkBytes}),
+      round_up(std::min(pages.size() / kChunksPerGrowth, chunk_bytes_in(bytes_ + pages.size())),
                range_->page_bytes());
   BlockList addresses = take_addresses(pages);
   Chunks mapped;
@@ -155,13 +176,15 @@ BlockList Backing::add_pages(std::size_t bytes) {
 }
 
 BlockList Backing::add_slab(std::size_t bytes) {
-  if (!has_room_for(bytes)) return {};
-  const std::size_t size = std::min(round_up(bytes, kLargePage), limit_bytes_ - bytes_);
-  const auto slab = make_deferring<DriverMemory>(device_, type_for(kind_), size, kDefaultAlignment);
+  if (!takes_memory_ || !setup_.peers.empty() || !has_room_for(bytes)) return {};
+  const std::size_t size = std::min(round_up(bytes, kLargePage), limit_bytes() - bytes_);
+  const auto slab = make_deferring<DriverMemory>(setup_.device, type_for(setup_.kind), size,
+                                                 kDefaultAlignment, setup_.source);
   if (slab->data() == nullptr) return {};
   BlockList made({slab->data(), size}, slab->data());
   chunks_.emplace(slab->data(), Chunk{size, slab});
   bytes_ += size;
+  slab_bytes_ += size;
   peak_bytes_ = std::max(peak_bytes_, bytes_);
   smallest_chunk_ = std::min(smallest_chunk_, size);
   return made;
@@ -193,14 +216,18 @@ void Backing::release(BlockList& chunks, Slabs& slabs) {
     if (entry->second.slab) slabs.push_back(entry->second.slab);
     BlockList chunk;
     chunk.push(chunks.pop());
-    if (!entry->second.slab) unmap(std::move(chunk));
+    if (entry->second.slab) {
+      slab_bytes_ -= entry->second.bytes;
+    } else {
+      unmap(std::move(chunk));
+    }
     bytes_ -= entry->second.bytes;
     chunks_.erase(entry);
   }
 }
 
 void Backing::unmap(BlockList chunks) noexcept {
-  chunks.for_each([this](const Block& chunk) { range_->unmap(chunk.span()); });
+  if (!is_asleep_) chunks.for_each([this](const Block& chunk) { range_->unmap(chunk.span()); });
   unmapped_.add(std::move(chunks));
 }
 

@@ -22,14 +22,29 @@ class Backing {
   /// Dropping these frees them, which may wait for the device.
   using Slabs = std::vector<std::shared_ptr<DriverMemory>>;
 
-  Backing(Device device, MemoryKind kind, bool virtual_memory, std::size_t limit_bytes);
+  struct Setup {
+    Device device;
+    MemoryKind kind;
+    bool virtual_memory;
+    std::size_t limit_bytes;
+    /// The other GPUs that must reach the memory, which slabs would not let them.
+    std::span<const int> peers;
+    /// Where slabs come from, if not from the driver.
+    std::shared_ptr<const MemorySource> source;
+  };
+
+  explicit Backing(Setup setup);
+  /// One whose chunks are these addresses, and take no memory.
+  Backing(Device device, std::unique_ptr<AddressRange> addresses);
   Backing(const Backing&) = delete;
   Backing& operator=(const Backing&) = delete;
   ~Backing();
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
-  [[nodiscard]] std::size_t peak_bytes() const noexcept { return peak_bytes_; }
-  [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
+  /// Sets the figures of reserved and of host memory.
+  void describe(PoolStats& stats) const noexcept;
+  void reset_peak() noexcept { peak_bytes_ = resident_bytes(); }
+  [[nodiscard]] std::size_t limit_bytes() const noexcept { return setup_.limit_bytes; }
   /// Whether the limit and the device have room for `bytes` more.
   [[nodiscard]] bool has_room_for(std::size_t bytes) const;
   [[nodiscard]] bool maps_pages();
@@ -59,11 +74,22 @@ class Backing {
   void append_waits(WaitList& waits, const StreamState* only = nullptr) const;
   void drop_spares() noexcept { unmapped_.drop_spares(); }
 
+  // These are in backing_sleep.cpp. They block, and change nothing if memory runs out.
+  /// Unmaps all chunks but the slabs. No work may touch them, and only `release` may follow.
+  [[nodiscard]] bool sleep(bool keeps_contents);
+  [[nodiscard]] bool wake();
+  /// What `wake` needs.
+  [[nodiscard]] std::size_t mapped_bytes() const noexcept { return bytes_ - slab_bytes_; }
+  /// Gives up the host memory that an earlier `sleep` took.
+  void release_host_memory(Slabs& slabs);
+
  private:
   struct Chunk {
     std::size_t bytes;
     /// Null for mapped pages.
     std::shared_ptr<DriverMemory> slab;
+    /// Where its contents are in the host memory, during a sleep.
+    std::size_t saved_at = 0;
   };
   using Chunks = std::map<std::byte*, Chunk>;
   struct OldAddresses {
@@ -72,6 +98,14 @@ class Backing {
     BlockList chunks;
   };
 
+  [[nodiscard]] std::size_t resident_bytes() const noexcept {
+    return is_asleep_ ? slab_bytes_ : bytes_;
+  }
+  [[nodiscard]] bool device_has_room_for(std::size_t bytes) const;
+  /// The size of new chunks in a pool of so many bytes, unless their growth is small.
+  [[nodiscard]] static std::size_t chunk_bytes_in(std::size_t pool_bytes) noexcept;
+  /// The chunks, with neighbours joined up to that size, since waking costs driver calls for each.
+  [[nodiscard]] Chunks joined_chunks() const;
   [[nodiscard]] BlockList take_addresses(std::span<std::byte> pages);
   bool move_chunks(std::span<std::byte>& pages, BlockList& chunks, const StreamPtr& stream,
                    BlockList& made);
@@ -79,12 +113,16 @@ class Backing {
   void unmap(BlockList chunks) noexcept;
   void unmap_old_addresses();
 
-  const Device device_;
-  const MemoryKind kind_;
-  const std::size_t limit_bytes_;
-  bool wants_addresses_;
+  const Setup setup_;
+  const bool takes_memory_ = true;
+  bool wants_addresses_ = false;
+  bool is_asleep_ = false;
+  bool keeps_contents_ = false;
   std::size_t bytes_ = 0;
+  std::size_t slab_bytes_ = 0;
   std::size_t peak_bytes_ = 0;
+  std::size_t host_bytes_ = 0;
+  std::shared_ptr<DriverMemory> host_memory_;
   std::size_t smallest_chunk_ = kLargePage;
   std::byte* frontier_ = nullptr;
   std::unique_ptr<AddressRange> range_;

@@ -11,6 +11,8 @@
 
 namespace tenure::detail {
 
+class PoolAllocation;
+
 /// The GPU's large page: the driver rounds big allocations up to this anyway.
 inline constexpr std::size_t kLargePage = std::size_t{2} << 20;
 
@@ -29,6 +31,8 @@ struct Block {
   /// The free blocks of a size class.
   Block* previous = nullptr;
   Block* next = nullptr;
+  /// Of a block that is live or pending.
+  PoolAllocation* record = nullptr;
 
   [[nodiscard]] std::byte* end() const noexcept { return data + bytes; }
   [[nodiscard]] std::span<std::byte> span() const noexcept { return {data, bytes}; }
@@ -101,6 +105,8 @@ class BlockHeap {
   /// The highest block that starts below `address`, or null. Quick unless that is inside a run.
   [[nodiscard]] Block* below(const std::byte* address) const noexcept;
 
+  /// The start of the list of all blocks.
+  [[nodiscard]] const Block* lowest() const noexcept { return lowest_; }
   /// These walk the free blocks by rising size class, from that of `bytes`. They end with null.
   [[nodiscard]] Block* first_from(std::size_t bytes) const noexcept;
   [[nodiscard]] Block* next_up(const Block& block) const noexcept;

@@ -21,17 +21,20 @@ constexpr std::size_t kSmallestWeight = std::size_t{64} << 10;
 class FencedBlock {
  public:
   FencedBlock(Device device, MemoryKind kind, std::size_t bytes, std::size_t alignment,
-              CallSite site)
+              const Provenance& provenance, std::uint64_t stream_id)
       : lead_bytes_(std::max(kFenceBytes, alignment)),
         memory_(detail::allocate(device, kind, lead_bytes_ + bytes + kFenceBytes, 1,
                                  Alignment(alignment))),
         handler_(handler_of(memory_)),
-        about_{data(), bytes, site} {
+        info_{data(), bytes, stream_id, BlockState::live, bytes, provenance} {
     paint();
   }
 
   [[nodiscard]] std::byte* data() const noexcept { return memory_.data + lead_bytes_; }
-  [[nodiscard]] const LiveBlock& about() const noexcept { return about_; }
+  [[nodiscard]] const BlockInfo& info() const noexcept { return info_; }
+  [[nodiscard]] LiveBlock about() const noexcept {
+    return {data(), info_.bytes, info_.provenance.site};
+  }
 
   void paint() const { paint(0, memory_.bytes); }
 
@@ -39,7 +42,7 @@ class FencedBlock {
   [[nodiscard]] std::optional<std::string> find_damage(bool was_dropped) const {
     if (was_dropped) return find_damage("a write after free", 0, memory_.bytes);
     const auto before = find_damage("an underrun", 0, lead_bytes_);
-    const auto after = find_damage("an overrun", lead_bytes_ + about_.bytes, kFenceBytes);
+    const auto after = find_damage("an overrun", lead_bytes_ + info_.bytes, kFenceBytes);
     return before ? before : after;
   }
 
@@ -57,33 +60,32 @@ class FencedBlock {
     if (bad == seen.end()) return std::nullopt;
     paint(offset, bytes);
     const auto place = (bad - seen.begin()) + static_cast<std::ptrdiff_t>(offset - lead_bytes_);
-    return text(kind, " at byte ", place, " of the ", about_);
+    return text(kind, " at byte ", place, " of the ", about());
   }
 
   /// The first fence, which is long enough to keep the block aligned.
   std::size_t lead_bytes_;
   Region memory_;
   Device handler_;
-  LiveBlock about_;
+  BlockInfo info_;
 };
 
 class DebugPool final : public PoolState {
  public:
   using PoolState::PoolState;
 
-  AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
-                         CallSite site) override {
+  AllocationPtr try_allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                             const Provenance& provenance) override {
     run_deferred();
-    for (const bool is_last_try : {false, true}) {
+    for (bool is_last_try = false;; is_last_try = true) {
       try {
-        return AllocationPtr(new DebugAllocation(*this, bytes, alignment, stream, site));
+        return AllocationPtr(new DebugAllocation(*this, bytes, alignment, stream, provenance));
       } catch (const OutOfMemory&) {
-        if (is_last_try) break;
+        if (is_last_try) return {};
         run_deferred(Waiting::yes);
-        trim();
+        trim(Waiting::yes);
       }
     }
-    fail_out_of_memory(operation(), bytes);
   }
 
   [[nodiscard]] PoolStats stats() override {
@@ -91,7 +93,20 @@ class DebugPool final : public PoolState {
     return stats_;
   }
 
-  void trim() override { stop_watching_above(0); }
+  [[nodiscard]] std::vector<BlockInfo> blocks() override {
+    const std::scoped_lock lock(mutex_);
+    std::vector<BlockInfo> all(live_.size());
+    std::ranges::transform(live_, all.begin(), &FencedBlock::info);
+    return all;
+  }
+
+  void trim(Waiting /*waiting*/) override { stop_watching_above(0); }
+
+  void reset_peak() override {
+    const std::scoped_lock lock(mutex_);
+    stats_.peak_bytes = stats_.live_bytes;
+    stats_.peak_reserved_bytes = stats_.reserved_bytes;
+  }
 
   // No stream is waited for, so a stray write that is still queued is found by a later check.
   void check() override {
@@ -114,16 +129,17 @@ class DebugPool final : public PoolState {
   class DebugAllocation final : public DeferringAllocation {
    public:
     DebugAllocation(DebugPool& pool, std::size_t bytes, std::size_t alignment,
-                    const StreamPtr& stream, CallSite site)
+                    const StreamPtr& stream, const Provenance& provenance)
         : pool_(pool.shared_from_this(), &pool),
           stream_(stream),
-          block_(pool.admit(bytes, alignment, site)) {
+          block_(pool.admit(bytes, alignment, provenance, id_of(stream))) {
       start({bytes > 0 ? block_->data() : nullptr, bytes, alignment}, pool.kind(), stream.get());
     }
     ~DebugAllocation() override {
       finish_all_work();
       // Its untracked work is in order too, as in any pool.
       if (stream_) stream_->finish(stream_->known_work());
+      pool_->note_drop(*this, id_of(stream_), block_->info().provenance);
       pool_->retire(block_);
     }
 
@@ -135,9 +151,11 @@ class DebugPool final : public PoolState {
     Blocks::iterator block_;
   };
 
-  Blocks::iterator admit(std::size_t bytes, std::size_t alignment, CallSite site) {
+  Blocks::iterator admit(std::size_t bytes, std::size_t alignment, const Provenance& provenance,
+                         std::uint64_t stream_id) {
     Blocks fresh;  // Before the lock: freeing memory waits for the device.
-    if (bytes <= limit_bytes()) fresh.emplace_back(device(), kind(), bytes, alignment, site);
+    if (bytes <= limit_bytes())
+      fresh.emplace_back(device(), kind(), bytes, alignment, provenance, stream_id);
     Blocks oldest;
     const std::scoped_lock lock(mutex_);
     while (bytes > limit_bytes() - stats_.reserved_bytes && !dropped_.empty())

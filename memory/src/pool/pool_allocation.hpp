@@ -1,8 +1,11 @@
 #pragma once
 
+#include <atomic>
+#include <span>
 #include <utility>
 
 #include "block_heap.hpp"
+#include "trace/provenance.hpp"
 #include "tracking/allocation.hpp"
 
 namespace tenure::detail {
@@ -13,7 +16,7 @@ class Arena;
 /// never calls malloc.
 class PoolAllocation final : public Allocation {
  public:
-  explicit PoolAllocation(Arena& owner) noexcept : arena(owner) {}
+  explicit PoolAllocation(Arena& owner) noexcept;
 
   using Allocation::for_each_foreign_use;
   using Allocation::forget_uses;
@@ -22,15 +25,29 @@ class PoolAllocation final : public Allocation {
   using Allocation::start;
 
   [[nodiscard]] Origin origin() const override;
+  [[nodiscard]] bool is_reachable_from(Device gpu) const noexcept override;
+  /// In a pool that spills, these tell the pager of the block. The second does nothing without the
+  /// first.
+  void enter_pages(std::size_t asked_alignment);
+  void leave_pages() noexcept;
 
   Arena& arena;
   Block* block = nullptr;  ///< Null for 0 bytes.
   BlockHeap* heap = nullptr;
   PoolAllocation* next = nullptr;  ///< In an `AllocationQueue`, or among the spares.
+  bool is_live = false;
+  Provenance provenance;
 
  private:
   void last_reference_dropped() noexcept override;
   [[nodiscard]] bool may_skip_event() noexcept override;
+  void pin(const char* operation, StreamState* stream, Access access) override;
+  void unpin(StreamState* stream, Epoch epoch) noexcept override;
+  void pin_for_life(const char* operation) override;
+  [[nodiscard]] std::span<std::byte> span() const noexcept { return {data(), extent().capacity}; }
+
+  bool has_entered_pages_ = false;
+  std::atomic<bool> is_pinned_for_life_ = false;
 };
 
 /// Records in the order of their drops. It does not own them.

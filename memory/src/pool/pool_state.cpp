@@ -28,6 +28,29 @@ std::vector<LiveBlock> PoolState::live_blocks() {
   fail("Pool::live_blocks", "the pool was made without the debug option");
 }
 
+std::size_t PoolState::spare_bytes() {
+  const PoolStats now = stats();
+  return now.reserved_bytes - std::min(now.reserved_bytes, now.live_bytes);
+}
+
+void PoolState::sleep(const SleepOptions& /*options*/) {
+  fail("MemoryPool::sleep", "a debug pool cannot sleep");
+}
+
+[[gnu::always_inline]] inline AllocationPtr PoolState::allocate(std::size_t bytes,
+                                                                std::size_t alignment,
+                                                                const StreamPtr& stream,
+                                                                CallSite site) {
+  const bool traces = trace_.is_on();
+  const Provenance provenance{site, traces ? current_tag() : nullptr};
+  AllocationPtr allocation = try_allocate(bytes, alignment, stream, provenance);
+  if (!allocation) [[unlikely]]
+    allocation = allocate_with_help(bytes, alignment, stream, provenance);
+  if (traces) [[unlikely]]
+    trace_.add(TraceAction::allocation, allocation->data(), bytes, id_of(stream), provenance);
+  return allocation;
+}
+
 Region PoolState::allocate_tracked(const StreamPtr& stream, std::size_t count,
                                    std::size_t element_size, std::optional<Alignment> alignment,
                                    CallSite site) {
@@ -47,6 +70,7 @@ void* PoolState::allocate_raw(const StreamPtr& stream, bool is_captured, std::si
   const std::size_t multiple = checked_alignment(operation(), alignment, alignment_);
   if (bytes == 0) return nullptr;
   AllocationPtr allocation = allocate(checked_bytes(operation(), bytes, 1), multiple, stream, site);
+  if (allocation->is_paged()) allocation->keep_resident(operation());
   if (is_captured) stream->add_to_capture({allocation, {}, Access::write});
   void* data = allocation->data();
   raw_blocks_.add(std::move(allocation));
@@ -65,14 +89,6 @@ void PoolState::deallocate_raw(const StreamPtr& stream, bool is_captured, const 
     raw_blocks_.add(std::move(allocation));
     throw;
   }
-}
-
-void PoolState::fail_out_of_memory(const char* operation, std::size_t bytes) {
-  const PoolStats now = stats();
-  const bool over_limit = bytes > limit_bytes_ - now.reserved_bytes;
-  fail<OutOfMemory>(operation, "out of memory on ", device_, ": requested ", bytes, " bytes with ",
-                    now.live_bytes, " live and ", now.reserved_bytes, " reserved",
-                    over_limit ? text("; the pool's limit is ", limit_bytes_) : "");
 }
 
 }  // namespace tenure::detail

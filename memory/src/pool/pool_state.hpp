@@ -1,15 +1,19 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/memory/pool.hpp>
 
+#include "neighbours.hpp"
 #include "raw_blocks.hpp"
 #include "sizes.hpp"
+#include "trace/trace.hpp"
 
 namespace tenure::detail {
 
@@ -43,20 +47,57 @@ class PoolState : public std::enable_shared_from_this<PoolState> {
   void deallocate_raw(const StreamPtr& stream, bool is_captured, const void* data);
   [[nodiscard]] RawBlocks& raw_blocks() noexcept { return raw_blocks_; }
 
-  /// The arguments are checked already.
-  virtual AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
-                                 CallSite site) = 0;
+  [[nodiscard]] Trace& trace() noexcept { return trace_; }
+  /// For a block that is being dropped, before it can be reused.
+  void note_drop(const Allocation& block, std::uint64_t stream_id,
+                 const Provenance& provenance) noexcept {
+    if (trace_.is_on()) [[unlikely]]
+      trace_.add(TraceAction::drop, block.data(), block.extent().capacity, stream_id, provenance);
+  }
+
+  /// From here on, others that run out of memory may trim this pool.
+  void join_neighbours() { membership_.emplace(weak_from_this()); }
+  void set_handler(std::function<bool(std::size_t)> handler);
+
   [[nodiscard]] virtual PoolStats stats() = 0;
-  virtual void trim() = 0;
+  /// In no order.
+  [[nodiscard]] virtual std::vector<BlockInfo> blocks() = 0;
+  /// At most how much `trim` would give back.
+  [[nodiscard]] virtual std::size_t spare_bytes();
+  virtual void trim(Waiting waiting) = 0;
+  /// Frees what sleeping or spilling has kept for reuse.
+  virtual void release_host_memory() {}
+  virtual void reset_peak() = 0;
+  virtual void sleep(const SleepOptions& options);
+  virtual void wake() {}
+  [[nodiscard]] virtual bool is_asleep() { return false; }
   virtual void check();
   [[nodiscard]] virtual std::vector<LiveBlock> live_blocks();
 
  protected:
   [[nodiscard]] std::size_t limit_bytes() const noexcept { return limit_bytes_; }
   [[nodiscard]] std::size_t alignment() const noexcept { return alignment_; }
+  // These two are in out_of_memory.cpp.
+  /// After `attempt` has failed for want of `bytes`: repeats it as other pools and the handler make
+  /// room, and returns whether it succeeded. `device_bytes` are what the device lacks, unless it is
+  /// the limit that does. The caller holds no lock.
+  [[nodiscard]] bool retry_with_help(std::size_t bytes, std::optional<std::size_t> device_bytes,
+                                     const std::function<bool()>& attempt);
   [[noreturn]] void fail_out_of_memory(const char* operation, std::size_t bytes);
 
  private:
+  using Handler = std::shared_ptr<const std::function<bool(std::size_t)>>;
+
+  /// The arguments are checked already. The second gives null if memory has run out.
+  AllocationPtr allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                         CallSite site);
+  virtual AllocationPtr try_allocate(std::size_t bytes, std::size_t alignment,
+                                     const StreamPtr& stream, const Provenance& provenance) = 0;
+  /// After the first try has failed. In out_of_memory.cpp.
+  AllocationPtr allocate_with_help(std::size_t bytes, std::size_t alignment,
+                                   const StreamPtr& stream, const Provenance& provenance);
+  /// The bytes of dropped blocks that queued work may still touch.
+  [[nodiscard]] virtual std::size_t pending_bytes() { return 0; }
   virtual void last_handle_dropped() noexcept {}
   void require_on_device(const char* operation, const StreamState& stream) const {
     if (stream.device() != device_) {
@@ -69,6 +110,10 @@ class PoolState : public std::enable_shared_from_this<PoolState> {
   const std::size_t limit_bytes_;
   const std::size_t alignment_;
   std::atomic<int> handles_ = 0;
+  Trace trace_;
+  std::mutex handler_mutex_;
+  Handler handler_;
+  std::optional<Neighbour> membership_;
   RawBlocks raw_blocks_;
 };
 

@@ -4,12 +4,18 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/internal/fail.hpp>
+
 namespace tenure::detail {
 namespace {
 
 std::size_t index_of(Access access) noexcept { return static_cast<std::size_t>(access); }
 
 }  // namespace
+
+void fail_asleep(const char* operation) {
+  fail(operation, "the pool is asleep; call its wake() first");
+}
 
 void Allocation::set_size(std::size_t bytes, bool is_reserved) noexcept {
   const std::scoped_lock lock(lock_);
@@ -50,11 +56,13 @@ void Allocation::start_log() {
   last_stream_id_ = 0;
 }
 
-Allocation::Opened Allocation::begin_use(const StreamPtr& stream, Footprint& footprint,
-                                         Access access) {
+inline Allocation::Opened Allocation::begin_resident_use(const char* operation,
+                                                         const StreamPtr& stream,
+                                                         Footprint& footprint, Access access) {
   const std::scoped_lock lock(lock_);
+  require_awake(operation);
   footprint = widened(footprint);
-  if (home_.stream == nullptr && !is_pinned_ && !has_left_home_ && !stream->is_borrowed()) {
+  if (home_.stream == nullptr && !host_reads_ && !has_left_home_ && !stream->is_borrowed()) {
     found_home_ = stream;
     home_.stream = stream.get();
   }
@@ -65,6 +73,20 @@ Allocation::Opened Allocation::begin_use(const StreamPtr& stream, Footprint& foo
   }
   ++home_.open[index_of(access)];
   return {.is_home = true};
+}
+
+Allocation::Opened Allocation::begin_use(const char* operation, const StreamPtr& stream,
+                                         Footprint& footprint, Access access) {
+  if (!is_paged_) [[likely]]
+    return begin_resident_use(operation, stream, footprint, access);
+  pin(operation, stream.get(), access);
+  try {
+    // With an event, spilling waits for this use alone.
+    return {true, begin_resident_use(operation, stream, footprint, access).is_home};
+  } catch (...) {
+    unpin(stream.get(), 0);
+    throw;
+  }
 }
 
 Allocation::Opened Allocation::begin_logged_use(const StreamPtr& stream, Footprint& footprint,
@@ -93,11 +115,13 @@ Allocation::Opened Allocation::begin_logged_use(const StreamPtr& stream, Footpri
   uses_in_a_row_ = stays ? std::min(uses_in_a_row_ + 1, kSliceUsesToSettle) : 0;
   const bool travels = has_left_home_ &&
                        uses_in_a_row_ < (asked == Footprint{} ? kUsesToSettle : kSliceUsesToSettle);
-  return {is_pinned_ || stream->is_borrowed() || travels, is_home};
+  return {host_reads_ || stream->is_borrowed() || travels, is_home};
 }
 
 void Allocation::end_use(StreamState& stream, const Footprint& footprint, Access access,
                          Epoch epoch) noexcept {
+  if (is_paged_) [[unlikely]]
+    unpin(&stream, epoch);
   const std::scoped_lock lock(lock_);
   if (&stream == home_.stream) {
     Epoch& latest = home_.epochs[index_of(access)];
@@ -110,10 +134,11 @@ void Allocation::end_use(StreamState& stream, const Footprint& footprint, Access
   }
 }
 
-void Allocation::wait(Footprint footprint, Access access) {
+void Allocation::wait(const char* operation, Footprint footprint, Access access) {
   std::vector<std::pair<StreamPtr, Epoch>> conflicts;
   {
     const std::scoped_lock lock(lock_);
+    require_awake(operation);
     footprint = widened(footprint);
     const bool takes_all = needs_all_home_work(footprint);
     if (takes_all && (home_.writes || access == Access::write)) {
@@ -126,6 +151,50 @@ void Allocation::wait(Footprint footprint, Access access) {
     }
   }
   for (const auto& [stream, epoch] : conflicts) stream->wait_until(epoch);
+}
+
+void Allocation::begin_host_use(const char* operation, Access access) {
+  if (is_paged_) pin(operation, nullptr, access);
+  std::unique_lock lock(lock_);
+  ++host_uses_;
+  if (!is_asleep_) return;
+  lock.unlock();
+  end_host_use();
+  fail_asleep(operation);
+}
+
+void Allocation::end_host_use() noexcept {
+  if (is_paged_) unpin(nullptr, 0);
+  const std::scoped_lock lock(lock_);
+  --host_uses_;
+}
+
+HostUse::HostUse(const char* operation, const MemoryUse& use) {
+  require_may_block(operation);
+  if (!use.allocation) return;
+  use.allocation->wait(operation, use.footprint, use.access);
+  use.allocation->begin_host_use(operation, use.access);
+  allocation_ = &*use.allocation;
+}
+
+void Allocation::keep_resident(const char* operation) {
+  if (is_paged_) pin_for_life(operation);
+  const std::scoped_lock lock(lock_);
+  require_awake(operation);
+}
+
+bool Allocation::fall_asleep(WaitList& waits) {
+  const std::scoped_lock lock(lock_);
+  if (host_uses_ > 0 || (has_log_ ? log_.has_open_use() : home_.open != std::array{0, 0}))
+    return false;
+  is_asleep_ = true;
+  for_each_foreign_use([&](const StreamPtr& stream, Epoch epoch) { waits.add(stream, epoch); });
+  return true;
+}
+
+void Allocation::wake() noexcept {
+  const std::scoped_lock lock(lock_);
+  is_asleep_ = false;
 }
 
 void Allocation::note_work_of(StreamState& stream, bool is_captured) {

@@ -7,6 +7,7 @@
 
 #include "allocation.hpp"
 #include "backend/driver_memory.hpp"
+#include "neighbours.hpp"
 
 namespace tenure::detail {
 
@@ -22,17 +23,15 @@ class DirectAllocation final : public DeferringAllocation {
     auto* const made = new DirectAllocation;
     Region region{nullptr, bytes, device, kind, AllocationPtr(made)};
     if (bytes > 0) {
-      if (made->memory_.emplace(device, type, bytes, alignment).data() == nullptr) {
-        run_deferred(Waiting::yes);
-        made->memory_.emplace(device, type, bytes, alignment);
-      }
-      region.data = made->memory_->data();
-      if (region.data == nullptr) {
-        fail<OutOfMemory>(operation, "out of memory on ", device, ": requested ", bytes, " bytes");
-      }
+      obtain_or_fail(operation, device, kind, bytes, [&] {
+        region.data = made->memory_.emplace(device, type, bytes, alignment).data();
+        return region.data != nullptr;
+      });
     }
+    made->is_managed_on_gpu_ = type == MemoryType::managed && device.is_cuda();
     made->type_ = type;
-    made->start({region.data, bytes, alignment}, kind);
+    made->start({region.data, bytes, alignment},
+                type == MemoryType::managed ? MemoryKind::pinned : kind);
     return region;
   }
 
@@ -47,6 +46,9 @@ class DirectAllocation final : public DeferringAllocation {
   }
 
   [[nodiscard]] Origin origin() const override { return {}; }
+  [[nodiscard]] bool is_reachable_from(Device gpu) const noexcept override {
+    return is_managed_on_gpu_ && gpu.is_cuda();
+  }
   /// Nullopt for adopted memory.
   [[nodiscard]] std::optional<MemoryType> type() const noexcept { return type_; }
   [[nodiscard]] bool is_padded() const noexcept { return memory_ && memory_->is_padded(); }
@@ -60,6 +62,7 @@ class DirectAllocation final : public DeferringAllocation {
   DirectAllocation() noexcept = default;
 
   std::optional<MemoryType> type_;
+  bool is_managed_on_gpu_ = false;
   std::optional<DriverMemory> memory_;
   std::function<void()> deleter_;
 };

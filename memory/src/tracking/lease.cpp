@@ -17,7 +17,7 @@ MemoryUse use_of(const char* operation, const Region& region, Device device, Acc
   const bool reaches = region.kind == MemoryKind::pinned
                            ? region.device.is_cuda() == device.is_cuda()
                            : region.device == device;
-  if (!reaches) {
+  if (!reaches && !(region.allocation && region.allocation->is_reachable_from(device))) {
     fail(operation, "the memory belongs to ", region.device, " but the stream is on ", device);
   }
   return {region.allocation, footprint_of(region), access};
@@ -44,10 +44,12 @@ Lease::Lease(const char* operation, const Region& region, const StreamPtr& strea
     : use_(use_of(operation, region, stream->device(), access)), stream_(stream.get()) {
   if (!use_.allocation) return;
   if (stream->capturing()) {
+    use_.allocation->keep_resident(operation);
     stream->add_to_capture(std::exchange(use_, {}));
     return;
   }
-  const Allocation::Opened opened = use_.allocation->begin_use(stream, use_.footprint, access);
+  const Allocation::Opened opened =
+      use_.allocation->begin_use(operation, stream, use_.footprint, access);
   records_event_ = opened.records_event;
   if (!opened.is_home) handle_ = stream;
 }
@@ -70,12 +72,13 @@ void LeaseSet::add(const Region& region, Access access) {
 void LeaseSet::add(MemoryUse use) {
   if (!use.allocation) return;
   if (is_captured_) {
+    use.allocation->keep_resident(operation_);
     stream_->add_to_capture(use);
     return;
   }
   // The place is made first, since nothing may throw once the use is open.
   MemoryUse& place = first_count_ < first_.size() ? first_[first_count_++] : rest_.emplace_back();
-  if (use.allocation->begin_use(stream_, use.footprint, use.access).records_event) {
+  if (use.allocation->begin_use(operation_, stream_, use.footprint, use.access).records_event) {
     records_event_ = true;
   }
   place = std::move(use);

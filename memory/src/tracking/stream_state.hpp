@@ -142,4 +142,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   std::uint64_t owners_capture_id_ = 0;
 };
 
+/// 0 for pinned memory, which has no stream.
+inline std::uint64_t id_of(const StreamPtr& stream) noexcept { return stream ? stream->id() : 0; }
+
 }  // namespace tenure::detail

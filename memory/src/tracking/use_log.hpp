@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "interval_map.hpp"
@@ -32,6 +33,9 @@ class UseLog {
   void forget_settled(const StreamState* stream) noexcept;
   void clear() noexcept { tracks_.clear(); }
   [[nodiscard]] bool empty() const noexcept { return tracks_.empty(); }
+  [[nodiscard]] bool has_open_use() const noexcept {
+    return std::ranges::any_of(tracks_, [](const Track& track) { return !track.open.empty(); });
+  }
 
  private:
   /// The uses by one stream that have one access and, if they are striped, the same columns.

@@ -1,8 +1,10 @@
-// Opt-in: a pool as a memory resource of CCCL's, and so of RMM's and cuDF's. With CCCL 3.0, which
-// CUDA 13.0 has, compile with -DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE.
+// Opt-in: a pool as a memory resource of CCCL's, and so of RMM's and cuDF's, or on top of one. With
+// CCCL 3.0, which CUDA 13.0 has, compile with -DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE.
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <utility>
 
 #include <cuda/memory_resource>
 #if __has_include(<cuda/stream>)
@@ -79,5 +81,20 @@ class PoolResource {
   MemoryPool pool_;
   Stream own_stream_;
 };
+
+/// For `MemoryPool::on_top_of`. It keeps a copy of the resource, so what a reference such as
+/// `rmm::device_async_resource_ref` names must outlive the pool and its blocks.
+template <class Resource>
+[[nodiscard]] MemorySource memory_source(Resource resource) {
+  const auto kept = std::make_shared<Resource>(std::move(resource));
+  if constexpr (requires { kept->allocate_sync(1, kAlignment); }) {
+    return {
+        [kept](std::size_t bytes) { return kept->allocate_sync(bytes, kAlignment); },
+        [kept](void* data, std::size_t bytes) { kept->deallocate_sync(data, bytes, kAlignment); }};
+  } else {  // CCCL 3.0
+    return {[kept](std::size_t bytes) { return kept->allocate(bytes, kAlignment); },
+            [kept](void* data, std::size_t bytes) { kept->deallocate(data, bytes, kAlignment); }};
+  }
+}
 
 }  // namespace tenure

@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <string_view>
 #include <utility>
 
 #include <tenure/memory/buffer.hpp>
+#include <tenure/memory/export.hpp>
 #include <tenure/memory/pool.hpp>
 
 namespace tenure {
@@ -50,17 +52,29 @@ class Owner : public Buffer<T, Kind>, public detail::OwnerTag {
   }
 
   /// Gives up the memory, for you to free, and leaves the owner empty. Throws `InvalidArgument`
-  /// while a view, guard or graph shares it, for the memory of a `PinnedPool`, and for a GPU's
-  /// memory that had to be padded to its `Alignment`.
+  /// while a view, guard or graph shares it, for the memory of a `PinnedPool`, for shareable
+  /// memory, and for a GPU's memory that had to be padded to its `Alignment`.
   ///
   /// A `PoolPtr`'s is ready for its stream, and goes to `MemoryPool::deallocate`. For the others
   /// this blocks, and the memory goes to cudaFree, cudaFreeHost, `std::free` on the CPU, or the
-  /// deleter that it was adopted with.
+  /// deleter that it was adopted with. Memory from `pin` goes to cudaHostUnregister first.
   [[nodiscard]] T* release() {
     detail::release(this->region());
     T* data = this->get();
     reset();
     return data;
+  }
+
+  /// Lets other processes import the memory. Unless it is shareable already, the owner first moves
+  /// to such memory, which blocks, and throws `InvalidArgument` while a view, guard or graph shares
+  /// it. Managed memory is refused, as is all memory under Windows.
+  [[nodiscard]] MemoryExport export_memory()
+    requires(Kind == MemoryKind::device)
+  {
+    detail::Region shareable = detail::make_shareable(this->region());
+    auto offer = detail::Inside::make<MemoryExport>(shareable, sizeof(T));
+    *this = Owner(std::move(shareable));
+    return offer;
   }
 
  protected:
@@ -108,9 +122,34 @@ class DirectPtr : public Owner<T, Kind> {
   template <std::invocable<T*> Deleter>
   [[nodiscard]] static DirectPtr adopt(Device device, T* data, std::size_t count, Deleter deleter) {
     return DirectPtr(detail::adopt(detail::untracked(data, count, sizeof(T), device, Kind),
-                                   [data, kept = std::make_shared<Deleter>(std::move(deleter))] {
-                                     std::invoke(*kept, data);
-                                   }));
+                                   bound(data, std::move(deleter))));
+  }
+
+  /// Page-locks host memory of yours, until the last view is gone and the tracked work has ended.
+  /// The memory must last until then, when `deleter(data)` runs if there is one. Throws
+  /// `InvalidArgument` if some of it is page-locked already.
+  template <std::invocable<T*> Deleter = void (*)(T*)>
+  [[nodiscard]] static DirectPtr pin(Device device, T* data, std::size_t count,
+                                     Deleter deleter = keep)
+    requires(Kind == MemoryKind::pinned)
+  {
+    return DirectPtr(detail::pin(detail::untracked(data, count, sizeof(T), device, Kind),
+                                 bound(data, std::move(deleter))));
+  }
+
+  /// Uninitialised elements that `export_memory` need not move. They take a multiple of 2 MiB.
+  [[nodiscard]] static DirectPtr shareable(Device device, std::size_t count)
+    requires(Kind == MemoryKind::device)
+  {
+    return DirectPtr(detail::allocate_shareable(device, count, sizeof(T)));
+  }
+  /// The memory of a `MemoryExport`, once the work that its process has queued on it has finished.
+  /// Blocks. Throws `InvalidArgument` if the export has ended, or has another device or size of
+  /// elements. The memory lasts until every process has dropped it, or has ended.
+  [[nodiscard]] static DirectPtr import_memory(Device device, std::string_view ticket)
+    requires(Kind == MemoryKind::device)
+  {
+    return DirectPtr(detail::import_memory(device, ticket, sizeof(T)));
   }
 
   /// A deep copy, in the same sort of memory: managed, if that was adopted. Blocks.
@@ -120,6 +159,13 @@ class DirectPtr : public Owner<T, Kind> {
 
  private:
   explicit DirectPtr(detail::Region region) noexcept : Owner<T, Kind>(std::move(region)) {}
+
+  static void keep(T* /*data*/) noexcept {}
+  template <class Deleter>
+  static std::function<void()> bound(T* data, Deleter deleter) {
+    return
+        [data, kept = std::make_shared<Deleter>(std::move(deleter))] { std::invoke(*kept, data); };
+  }
 };
 
 /// Device memory.

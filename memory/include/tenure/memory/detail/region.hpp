@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include <tenure/api.hpp>
 #include <tenure/memory/detail/counted.hpp>
@@ -56,6 +57,12 @@ TENURE_API Region untracked(const void* data, std::size_t count, std::size_t ele
                             Device device, MemoryKind kind);
 /// Makes an untracked region a tracked one, which ends with a call of `deleter`.
 TENURE_API Region adopt(Region region, std::function<void()> deleter);
+/// As `adopt`, for host memory that it page-locks until then.
+TENURE_API Region pin(Region region, std::function<void()> deleter);
+/// These give memory that other processes can map: new, an owner's, or another process's.
+TENURE_API Region allocate_shareable(Device device, std::size_t count, std::size_t element_size);
+TENURE_API Region make_shareable(const Region& owner);
+TENURE_API Region import_memory(Device device, std::string_view ticket, std::size_t element_size);
 /// Gives up an owner's memory without freeing it. The owner must then drop the region.
 TENURE_API void release(const Region& region);
 TENURE_API Region slice(const Region& whole, std::size_t offset, std::size_t count,
