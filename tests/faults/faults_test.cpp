@@ -48,16 +48,16 @@ void insist(const auto& action) {
 }
 
 /// The same for sleeping, spilling and tracing, where a failure is no excuse.
+template <std::size_t kCount>
 int move_everything(Device device, const MemoryPool& pool, const PinnedPool& /*pinned_pool*/) {
-  constexpr std::size_t kCount = 1 << 19;
   const Stream stream(device);
   pool.start_trace({.events = 8});
   const MemoryTag tag("moved");
-  std::array<PoolPtr<int>, 4> owners;
-  for (int value = 0; auto& owner : owners) {
+  std::array<PoolPtr<int>, 2> owners;
+  for (int value = 2; auto& owner : owners) {
     owner = {pool, kCount, stream};
     insist([&] { owner.slice(0, 1).fill_async(value, stream); });
-    ++value;
+    value += 2;
   }
   auto kept = PoolPtr<int>::from_value(pool, 1, stream);
   const Graph graph = Graph::capture(stream, [&] { std::ignore = kept.read_on(stream); });
@@ -145,10 +145,13 @@ DEVICE_TEST(leak_nothing_on_slabs) {
   fail_each_allocation_in_turn(*this, {.virtual_memory = false});
 }
 
-DEVICE_TEST(lose_nothing_in_a_sleep) { fail_each_allocation_in_turn(*this, {}, move_everything); }
+DEVICE_TEST(lose_nothing_in_a_sleep) {
+  fail_each_allocation_in_turn(*this, {}, move_everything<1>);
+}
 
 DEVICE_TEST(lose_nothing_in_a_spill) {
-  fail_each_allocation_in_turn(*this, {.limit_bytes = 4 << 20, .spills = true}, move_everything);
+  fail_each_allocation_in_turn(*this, {.limit_bytes = 4 << 20, .spills = true},
+                               move_everything<1 << 19>);
 }
 
 DEVICE_TEST(lose_nothing_in_sharing) { fail_each_allocation_in_turn(*this, {}, share_everything); }

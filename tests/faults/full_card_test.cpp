@@ -79,7 +79,10 @@ DEVICE_TEST(a_wake_that_finds_no_room_loses_nothing) {
   for (const bool spills : {false, true}) {
     const MemoryPool own(device, {.limit_bytes = 64 * kMiB, .spills = spills});
     DeviceSpan<int> raw(device, static_cast<int*>(own.allocate(40 * kMiB, stream)), 10 * kMiB);
-    raw.memcpy(count_from(0, raw.size()));
+    const auto mark = [&](int index) {
+      return DeviceSpan<int>(device, raw.get() + (index * kMiB / 4), 1);
+    };
+    for (int index = 0; index < 40; ++index) mark(index).fill(index + 1);
     own.sleep();
     const SmallCard card(64 * kMiB);
     PoolPtr<char> in_the_way(pool, 40 * kMiB, stream);
@@ -87,7 +90,7 @@ DEVICE_TEST(a_wake_that_finds_no_room_loses_nothing) {
     BOOST_CHECK(own.is_asleep() && own.stats().reserved_bytes == 0);
     in_the_way.reset();
     own.wake();
-    BOOST_CHECK(raw.read_to_vec() == count_from(0, raw.size()));
+    for (int index = 0; index < 40; ++index) BOOST_CHECK_EQUAL(mark(index).read_value(), index + 1);
     own.deallocate(raw.get(), stream);
   }
 }

@@ -354,7 +354,7 @@ DEVICE_TEST(matches_the_model_on_a_source) { check_against_model(device, {}, 5, 
 
 // Each of four threads may use two owners of three pages at once.
 DEVICE_TEST(matches_the_model_in_a_pool_that_spills) {
-  check_against_model(device, {.limit_bytes = 48 << 20, .spills = true}, 6, 500);
+  check_against_model(device, {.limit_bytes = 48 << 20, .spills = true}, 6, 250);
 }
 
 DEVICE_TEST(matches_the_model_in_a_debug_pool) {

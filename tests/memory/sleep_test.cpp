@@ -33,7 +33,7 @@ DEVICE_TEST(owners_raw_blocks_and_graphs_go_on_after_a_sleep) {
       own.wake();
       own.wake();
       graph.launch(other);
-      check_equal(to.read_to_vec(), std::vector(kMiB, round));
+      BOOST_CHECK(to.read_to_vec() == std::vector(kMiB, round));
       BOOST_CHECK_EQUAL(raw.read_value(), round);
     }
     own.deallocate(raw.get(), stream);
@@ -108,7 +108,7 @@ DEVICE_TEST(a_use_that_races_with_a_sleep_either_works_or_throws) {
       for (int value = 0; !stop.stop_requested(); ++value) {
         try {
           PoolPtr<int> block(own, 1 + (value % 3 * 300'000), stream);
-          block.fill_async(value, stream);
+          block.slice(0, 1).fill_async(value, stream);
           ++(block.read_value() == value ? right : wrong);
         } catch (const InvalidArgument&) {
           std::this_thread::yield();

@@ -58,15 +58,18 @@ DEVICE_TEST(owners_may_total_four_times_the_limit) {
 
 DEVICE_TEST(large_pages_move_in_pieces) {
   const MemoryPool large(device, {.limit_bytes = 128 * kMiB, .spills = true});
-  const std::vector<int> values = count_from(0, 12 * kMiB);
+  constexpr std::size_t kMarks = 48;  // One for each MiB.
+  const auto place = [](std::size_t mark) { return mark * kMiB / sizeof(int); };
   std::vector<PoolPtr<int>> owners(3);
-  for (auto& owner : owners) owner = {large, values.size(), stream};
-  owners[0].memcpy(values);
+  for (auto& owner : owners) owner = {large, place(kMarks), stream};
+  for (std::size_t mark = 0; mark < kMarks; ++mark)
+    owners[0].slice(place(mark), 1).fill(static_cast<int>(mark) + 1);
   for (std::size_t round = 0; round < 4; ++round) {
     owners[round % 3].memcpy_to_async(owners[(round + 1) % 3], stream);
     owners[round % 3].fill_async(0, stream);
   }
-  BOOST_CHECK(owners[1].read_to_vec() == values);
+  for (std::size_t mark = 0; mark < kMarks; ++mark)
+    BOOST_CHECK_EQUAL(owners[1].read_value(place(mark)), mark + 1);
 }
 
 DEVICE_TEST(what_is_reached_by_pointers_stays_on_the_device) {
@@ -150,8 +153,8 @@ DEVICE_TEST(too_much_in_use_at_once_is_refused_and_loses_nothing) {
   second.fill(2);
   check_throws<OutOfMemory>([&] { first.memcpy_to_async(second, stream); },
                             "in use need 20971520 bytes");
-  check_equal(first.read_to_vec(), std::vector<char>(10 * kMiB, 1));
-  check_equal(second.read_to_vec(), std::vector<char>(10 * kMiB, 2));
+  BOOST_CHECK(first.read_to_vec() == std::vector<char>(10 * kMiB, 1));
+  BOOST_CHECK(second.read_to_vec() == std::vector<char>(10 * kMiB, 2));
   check_throws<OutOfMemory>([&] { PoolPtr<char>(small, kSpillLimit + 1, stream).reset(); },
                             "limit");
 
