@@ -32,7 +32,7 @@ DEVICE_TEST(owners_may_total_four_times_the_limit) {
   for (const std::size_t count : {25'000U, 1'300'001U}) {
     const MemoryPool small = spilling_pool(device);
     const std::array streams{stream, Stream(device)};
-    std::vector<PoolPtr<int>> owners(kSpillLimit / count + 1);
+    std::vector<PoolPtr<int>> owners((kSpillLimit / count) + 1);
     std::vector<const int*> addresses;
     for (int index = 0; auto& owner : owners) {
       owner = {small, count, stream};

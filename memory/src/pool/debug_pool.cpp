@@ -74,20 +74,6 @@ class DebugPool final : public PoolState {
  public:
   using PoolState::PoolState;
 
-  AllocationPtr try_allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
-                             const Provenance& provenance) override {
-    run_deferred();
-    for (bool is_last_try = false;; is_last_try = true) {
-      try {
-        return AllocationPtr(new DebugAllocation(*this, bytes, alignment, stream, provenance));
-      } catch (const OutOfMemory&) {
-        if (is_last_try) return {};
-        run_deferred(Waiting::yes);
-        trim(Waiting::yes);
-      }
-    }
-  }
-
   [[nodiscard]] PoolStats stats() override {
     const std::scoped_lock lock(mutex_);
     return stats_;
@@ -125,6 +111,20 @@ class DebugPool final : public PoolState {
 
  private:
   using Blocks = std::list<FencedBlock>;
+
+  AllocationPtr try_allocate(std::size_t bytes, std::size_t alignment, const StreamPtr& stream,
+                             const Provenance& provenance) override {
+    run_deferred();
+    for (bool is_last_try = false;; is_last_try = true) {
+      try {
+        return AllocationPtr(new DebugAllocation(*this, bytes, alignment, stream, provenance));
+      } catch (const OutOfMemory&) {
+        if (is_last_try) return {};
+        run_deferred(Waiting::yes);
+        trim(Waiting::yes);
+      }
+    }
+  }
 
   class DebugAllocation final : public DeferringAllocation {
    public:
