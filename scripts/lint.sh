@@ -44,7 +44,7 @@ scripts/install.sh g++-mingw-w64-x86-64-posix
 mingw=/usr/lib/gcc/x86_64-w64-mingw32/$(x86_64-w64-mingw32-g++-posix -dumpversion)/include/c++
 ln -sfn /usr/include/boost $tools/boost
 files '*_windows.cpp' | tidy -- -std=c++20 --target=x86_64-w64-mingw32 -DNOMINMAX=1 -nostdinc++ \
-  -isystem"$mingw"{,/x86_64-w64-mingw32} -isystem$tools -Imemory/{include,internal}
+  -isystem"$mingw"{,/x86_64-w64-mingw32} -isystem$tools -Imemory/{include,internal,src}
 # Clang does not take nvcc's flags. Its host pass reads the kernels too.
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' $commands/CMakeCache.txt)
 toolkit=$(dirname "$(realpath "$nvcc")")/..

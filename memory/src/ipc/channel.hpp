@@ -19,9 +19,10 @@ struct Answer {
   host::Descriptor descriptor;
 };
 
+using Answerer = std::function<Answer(const std::string& question)>;
+
 /// Answers questions on a thread of its own, until the result is dropped, which joins that.
-[[nodiscard]] std::shared_ptr<void> serve(const std::string& name,
-                                          std::function<Answer(const std::string&)> answer);
+[[nodiscard]] std::shared_ptr<void> serve(const std::string& name, const Answerer& answer);
 
 /// Blocks. Nullopt if no process of this user serves that name, or it ends before it has answered.
 [[nodiscard]] std::optional<Answer> ask(const std::string& name, const std::string& question);

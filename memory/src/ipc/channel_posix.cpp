@@ -101,8 +101,7 @@ std::optional<Answer> receive(const Descriptor& socket) {
 
 class Server {
  public:
-  Server(const std::string& name, std::function<Answer(const std::string&)> answer)
-      : answer_(std::move(answer)) {
+  Server(const std::string& name, Answerer answer) : answer_(std::move(answer)) {
     require_call(stop_ && with_address(::bind, listener_, name) == 0 &&
                  ::listen(listener_.number(), SOMAXCONN) == 0);
     thread_ = std::make_unique<std::thread>([this] { run(); });
@@ -138,7 +137,7 @@ class Server {
     if (const auto question = receive(client)) send(client, answer_(question->text));
   }
 
-  std::function<Answer(const std::string&)> answer_;
+  Answerer answer_;
   Descriptor listener_ = make_socket();
   Descriptor stop_{::eventfd(0, EFD_CLOEXEC)};
   long process_ = host::process_id();
@@ -147,9 +146,8 @@ class Server {
 
 }  // namespace
 
-std::shared_ptr<void> serve(const std::string& name,
-                            std::function<Answer(const std::string&)> answer) {
-  return make_deferring<Server>(name, std::move(answer));
+std::shared_ptr<void> serve(const std::string& name, const Answerer& answer) {
+  return make_deferring<Server>(name, answer);
 }
 
 std::optional<Answer> ask(const std::string& name, const std::string& question) {

@@ -3,9 +3,7 @@
 
 namespace tenure::detail::channel {
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the other definition keeps it.
-std::shared_ptr<void> serve(const std::string& /*name*/,
-                            std::function<Answer(const std::string&)> /*answer*/) {
+std::shared_ptr<void> serve(const std::string& /*name*/, const Answerer& /*answer*/) {
   return nullptr;
 }
 

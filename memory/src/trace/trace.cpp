@@ -37,7 +37,7 @@ void Trace::add(TraceEvent event) noexcept {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   event.microseconds = std::chrono::duration_cast<std::chrono::microseconds>(now).count();
   event.thread = thread_number();
-  const std::uint64_t number = latest_number_.fetch_add(1, std::memory_order_relaxed) + 1;
+  const std::uint64_t number = latest_.number.fetch_add(1, std::memory_order_relaxed) + 1;
   Ring& ring = rings_[number % kRings];
   const std::scoped_lock lock(ring.lock);
   if (ring.slots.empty()) return;  // This thread has seen the flag before the rings.
@@ -47,7 +47,7 @@ void Trace::add(TraceEvent event) noexcept {
 
 std::vector<TraceEvent> Trace::events() {
   // Events that come during the copying, and those that they overwrite, would leave gaps.
-  const std::uint64_t last = latest_number_;
+  const std::uint64_t last = latest_.number;
   std::uint64_t too_old = last - std::min<std::uint64_t>(last, kept_events_);
   std::vector<Slot> all;
   for (Ring& ring : rings_) {

@@ -75,8 +75,10 @@ class Trace {
 
   void add(TraceEvent event) noexcept;
 
-  /// The rings keep this off the flag's cache line, so that it does not slow those who read that.
-  std::atomic<std::uint64_t> latest_number_ = 0;
+  /// On a cache line of its own, so that it does not slow those who read the flag.
+  struct alignas(64) {
+    std::atomic<std::uint64_t> number = 0;
+  } latest_;
   std::array<Ring, kRings> rings_;
   std::atomic<std::size_t> kept_events_ = 0;
   std::atomic<bool> is_on_ = false;

@@ -135,7 +135,8 @@ class LevelScatter {
           add_row_to_global(row + __ffs(static_cast<int>(left)) - 1, feature, {});
       });
       __syncthreads();
-      const std::int64_t unit = std::int64_t{1} << (round == 0 ? coarse : fine);
+      const std::int64_t unit = std::int64_t{1}
+                                << static_cast<unsigned>(round == 0 ? coarse : fine);
       for (auto index = threadIdx.x; index < level_.size; index += kScatterThreads) {
         if (own_sums[index] != 0) add_atomically(sum_at(index, feature), own_sums[index] * unit);
         own_sums[index] = 0;
