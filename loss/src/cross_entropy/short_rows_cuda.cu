@@ -80,7 +80,7 @@ class ShortRows {
     // Vector accesses need every row aligned: unaligned heads of different lengths would diverge.
     const bool is_packed = logits_.phase == 0 && plan_.pitch % kPackSize<T> == 0;
     // Up to this length, a loop over a row of 16-bit logits would take longer than moving it.
-    constexpr int kLongestWhole = Rows::kIsPlain && sizeof(T) == 2 ? 24 : 0;
+    constexpr int kLongestWhole = Rows::kIsPlain && sizeof(T) == 2 ? 16 : 0;
     if (run_whole<kLongestWhole>(labels, is_packed, tally)) return;
     if (is_packed) {
       run_rows(true);
