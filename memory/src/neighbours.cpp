@@ -1,47 +1,18 @@
 #include "neighbours.hpp"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "pool/pool_state.hpp"
 
 namespace tenure::detail {
-namespace {
-
-struct AllPools {
-  std::mutex mutex;
-  std::list<std::weak_ptr<PoolState>> list;
-};
-
-AllPools& all_pools() {
-  static auto* const all = new AllPools;  // Never destroyed: static pools use it during exit.
-  return *all;
-}
-
-std::vector<std::weak_ptr<PoolState>> listed_pools() {
-  const std::scoped_lock lock(all_pools().mutex);
-  return {all_pools().list.begin(), all_pools().list.end()};
-}
-
-}  // namespace
-
-Neighbour::Neighbour(std::weak_ptr<PoolState> pool) {
-  const std::scoped_lock lock(all_pools().mutex);
-  entry_ = all_pools().list.insert(all_pools().list.end(), std::move(pool));
-}
-
-Neighbour::~Neighbour() {
-  const std::scoped_lock lock(all_pools().mutex);
-  all_pools().list.erase(entry_);
-}
 
 bool trim_neighbours(Device place, std::size_t bytes, const PoolState* asking, Waiting waiting) {
   if (!may_block()) return false;
   std::vector<std::shared_ptr<PoolState>> givers;
   std::size_t spare_bytes = 0;
-  for (const std::weak_ptr<PoolState>& listed : listed_pools()) {
+  for (const std::weak_ptr<PoolState>& listed : Neighbour::copy_of_all()) {
     std::shared_ptr<PoolState> pool = listed.lock();
     if (!pool || pool.get() == asking || place_of(pool->device(), pool->kind()) != place) continue;
     const std::size_t own = pool->spare_bytes();

@@ -3,28 +3,20 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <memory>
 
 #include <tenure/internal/restrictions.hpp>
 #include <tenure/memory/device.hpp>
 #include <tenure/memory/layout.hpp>
 
+#include "listed.hpp"
+
 namespace tenure::detail {
 
 class PoolState;
 
 /// Lists a pool while it lives.
-class Neighbour {
- public:
-  explicit Neighbour(std::weak_ptr<PoolState> pool);
-  Neighbour(const Neighbour&) = delete;
-  Neighbour& operator=(const Neighbour&) = delete;
-  ~Neighbour();
-
- private:
-  std::list<std::weak_ptr<PoolState>>::iterator entry_;
-};
+using Neighbour = Listed<std::weak_ptr<PoolState>>;
 
 /// Trims the pools other than `asking`, unless even that would leave the place short of `bytes`.
 /// Returns whether it did. The caller holds no pool's mutex.

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <cstring>
 #include <deque>
-#include <list>
 #include <mutex>
 #include <optional>
 #include <system_error>
@@ -17,6 +16,8 @@
 
 #include <tenure/internal/fail.hpp>
 #include <tenure/internal/restrictions.hpp>
+
+#include "listed.hpp"
 
 namespace tenure::detail {
 namespace {
@@ -97,38 +98,7 @@ class CpuGraph final : public BackendGraph {
 };
 
 /// Lists a stream's progress while it lives, for `wait_for_cpu_streams`.
-class Listing {
- public:
-  using List = std::list<std::shared_ptr<Progress>>;
-
-  explicit Listing(std::shared_ptr<Progress> progress) {
-    const std::scoped_lock lock(all().mutex);
-    entry_ = all().list.insert(all().list.end(), std::move(progress));
-  }
-  Listing(const Listing&) = delete;
-  Listing& operator=(const Listing&) = delete;
-  ~Listing() {
-    const std::scoped_lock lock(all().mutex);
-    all().list.erase(entry_);
-  }
-
-  static List copy_of_all() {
-    const std::scoped_lock lock(all().mutex);
-    return all().list;
-  }
-
- private:
-  struct All {
-    std::mutex mutex;
-    List list;
-  };
-  static All& all() {
-    static auto* const listed = new All;  // Never destroyed: static streams use it during exit.
-    return *listed;
-  }
-
-  List::iterator entry_;
-};
+using Listing = Listed<std::shared_ptr<Progress>>;
 
 class CpuStream final : public BackendStream {
  public:

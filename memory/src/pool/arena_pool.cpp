@@ -101,7 +101,6 @@ void ArenaPool::pin_pages(const char* operation, std::span<std::byte> block, Str
     if (!grant) grant = wait_for_memory(arena, request, lock);
     if (grant) arenas_.report_rise(arena);
   }
-
   return std::move(grant.allocation);
 }
 

@@ -93,7 +93,6 @@ WeightsLayout::WeightsLayout(const Model& model, const SessionOptions& options) 
   for (std::size_t segment = 0; segment < members.size(); ++segment) {
     const std::int64_t offset = size;
     std::int64_t first_table = size;
-
     for (const auto& [name, shape, is_table] : members[segment]) {
       const Slot slot{shape, size};
       slots.emplace(name, slot);
