@@ -11,6 +11,7 @@ memcheck() { compute-sanitizer --tool memcheck --leak-check full --error-exitcod
 # These cases make a CUDA call fail on purpose, which memcheck would count as an error.
 provoking='*/*out_of_memory*,*refused*'
 for program in "$build"/tests/*_test; do
+  [[ $program != */promises_* ]] || continue # These are not Boost's, and have no cases to pick.
   echo "$program"
   if [[ $program == */memory_test ]]; then
     # One of its child processes is meant to touch an illegal address.
