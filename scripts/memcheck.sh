@@ -8,16 +8,32 @@ export TENURE_REQUIRE_GPU=1 PATH=$PATH:/usr/local/cuda/bin
 
 memcheck() { compute-sanitizer --tool memcheck --leak-check full --error-exitcode 1 "$@"; }
 
-# These cases make a CUDA call fail on purpose, which memcheck would count as an error.
-provoking='*/*out_of_memory*,*refused*'
+# For cases that make a CUDA call fail on purpose, and for NCCL, which does so to probe its kernels.
+despite_failed_calls=(--report-api-errors no)
+
 for program in "$build"/tests/*_test; do
-  [[ $program != */promises_* ]] || continue # These are not Boost's, and have no cases to pick.
   echo "$program"
-  if [[ $program == */memory_test ]]; then
-    # One of its child processes is meant to touch an illegal address.
-    memcheck --target-processes application-only "$program" --run_test=@cuda --run_test="!$provoking"
-    memcheck --report-api-errors no "$program" --run_test="$provoking"
-  else
-    memcheck "$program" --run_test=@cuda
-  fi
+  case ${program##*/} in
+    promises_*) ;; # These are not Boost's, and have no cases to pick.
+    memory_test)
+      provoking='*/*out_of_memory*,*refused*,*callers_memory_is_pinned*,*in_a_debug_pool_on_cuda'
+      # One of its child processes is meant to touch an illegal address.
+      memcheck --target-processes application-only "$program" --run_test=@cuda --run_test="!$provoking"
+      memcheck "${despite_failed_calls[@]}" "$program" --run_test="$provoking"
+      ;;
+    nn_test)
+      provoking='beside_plain_cuda/an_error_*'
+      memcheck "${despite_failed_calls[@]}" "$program" --run_test="$provoking"
+      # One case needs two kernels to run at once, which they do not under memcheck.
+      memcheck "$program" --run_test=@cuda --run_test="!$provoking,a_small_step_does_not_wait_*"
+      ;;
+    distributed_test) memcheck "${despite_failed_calls[@]}" "$program" --run_test=@cuda ;;
+    samples_test)
+      memcheck "$program" --run_test=@cuda --run_test='!under_mpirun'
+      # NCCL leaks 4 bytes when it cannot start, as with several ranks on one GPU.
+      compute-sanitizer --tool memcheck --error-exitcode 1 "${despite_failed_calls[@]}" "$program" \
+        --run_test='under_mpirun/*_on_cuda'
+      ;;
+    *) memcheck "$program" --run_test=@cuda ;;
+  esac
 done
