@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 from programs import (
     HERE,
+    MissingError,
     Timing,
     package_folder,
     program,
@@ -17,6 +18,8 @@ from programs import (
 
 
 def fastest(modes: list[Timing]) -> Timing:
+    if not modes:
+        raise MissingError("it cannot take this shape")
     times = {timing["mode"]: timing["us"] for timing in modes}
     best = min(modes, key=lambda timing: float(timing["us"]))
     return {key: value for key, value in best.items() if key not in ("mode", "impl")} | {
@@ -98,19 +101,27 @@ class PackageCase:
         return fastest([timing for timing in modes if timing["impl"] == impl])
 
 
+# The module of each peer, and its name for pip.
+LOSS_PACKAGES = {
+    "torch": ("torch", "torch"),
+    "liger": ("liger_kernel", "liger-kernel"),
+    "cce": ("cut_cross_entropy", "cut-cross-entropy"),
+    "quack": ("quack", "quack-kernels"),
+}
+
+
 @dataclass(frozen=True)
 class LossCase:
     """The name says the work; losses.cpp says how."""
 
     device: str = "cuda"
-    impls: tuple[str, ...] = ("tenure", "floor", "torch", "liger")
+    impls: tuple[str, ...] = ("tenure", "floor", "torch", "liger", "quack")
 
     def time(self, name: str, impl: str) -> Timing:
         if impl in ("tenure", "floor"):
             return timings_from(program("losses"), name)[self.impls.index(impl)]
         package_folder("torch", "torch")
-        if impl == "liger":
-            package_folder("liger_kernel", "liger-kernel")
+        package_folder(*LOSS_PACKAGES[impl])
         modes = timings_from_worker(HERE / "torch_losses.py", name)
         return fastest([timing for timing in modes if timing["impl"] == impl])
 
@@ -120,16 +131,13 @@ class LinearLossCase:
     """The name says the work; linear_losses.cpp says how."""
 
     device: str = "cuda"
-    impls: tuple[str, ...] = ("tenure", "floor", "torch", "liger", "cce")
+    impls: tuple[str, ...] = ("tenure", "floor", "torch", "liger", "cce", "quack")
 
     def time(self, name: str, impl: str) -> Timing:
         if impl in ("tenure", "floor"):
             return timings_from(program("linear_losses"), name)[self.impls.index(impl)]
         package_folder("torch", "torch")
-        if impl == "liger":
-            package_folder("liger_kernel", "liger-kernel")
-        if impl == "cce":
-            package_folder("cut_cross_entropy", "cut-cross-entropy")
+        package_folder(*LOSS_PACKAGES[impl])
         sizes = name.split(".")[1].split("x")
         return fastest(timings_from(sys.executable, HERE / "torch_linear_losses.py", impl, *sizes))
 

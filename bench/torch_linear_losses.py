@@ -1,9 +1,10 @@
-"""Times a last layer with its cross-entropy in PyTorch, Liger or Cut Cross-Entropy for bench/run.
+"""Times a last layer with its cross-entropy in PyTorch, or a library for it, for bench/run.
 
 usage: torch_linear_losses.py IMPL ROWS WIDTH CLASSES    prints a JSON line for each mode
 """
 
 import contextlib
+import functools
 import json
 import math
 import sys
@@ -22,7 +23,7 @@ def plain(hidden: torch.Tensor, weights: torch.Tensor, labels: torch.Tensor) -> 
     return functional.cross_entropy(functional.linear(hidden, weights).float(), labels)
 
 
-def modes(impl: str) -> dict[str, LinearLoss]:
+def modes(impl: str, width: int) -> dict[str, LinearLoss]:
     if impl == "liger":
         from liger_kernel.transformers import LigerFusedLinearCrossEntropyLoss
 
@@ -32,6 +33,14 @@ def modes(impl: str) -> dict[str, LinearLoss]:
         from cut_cross_entropy import linear_cross_entropy
 
         return {"default": linear_cross_entropy}
+    if impl == "quack":
+        from quack.linear_cross_entropy import chunked_linear_cross_entropy
+
+        return {
+            f"chunks{rows}": functools.partial(chunked_linear_cross_entropy, chunk_size=rows)
+            for rows in (2048, 4096, 8192)
+            if rows != width  # QuACK refuses a square chunk.
+        }
     return {"eager": plain, "compile": torch.compile(plain, dynamic=False)}
 
 
@@ -39,12 +48,15 @@ def timings_of(impl: str, rows: int, width: int, classes: int) -> Iterator[Timin
     if not torch.cuda.is_available():
         yield {"missing": "this PyTorch sees no GPU"}
         return
+    if impl == "quack" and classes % 2 != 0:
+        yield {"missing": "it cannot take this shape"}
+        return
     torch.manual_seed(0)
     hidden = torch.randn(rows, width, dtype=torch.bfloat16, device="cuda", requires_grad=True)
     weights = torch.randn(classes, width, dtype=torch.bfloat16, device="cuda") / math.sqrt(width)
     leaves = hidden, weights.requires_grad_()
     labels = torch.randint(classes, (rows,), device="cuda")
-    for mode, function in modes(impl).items():
+    for mode, function in modes(impl, width).items():
 
         def step(function: LinearLoss = function) -> torch.Tensor:
             loss = function(*leaves, labels)

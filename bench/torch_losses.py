@@ -1,9 +1,10 @@
-"""Times a mean loss and its gradient in PyTorch and Liger for bench/run.
+"""Times a mean loss and its gradient in PyTorch, Liger and QuACK for bench/run.
 
 It reads a case's name from each line of its input, and answers with a JSON list of the modes.
 """
 
 import contextlib
+import functools
 import importlib.util
 import inspect
 import json
@@ -49,17 +50,42 @@ def make_step(function: LossFunction, predictions: torch.Tensor, targets: torch.
     return step
 
 
-def modes(loss: str) -> Iterator[tuple[str, str, LossFunction]]:
+def quack_modes(logits: torch.Tensor, labels: torch.Tensor) -> Iterator[tuple[str, Step]]:
+    from quack.cross_entropy import cross_entropy, cross_entropy_fwd
+
+    def one_pass() -> torch.Tensor:
+        """The gradient is that of the sum, which favours QuACK."""
+        losses: torch.Tensor = cross_entropy_fwd(logits, labels, return_dx=True)[0]
+        return losses.mean()
+
+    for mode, step in (
+        ("autograd", make_step(cross_entropy, logits, labels)),
+        ("one_pass", one_pass),
+    ):
+        yield mode, step
+        yield f"{mode}+graph", step
+
+
+def modes(
+    loss: str, predictions: torch.Tensor, targets: torch.Tensor
+) -> Iterator[tuple[str, str, Step]]:
     """Liger waits for the host, so it cannot be replayed as a graph."""
+    step_of = functools.partial(make_step, predictions=predictions, targets=targets)
     compiled = torch.compile(LOSSES[loss], dynamic=False)
     for mode in ("eager", "graph", "compile", "compile+graph"):
-        yield "torch", mode, compiled if "compile" in mode else LOSSES[loss]
-    if loss == "ce" and importlib.util.find_spec("liger_kernel") is not None:
+        yield "torch", mode, step_of(compiled if "compile" in mode else LOSSES[loss])
+    if loss != "ce":
+        return
+    if importlib.util.find_spec("liger_kernel") is not None:
         from liger_kernel.transformers.cross_entropy import LigerCrossEntropyLoss
 
-        yield "liger", "default", LigerCrossEntropyLoss()
+        yield "liger", "default", step_of(LigerCrossEntropyLoss())
         if "in_place" in inspect.signature(LigerCrossEntropyLoss).parameters:
-            yield "liger", "in_place", LigerCrossEntropyLoss(in_place=True)
+            yield "liger", "in_place", step_of(LigerCrossEntropyLoss(in_place=True))
+    # QuACK copies rows in pieces of at least 4 bytes.
+    if importlib.util.find_spec("quack") is not None and predictions[0].nbytes % 4 == 0:
+        for mode, step in quack_modes(predictions, targets):
+            yield "quack", mode, step
 
 
 def median_microseconds(step: Step) -> float:
@@ -83,8 +109,7 @@ def timings_of(name: str) -> Iterator[Timing]:
     loss = name.partition(".")[0]
     predictions, targets = random_batch(name)
     expected = LOSSES[loss](predictions.float(), targets).item()
-    for impl, mode, function in modes(loss):
-        step = make_step(function, predictions, targets)
+    for impl, mode, step in modes(loss, predictions, targets):
         if "graph" in mode:
             step = CapturedStep(step)
         if not math.isclose(step().item(), expected, rel_tol=0.01):
